@@ -1,0 +1,146 @@
+/* The operators. They broadcast and promote as NumPy does; docs/operators.md lists them. */
+#ifndef SURD_OPS_H
+#define SURD_OPS_H
+
+#include <surd/graph.h>
+
+/* Roots, quotients and powers. */
+SURD_API surd_value *surd_sqrt(surd_value *x);
+SURD_API surd_value *surd_rsqrt(surd_value *x);
+SURD_API surd_value *surd_reciprocal(surd_value *x);
+SURD_API surd_value *surd_square(surd_value *x);
+SURD_API surd_value *surd_div(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_floor_div(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_mod(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_pow(surd_value *x, surd_value *y);
+/* `y` is the result of sqrt or rsqrt, and `dy` its gradient. */
+SURD_API surd_value *surd_sqrt_grad(surd_value *y, surd_value *dy);
+SURD_API surd_value *surd_rsqrt_grad(surd_value *y, surd_value *dy);
+/* Either of `dx` and `dy` may be NULL. */
+SURD_API surd_status surd_pow_grad(surd_value *x, surd_value *y, surd_value *dz, surd_value **dx,
+                                   surd_value **dy);
+
+/* The flags swap the last two axes of an operand. Batch axes broadcast. */
+SURD_API surd_value *surd_matmul(surd_value *a, surd_value *b, bool trans_a, bool trans_b);
+
+SURD_API surd_value *surd_add(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_sub(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_mul(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_neg(surd_value *x);
+SURD_API surd_value *surd_abs(surd_value *x);
+SURD_API surd_value *surd_maximum(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_minimum(surd_value *a, surd_value *b);
+
+SURD_API surd_value *surd_less(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_less_equal(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_greater(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_greater_equal(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_equal(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_not_equal(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_logical_and(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_logical_or(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_logical_not(surd_value *x);
+SURD_API surd_value *surd_where(surd_value *condition, surd_value *a, surd_value *b);
+SURD_API surd_value *surd_astype(surd_value *x, surd_dtype dtype);
+
+SURD_API surd_value *surd_exp(surd_value *x);
+SURD_API surd_value *surd_expm1(surd_value *x);
+SURD_API surd_value *surd_log(surd_value *x);
+SURD_API surd_value *surd_log1p(surd_value *x);
+SURD_API surd_value *surd_sin(surd_value *x);
+SURD_API surd_value *surd_cos(surd_value *x);
+SURD_API surd_value *surd_tanh(surd_value *x);
+SURD_API surd_value *surd_erf(surd_value *x);
+SURD_API surd_value *surd_sigmoid(surd_value *x);
+SURD_API surd_value *surd_softplus(surd_value *x);
+SURD_API surd_value *surd_relu(surd_value *x);
+SURD_API surd_value *surd_gelu(surd_value *x);
+
+/* Each reduction comes over one axis, over several, and over all. Negative axes count from the
+ * end. With `keepdims` a reduced axis stays, with extent 1. */
+SURD_API surd_value *surd_sum(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_sum_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_sum_all(surd_value *x);
+SURD_API surd_value *surd_mean(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_mean_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_mean_all(surd_value *x);
+SURD_API surd_value *surd_max(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_max_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_max_all(surd_value *x);
+SURD_API surd_value *surd_min(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_min_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_min_all(surd_value *x);
+SURD_API surd_value *surd_var(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_var_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_var_all(surd_value *x);
+SURD_API surd_value *surd_logsumexp(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_logsumexp_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_logsumexp_all(surd_value *x);
+SURD_API surd_value *surd_softmax(surd_value *x, int axis);
+SURD_API surd_value *surd_log_softmax(surd_value *x, int axis);
+
+/* One dimension of a reshape may be -1, and takes what is left. */
+SURD_API surd_value *surd_reshape(surd_value *x, const char *shape);
+SURD_API surd_value *surd_reshape_sized(surd_value *x, int rank, const int64_t *shape);
+SURD_API surd_value *surd_broadcast_to(surd_value *x, const char *shape);
+SURD_API surd_value *surd_broadcast_to_sized(surd_value *x, int rank, const int64_t *shape);
+/* `axes` NULL reverses the axes. */
+SURD_API surd_value *surd_transpose(surd_value *x, int count, const int *axes);
+/* NumPy's basic indexing, as in "..., 1:n - 1, ::2, 0, None". */
+SURD_API surd_value *surd_slice(surd_value *x, const char *index);
+/* start:stop:step on one axis. Bounds are clamped, so INT64_MAX and INT64_MIN reach the ends. */
+SURD_API surd_value *surd_slice_axis(surd_value *x, int axis, int64_t start, int64_t stop,
+                                     int64_t step);
+/* The extent of an axis as a weak integer, which may be symbolic. */
+SURD_API surd_value *surd_size(surd_value *x, int axis);
+
+/* The table of operators, for language bindings. */
+
+typedef enum surd_arg_kind {
+    SURD_ARG_NONE = 0,
+    SURD_ARG_VALUE,
+    SURD_ARG_BOOL, /* in `integer` */
+    SURD_ARG_INT,
+    SURD_ARG_UINT, /* for integers above INT64_MAX */
+    SURD_ARG_FLOAT,
+    SURD_ARG_TEXT, /* a dtype's name, a shape or an index */
+    SURD_ARG_LIST,
+    SURD_ARG_SLICE, /* a list of three: start, stop, step */
+    SURD_ARG_ELLIPSIS
+} surd_arg_kind;
+
+/* An argument as Python would pass it. A number stands for a weak literal where a tensor is
+ * expected. An integer value stands for a number in a shape or an index, if it is arithmetic on
+ * sizes, constants and integer inputs. */
+typedef struct surd_arg {
+    surd_arg_kind kind;
+    const char *keyword; /* NULL for a positional argument */
+    union {
+        surd_value *value;
+        int64_t integer;
+        uint64_t unsigned_integer;
+        double real;
+        const char *text;
+        struct {
+            const struct surd_arg *items;
+            size_t count;
+        } list;
+    } as;
+} surd_arg;
+
+/* The library owns these, and may append fields. */
+typedef struct surd_op_info {
+    const char *name;      /* "sum" */
+    const char *signature; /* "x, axis=None, keepdims=False" */
+    const char *summary;
+    size_t results;
+} surd_op_info;
+
+/* NULL, which is no error, past the end of the table or for an unknown name. */
+SURD_API const surd_op_info *surd_op_at(size_t index);
+SURD_API const surd_op_info *surd_op_find(const char *name);
+/* Applies an operator by name. `result_count` must be the operator's number of results. */
+SURD_API surd_status surd_apply(surd_graph *graph, const char *name, size_t arg_count,
+                                const surd_arg *args, size_t result_count, surd_value **results);
+
+#endif

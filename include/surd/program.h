@@ -1,0 +1,58 @@
+/* Compiling a graph once and running it many times.
+ *
+ * A program is immutable, and does not need its graph. Any number of threads may run it, each
+ * through a surd_run of its own, which holds the bindings and the working memory. */
+#ifndef SURD_PROGRAM_H
+#define SURD_PROGRAM_H
+
+#include <surd/graph.h>
+#include <surd/tensor.h>
+
+typedef struct surd_program surd_program;
+typedef struct surd_run surd_run;
+
+/* Zero is every field's default: surd_options options = {.size = sizeof options, .threads = 1}; */
+typedef struct surd_options {
+    size_t size;
+    surd_device *device;
+    int threads;        /* 0: surd_cpu_threads() */
+    int plan_cache;     /* how many sets of shapes keep their plan; 0: 64 */
+    int ieee_gradients; /* nonzero: in the chain rule, zero times infinity is NaN */
+    int no_fusion;      /* nonzero: one kernel per operator, to find a fault */
+} surd_options;
+
+/* `options` may be NULL. Fails with the graph's first error, if it has one. */
+SURD_API surd_program *surd_compile(const surd_graph *graph, const surd_options *options);
+/* The program lasts until its runs are freed too. */
+SURD_API void surd_program_free(surd_program *program);
+/* Inputs (state included) and outputs in the order they were declared. NULL past the last. */
+SURD_API const char *surd_program_input(const surd_program *program, size_t index);
+SURD_API const char *surd_program_output(const surd_program *program, size_t index);
+
+SURD_API surd_run *surd_run_new(surd_program *program);
+SURD_API void surd_run_free(surd_run *run);
+
+/* Binds an input or state, without a copy, until it is bound again. The run holds a reference.
+ * Inputs that nothing needs may stay unbound. A failure leaves the name unbound. */
+SURD_API surd_status surd_bind(surd_run *run, const char *name, surd_tensor *tensor);
+/* Has an output written to the caller's tensor, which must not overlap another bound tensor.
+ * Outputs that are not bound go to tensors that the run owns. */
+SURD_API surd_status surd_bind_output(surd_run *run, const char *name, surd_tensor *tensor);
+
+/* Finds or makes the plan for the bound shapes, and allocates its memory. surd_execute does this
+ * itself; call it to take the cost, or see the errors, beforehand. */
+SURD_API surd_status surd_prepare(surd_run *run);
+/* Computes the outputs and updates the state. With `stream` NULL it returns when they are done.
+ * Once a run has seen a set of shapes, it allocates nothing. A failure changes no state. */
+SURD_API surd_status surd_execute(surd_run *run, surd_stream *stream);
+/* An output of the prepared run, borrowed until the next prepare or execute. To keep it, retain
+ * it: the run then leaves that tensor alone, and writes to a new one. */
+SURD_API surd_tensor *surd_result(surd_run *run, const char *name);
+
+/* The kernels launched by one execution of the prepared run, and its working memory. */
+SURD_API size_t surd_run_kernels(const surd_run *run);
+SURD_API size_t surd_run_workspace_bytes(const surd_run *run);
+/* The prepared run's kernels and memory plan, for people. Free it with surd_string_free. */
+SURD_API char *surd_run_describe(const surd_run *run, surd_format format);
+
+#endif

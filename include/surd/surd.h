@@ -1,0 +1,12 @@
+/* surd: a differentiable tensor engine. This header brings in the whole core library. */
+#ifndef SURD_SURD_H
+#define SURD_SURD_H
+
+#include <surd/core.h>
+#include <surd/graph.h>
+#include <surd/ops.h>
+#include <surd/program.h>
+#include <surd/tensor.h>
+#include <surd/text.h>
+
+#endif

@@ -1,0 +1,20 @@
+/* The process's one pool of worker threads. */
+#ifndef SD_CPU_POOL_H
+#define SD_CPU_POOL_H
+
+#include <surd/core.h>
+
+enum { SD_MAX_THREADS = 1024 };
+
+/* `worker` is below the job's thread count, and no two tasks run at once with the same one. */
+typedef void (*sd_task_fn)(void *context, int64_t task, int worker);
+
+/* The cores this process may use, given its affinity and its cgroup's quota. */
+int sd_usable_cores(void);
+
+/* Runs tasks 0 to count - 1 on up to `threads` threads, the caller among them, and returns when
+ * all are done. It cannot fail: if threads cannot be had, or the pool is busy with another
+ * caller's job, the caller does the work. */
+void sd_pool_run(int threads, int64_t count, sd_task_fn run, void *context);
+
+#endif

@@ -1,0 +1,18 @@
+/* What the front ends and libsurd-io need from the core beyond the public API. These symbols are
+ * exported, but this header is not installed and nothing in it is promised to stay. */
+#ifndef SD_INTERNAL_H
+#define SD_INTERNAL_H
+
+#include <surd/graph.h>
+
+/* Nodes built from now on, and their gradients, remember this source line; 0 for none. An error
+ * found only when shapes are bound then starts with "line N: ". */
+SURD_API void surd_internal_set_line(surd_graph *graph, int line);
+/* Makes the calling thread's last error the graph's error, in place of any that it has. */
+SURD_API void surd_internal_keep_error(surd_graph *graph);
+SURD_API size_t surd_internal_node_count(const surd_graph *graph);
+/* The weak literal for a number (a bool is a plain bool), or the value itself. */
+struct surd_arg;
+SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_arg *arg);
+
+#endif
