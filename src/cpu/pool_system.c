@@ -1,4 +1,4 @@
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
+#define _GNU_SOURCE
 #include "cpu/pool_system.h"
 
 #include "cpu/pool.h"

@@ -1,0 +1,65 @@
+/* What an instruction set supplies to the matrix product, for one dtype. Strides count elements. */
+#ifndef SD_CPU_GEMM_KERNELS_H
+#define SD_CPU_GEMM_KERNELS_H
+
+#include "cpu/kernels.h"
+
+enum { SD_TILE_ROWS = 8, SD_TILE_VECTORS = 4, SD_DOT_ROWS = 4, SD_DOT_COLUMNS = 4 };
+
+typedef struct {
+    int64_t count, a, b, c;
+} sd_tile_loop;
+
+/* Two loops over equal tiles of c, each the product of [rows, depth] by [depth, columns]. The rows
+ * of c are dense. An element's order of summation depends on the kind of kernel and on `depth`,
+ * and never on the size of its tile or on its place there. */
+typedef struct {
+    int64_t depth;
+    int64_t a_row, a_column, b_row, b_column, c_row;
+    int64_t columns;
+    bool accumulate; /* adds to c */
+    sd_tile_loop outer, inner;
+} sd_tiles;
+
+typedef void (*sd_tile_fn)(const sd_tiles *tiles, const void *a, const void *b, void *c);
+
+typedef struct {
+    int64_t count, to, from;
+} sd_pack_loop;
+
+/* Two loops over copies of a [rows, columns] block, each to dense rows. */
+typedef struct {
+    int64_t rows, columns;
+    int64_t to_row, from_row, from_column;
+    sd_pack_loop outer, inner;
+} sd_packing;
+
+typedef void (*sd_pack_fn)(const sd_packing *packing, void *to, const void *from);
+
+struct sd_gemm_kernels {
+    int lanes;
+    /* The most terms that a tile sums at once, and the part of the level 2 cache that b may fill.
+     */
+    int depth, block_bytes;
+    /* The tallest tile that fits the registers, by its vectors - 1. */
+    int tallest[SD_TILE_VECTORS];
+    /* Sums of outer products, by [vectors - 1][rows - 1][whether the last vector is partial]. The
+     * rows of b are dense. */
+    sd_tile_fn outer[SD_TILE_VECTORS][SD_TILE_ROWS][2];
+    /* Inner products with up to SD_DOT_COLUMNS columns, by rows - 1, and a third kind of kernel for
+     * a lone one. The rows of a and the columns of b are dense. */
+    int tallest_dot;
+    sd_tile_fn dot[SD_DOT_ROWS], lone_dot;
+    /* Moves bits, so the integers borrow it from the float of their size. */
+    sd_pack_fn pack;
+    void (*add)(void *to, const void *from, int64_t count);
+};
+
+typedef struct sd_gemm_kernels sd_gemm_kernels;
+
+/* Copying one element at a time beats transposing in registers on a block this thin. */
+static inline bool sd_is_too_thin_to_transpose(int64_t rows, int64_t columns, int64_t lanes) {
+    return (rows < lanes ? rows : lanes) * (columns < lanes ? columns : lanes) < 3 * lanes;
+}
+
+#endif

@@ -1,0 +1,324 @@
+/* Plans a product: simplifies it, and tries each method on it and on its transpose against a rough
+ * model of their cost in cycles. Only then does it look at the number of threads. */
+#include "cpu/gemm/plan.h"
+
+#include "cpu/pool.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    /* An operand that spans no more than this stays in cache whatever its strides. */
+    SMALL_BYTES = 48 << 10,
+    GROUP_BYTES = 16 << 10,
+    STAGE_BYTES = 512 << 10,
+    /* With fewer rows than this, b is used too few times to repay packing. */
+    PACKING_ROWS = 24,
+    /* Then a pass reads this many rows of it side by side, which the processor can prefetch. */
+    STREAMED_DEPTH = 16,
+    WIDEST_BLOCK = 2048,
+    STRIP_ROWS = 48,
+    PASSES_PER_LEAF = 32,
+    /* An inner product is spread over the lanes, so its passes can be longer. */
+    DOT_VECTORS_PER_PASS = 256,
+    SHORTEST_SPLIT = 512,
+    MOST_SPLITS = 64,
+    MOST_PARTIALS = 1 << 18,
+    CYCLES_PER_THREAD = 4000,
+    CYCLES_PER_TASK = 300,
+    TASKS_PER_THREAD = 16,
+};
+
+static int64_t round_up(int64_t size, int64_t unit) { return sd_ceil_div(size, unit) * unit; }
+
+/* About `pieces` even pieces, in whole units. */
+static sd_cut cut_into(int64_t extent, int64_t pieces, int64_t unit) {
+    int64_t size = sd_min(round_up(sd_ceil_div(extent, pieces), unit), extent);
+    return (sd_cut){size, sd_ceil_div(extent, size)};
+}
+
+/* The fewest even pieces that are at most `longest`, or one unit. */
+static sd_cut cut_to_fit(int64_t extent, int64_t longest, int64_t unit) {
+    return cut_into(extent, sd_ceil_div(extent, sd_max(longest / unit, 1) * unit), unit);
+}
+
+static void swap(int64_t *x, int64_t *y) {
+    int64_t kept = *x;
+    *x = *y;
+    *y = kept;
+}
+
+/* A stride that is never taken may as well be the one that saves packing. */
+static void tidy_strides(sd_gemm *g) {
+    if (g->m == 1) g->a.row = 1;
+    if (g->n == 1) g->b.column = 1;
+    if (g->k == 1) g->a.column = g->b.row = 1;
+    if (g->m == 1 || g->n == 1) g->c = (sd_matrix_strides){g->n, 1};
+}
+
+static void swap_operands(sd_gemm *g) {
+    g->swapped = !g->swapped;
+    swap(&g->m, &g->n);
+    swap(&g->a.row, &g->b.column);
+    swap(&g->a.column, &g->b.row);
+    swap(&g->c.row, &g->c.column);
+    for (int axis = 0; axis < g->batch_rank; axis++) swap(&g->batch[axis].a, &g->batch[axis].b);
+    tidy_strides(g);
+}
+
+static void merge_batch_axes(sd_gemm *g, const sd_dot *dot) {
+    for (int64_t axis = dot->batch.rank - 1; axis >= 0; axis--) {
+        sd_batch_axis next = {dot->batch.dims[axis], dot->a.batch[axis], dot->b.batch[axis]};
+        if (next.extent == 1) continue;
+        sd_batch_axis *inner = &g->batch[sd_max(g->batch_rank - 1, 0)];
+        if (g->batch_rank && next.a == inner->a * inner->extent &&
+            next.b == inner->b * inner->extent) {
+            inner->extent *= next.extent;
+        } else {
+            g->batch[g->batch_rank++] = next;
+        }
+    }
+}
+
+/* Items that share b, and whose rows continue one another, are one taller matrix. */
+static void fold_batch_into_rows(sd_gemm *g) {
+    sd_batch_axis inner = g->batch[0];
+    if (!g->batch_rank || inner.b != 0 || (g->m > 1 && inner.a != g->m * g->a.row)) return;
+    if (g->m == 1) g->a.row = inner.a;
+    g->m *= inner.extent;
+    g->batch_rank--;
+    for (int axis = 0; axis < g->batch_rank; axis++) g->batch[axis] = g->batch[axis + 1];
+}
+
+static sd_gemm simplified(const sd_kernels *kernels, const sd_dot *dot) {
+    bool is_wide = dot->dtype == SURD_F64 || dot->dtype == SURD_I64;
+    sd_gemm g = {.kernels = kernels->gemm[dot->dtype],
+                 .pack = kernels->gemm[is_wide ? SURD_F64 : SURD_F32]->pack,
+                 .element_size = is_wide ? 8 : 4,
+                 .m = dot->m,
+                 .n = dot->n,
+                 .k = dot->k,
+                 .a = {dot->a.row, dot->a.column},
+                 .b = {dot->b.row, dot->b.column},
+                 .c = {dot->n, 1}};
+    merge_batch_axes(&g, dot);
+    fold_batch_into_rows(&g);
+    if (g.n == 1) {
+        swap_operands(&g);
+        fold_batch_into_rows(&g);
+    }
+    tidy_strides(&g);
+    if (!g.batch_rank) g.batch[g.batch_rank++] = (sd_batch_axis){.extent = 1};
+    g.items = 1;
+    for (int axis = 0; axis < g.batch_rank; axis++) g.items *= g.batch[axis].extent;
+    return g;
+}
+
+static double pieces(int64_t extent, int64_t size) { return (double)sd_ceil_div(extent, size); }
+
+static double copy_cycles(const sd_gemm *g, int64_t rows, int64_t columns, sd_matrix_strides from) {
+    int64_t lanes = g->kernels->lanes;
+    if (from.column == 1) return 2 * (double)rows * pieces(columns, lanes);
+    if (from.row == 1 && !sd_is_too_thin_to_transpose(rows, columns, lanes))
+        return 3.5 * (double)lanes * pieces(rows, lanes) * pieces(columns, lanes);
+    return 1.5 * (double)rows * (double)columns + 2 * (double)rows;
+}
+
+/* Two multiply-adds and two loads start in a cycle, and a multiply-add takes four. */
+static double tile_cycles(const sd_gemm *g, int64_t rows, int64_t columns, int64_t depth) {
+    if (!rows || !columns) return 0;
+    bool is_outer = g->method == SD_OUTER_PRODUCTS;
+    double height = (double)rows,
+           width = is_outer ? pieces(columns, g->kernels->lanes) : SD_DOT_COLUMNS;
+    double step = fmax(height * width / 2, depth > 16 ? 4 : 1) + (height + width) / 16;
+    double steps = is_outer ? (double)depth : pieces(depth, g->kernels->lanes);
+    return steps * step + pieces(depth, g->pass_depth) * (6 + height * (is_outer ? width : 8));
+}
+
+static double multiply_cycles(const sd_gemm *g, int64_t rows, int64_t columns, int64_t depth) {
+    int64_t heights[] = {g->tile_rows, rows % g->tile_rows}, down[] = {rows / g->tile_rows, 1};
+    int64_t widths[] = {g->tile_columns, columns % g->tile_columns};
+    int64_t across[] = {columns / g->tile_columns, 1};
+    double cycles = 0;
+    for (int i = 0; i < 2; i++)
+        for (int j = 0; j < 2; j++)
+            cycles += (double)(down[i] * across[j]) * tile_cycles(g, heights[i], widths[j], depth);
+    return cycles;
+}
+
+static sd_matrix_strides flipped(sd_matrix_strides s) {
+    return (sd_matrix_strides){s.column, s.row};
+}
+
+/* For one item, one split and one block. */
+static double block_cycles(const sd_gemm *g) {
+    int64_t rows = g->row_blocks.size, columns = g->column_blocks.size, depth = g->splits.size;
+    double cycles = multiply_cycles(g, rows, columns, depth);
+    if (g->packs_a) cycles += copy_cycles(g, rows, depth, g->a);
+    if (g->packs_b)
+        cycles += g->method == SD_OUTER_PRODUCTS ? copy_cycles(g, depth, columns, g->b)
+                                                 : copy_cycles(g, columns, depth, flipped(g->b));
+    if (g->c.column != 1) cycles += copy_cycles(g, columns, rows, (sd_matrix_strides){1, columns});
+    double touched = (double)(rows + columns) * (double)depth + (double)rows * (double)columns;
+    return cycles + touched * (double)g->element_size / 48;
+}
+
+/* Until the last thread is done. Threads never run quite in step, so long tasks cost extra. */
+static double total_cycles(const sd_gemm *g, int threads) {
+    int64_t tasks =
+        g->item_runs.count * g->splits.count * g->row_blocks.count * g->column_blocks.count;
+    double task = (double)g->item_runs.size * block_cycles(g) + CYCLES_PER_TASK;
+    return task * (pieces(tasks, threads) + (threads > 1 ? 0.1 : 0));
+}
+
+static void choose_tile(sd_gemm *g) {
+    const sd_gemm_kernels *kernels = g->kernels;
+    if (g->method == SD_INNER_PRODUCTS) {
+        g->tile_rows = cut_to_fit(g->m, kernels->tallest_dot, 1).size;
+        g->tile_columns = SD_DOT_COLUMNS;
+        return;
+    }
+    sd_gemm trial = *g;
+    double least = INFINITY;
+    for (int64_t vectors = 1; vectors <= SD_TILE_VECTORS && kernels->tallest[vectors - 1];
+         vectors++) {
+        trial.tile_rows = cut_to_fit(g->m, kernels->tallest[vectors - 1], 1).size;
+        trial.tile_columns = vectors * kernels->lanes;
+        double cycles = multiply_cycles(&trial, g->m, g->n, g->pass_depth);
+        if (cycles >= least) continue;
+        least = cycles;
+        g->tile_rows = trial.tile_rows;
+        g->tile_columns = trial.tile_columns;
+    }
+}
+
+/* A c that is too small to share out among threads gets its parallelism from k. */
+static void choose_splits(sd_gemm *g) {
+    int64_t outputs = g->items * g->m * g->n, splits = 1;
+    int64_t shortest = sd_max(SHORTEST_SPLIT, SMALL_BYTES / g->element_size / (g->m + g->n));
+    while (2 * splits <= sd_min(sd_min(MOST_SPLITS, MOST_PARTIALS / outputs), g->k / shortest))
+        splits *= 2;
+    g->splits = cut_into(g->k, splits, SD_ALIGNMENT / g->element_size);
+}
+
+static bool is_scattered(const sd_gemm *g, int64_t depth, int64_t stride) {
+    int64_t step = llabs(stride);
+    return step * g->element_size > 4 * SD_ALIGNMENT &&
+           step > SMALL_BYTES / g->element_size / depth;
+}
+
+static void choose_passes(sd_gemm *g) {
+    int64_t depth = g->splits.size, line = SD_ALIGNMENT / g->element_size;
+    int64_t longest = (int64_t)DOT_VECTORS_PER_PASS * g->kernels->lanes;
+    g->packs_a = g->a.column != 1;
+    g->packs_b = g->b.row != 1;
+    if (g->method == SD_OUTER_PRODUCTS || g->packs_a || g->packs_b) longest = g->kernels->depth;
+    g->pass_depth = cut_to_fit(depth, longest, line).size;
+    g->leaf_depth = PASSES_PER_LEAF * g->pass_depth;
+    if (g->method == SD_OUTER_PRODUCTS) {
+        bool b_is_scattered = is_scattered(g, g->pass_depth, g->b.row);
+        g->packs_a = is_scattered(g, g->pass_depth, g->a.column);
+        g->packs_b = g->b.column != 1 || (b_is_scattered && g->m >= PACKING_ROWS);
+        if (b_is_scattered && !g->packs_b) g->pass_depth = sd_min(STREAMED_DEPTH, depth);
+    }
+    /* An odd number of lines, so that rows fall in different sets of the cache. */
+    g->packed_row = (sd_ceil_div(g->pass_depth, line) | 1) * line;
+    g->stages = g->c.column != 1 || depth > g->leaf_depth;
+    for (int64_t leaves = 1; leaves * g->leaf_depth < depth; leaves *= 2) g->stages++;
+}
+
+/* The largest blocks that suit the cache. */
+static void choose_blocks(sd_gemm *g) {
+    int64_t widest = g->kernels->block_bytes / g->element_size / g->pass_depth;
+    g->column_blocks = cut_to_fit(g->n, sd_min(widest, WIDEST_BLOCK), g->tile_columns);
+    int64_t tallest = g->stages ? STAGE_BYTES / g->element_size / g->column_blocks.size : g->m;
+    g->row_blocks = tallest < g->m ? cut_to_fit(g->m, tallest, g->tile_rows) : (sd_cut){g->m, 1};
+    g->item_runs = (sd_cut){g->items, 1};
+}
+
+static sd_gemm planned_as(sd_gemm g, sd_gemm_method method) {
+    g.method = method;
+    choose_passes(&g);
+    choose_tile(&g);
+    choose_blocks(&g);
+    return g;
+}
+
+static sd_gemm cheapest_plan(sd_gemm problem) {
+    choose_splits(&problem);
+    sd_gemm best = planned_as(problem, SD_OUTER_PRODUCTS);
+    double least = total_cycles(&best, 1);
+    for (int trial = 1; trial < 4; trial++) {
+        if (trial == 2) swap_operands(&problem);
+        sd_gemm g = planned_as(problem, trial % 2 ? SD_INNER_PRODUCTS : SD_OUTER_PRODUCTS);
+        /* The model is rough, and the plain form is the one that it knows best. */
+        double cycles = 1.05 * total_cycles(&g, 1);
+        if (cycles < least) best = g, least = cycles;
+    }
+    return best;
+}
+
+/* 1, 2, 3, 4, 6, 8, 12, ... times as many pieces, and one piece per thread on the way. */
+static int64_t next_count(int64_t count, int threads) {
+    int64_t power = 1;
+    while (2 * power <= count) power *= 2;
+    int64_t next = 2 * count < 3 * power && power > 1 ? power / 2 * 3 : 2 * power;
+    return count < threads && threads < next ? threads : next;
+}
+
+/* Cuts the batch first, which costs nothing, and c as far as that pays for packing more often. */
+static void share_among_threads(sd_gemm *g, int most) {
+    double cycles = total_cycles(g, 1);
+    int threads = (int)fmax(1, fmin(fmin(most, SD_MAX_THREADS), cycles / CYCLES_PER_THREAD));
+    g->threads = threads;
+    if (threads == 1) return;
+    double rounds = fmax(1, fmin(TASKS_PER_THREAD, cycles / threads / (4 * CYCLES_PER_THREAD)));
+    g->item_runs = cut_into(g->items, threads * (int64_t)rounds, 1);
+    int64_t tasks = g->item_runs.count * g->splits.count,
+            enough = (int64_t)TASKS_PER_THREAD * threads;
+    sd_gemm trial = *g;
+    sd_cut all_rows = g->row_blocks, all_columns = g->column_blocks;
+    double least = total_cycles(g, threads);
+    for (int64_t across = all_columns.count; across * tasks <= enough;
+         across = next_count(across, threads)) {
+        trial.column_blocks = cut_into(g->n, across, g->tile_columns);
+        for (int64_t down = all_rows.count; down * across * tasks <= enough;
+             down = next_count(down, threads)) {
+            trial.row_blocks = cut_into(g->m, down, g->tile_rows);
+            cycles = total_cycles(&trial, threads);
+            if (cycles < least) *g = trial, least = cycles;
+        }
+    }
+    g->threads = (int)sd_min(threads, tasks * g->row_blocks.count * g->column_blocks.count);
+}
+
+static void lay_out_scratch(sd_gemm *g) {
+    int64_t rows = g->row_blocks.size, columns = g->column_blocks.size, size = g->element_size;
+    int64_t strip = sd_max(STRIP_ROWS, GROUP_BYTES / size / (g->pass_depth + columns));
+    g->strip_rows = sd_min(round_up(strip, g->tile_rows), rows);
+    int64_t packed_a = g->packs_a ? g->strip_rows * g->packed_row : 0, packed_b = 0;
+    if (g->packs_b)
+        packed_b = g->method == SD_OUTER_PRODUCTS
+                       ? round_up(columns, g->tile_columns) * g->pass_depth
+                       : columns * g->packed_row;
+    int64_t touched = (g->strip_rows + columns) * g->pass_depth + g->strip_rows * columns;
+    g->group = sd_max(1, sd_min(GROUP_BYTES / size / (touched + packed_a + packed_b), g->items));
+    if (g->strip_rows < rows || g->pass_depth < g->splits.size) g->group = 1;
+    g->packed_a_bytes = sd_align((size_t)(g->group * packed_a * size));
+    g->packed_b_bytes = sd_align((size_t)(g->group * packed_b * size));
+    g->stage_bytes = g->stages ? sd_align((size_t)(g->group * rows * columns * size)) : 0;
+    g->thread_bytes = g->packed_a_bytes + g->packed_b_bytes + (size_t)g->stages * g->stage_bytes;
+    g->partials_bytes = sd_align((size_t)((g->splits.count - 1) * g->items * g->m * g->n * size));
+}
+
+const sd_gemm *sd_gemm_prepare(sd_arena *arena, const sd_kernels *kernels, const sd_dot *dot,
+                               int threads) {
+    sd_gemm g = cheapest_plan(simplified(kernels, dot));
+    share_among_threads(&g, threads);
+    lay_out_scratch(&g);
+    return sd_arena_copy(arena, &g, 1, sizeof g);
+}
+
+size_t sd_gemm_scratch_bytes(const sd_gemm *gemm) {
+    return gemm->partials_bytes + (size_t)gemm->threads * gemm->thread_bytes;
+}

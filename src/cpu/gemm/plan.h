@@ -1,0 +1,58 @@
+/* The decisions that plan.c makes for a product and run.c follows.
+ *
+ * From the outside in: a task takes some items of the batch, one split of k and one block of c. It
+ * sums the split leaf by leaf, and a leaf in passes. A pass packs a slice of b, and multiplies it
+ * by a in strips of rows, tile by tile. */
+#ifndef SD_CPU_GEMM_PLAN_H
+#define SD_CPU_GEMM_PLAN_H
+
+#include "cpu/gemm/gemm.h"
+#include "cpu/gemm/kernels.h"
+
+typedef struct {
+    int64_t row, column;
+} sd_matrix_strides;
+
+typedef struct {
+    int64_t extent, a, b;
+} sd_batch_axis;
+
+/* `count` pieces of `size`, the last of which may be shorter. */
+typedef struct {
+    int64_t size, count;
+} sd_cut;
+
+typedef enum { SD_OUTER_PRODUCTS, SD_INNER_PRODUCTS } sd_gemm_method;
+
+struct sd_gemm {
+    const sd_gemm_kernels *kernels;
+    sd_pack_fn pack;
+    int64_t element_size;
+
+    /* The product as it is computed, which is c' = b' a' if the operands are swapped. */
+    bool swapped;
+    int64_t m, n, k, items;
+    sd_matrix_strides a, b, c;
+    int batch_rank;
+    sd_batch_axis batch[SURD_MAX_RANK]; /* innermost first, and at least one */
+
+    /* These fix the order of summation, so the number of threads must have no say in them. */
+    sd_gemm_method method;
+    sd_cut splits;
+    int64_t leaf_depth, pass_depth;
+
+    bool packs_a, packs_b;
+    /* Blocks are summed in scratch and then copied, if c is transposed or there are several leaves.
+     * This many are open at once; 0 means that they are summed in c. */
+    int64_t stages;
+    int64_t tile_rows, tile_columns, strip_rows;
+    int64_t group;      /* small items that go through each step together */
+    int64_t packed_row; /* the stride of packed rows of a, and of packed columns of b */
+    sd_cut item_runs, row_blocks, column_blocks;
+    int threads;
+
+    /* The partial results of the splits after the first, and then the buffers of each thread. */
+    size_t partials_bytes, packed_a_bytes, packed_b_bytes, stage_bytes, thread_bytes;
+};
+
+#endif

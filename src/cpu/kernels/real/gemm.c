@@ -1,0 +1,272 @@
+/* The floating-point kernels of the matrix product. Each is one inline body, stamped out for every
+ * size of tile. Strides are run-time values, so the same code serves packed and unpacked operands.
+ */
+#include "base/shape.h"
+#include "cpu/gemm/kernels.h"
+#include "cpu/kernels/real/gemm_lanes.h"
+
+enum { LINE = 64 / sizeof(real) };
+
+SD_INLINE vr load_some(const real *from, int64_t count, bool partial) {
+    return partial ? vr_load_partial(from, count) : vr_load(from);
+}
+
+SD_INLINE void store_some(real *to, vr v, int64_t count, bool partial) {
+    if (partial) {
+        vr_store_partial(to, v, count);
+    } else {
+        vr_store(to, v);
+    }
+}
+
+/* A tile of `rows` by `vectors`. If it is ragged, its last vector is partial. */
+typedef struct {
+    int rows, vectors;
+    bool ragged;
+} tile_shape;
+
+SD_INLINE void outer_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s) {
+    int64_t last = t->columns - (int64_t)(s.vectors - 1) * VR_LANES;
+    vr sums[SD_TILE_ROWS][SD_TILE_VECTORS];
+    UNROLLED for (int64_t r = 0; r < s.rows; r++) {
+        UNROLLED for (int64_t v = 0; v < s.vectors; v++) sums[r][v] = vr_zero();
+    }
+    if (t->depth >= 48) {
+        const real *row = c;
+        for (int64_t r = 0; r < s.rows; r++, row += t->c_row)
+            for (int64_t j = 0; j < (int64_t)s.vectors * VR_LANES; j += LINE) sd_prefetch(row + j);
+    }
+    int64_t left = t->depth;
+    do {
+        vr row[SD_TILE_VECTORS];
+        UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
+            row[v] = load_some(b + v * VR_LANES, last, s.ragged && v == s.vectors - 1);
+        }
+        UNROLLED for (int64_t r = 0; r < s.rows; r++) {
+            vr factor = vr_splat(a[r * t->a_row]);
+            UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
+                sums[r][v] = vr_mul_add(factor, row[v], sums[r][v]);
+            }
+        }
+        a += t->a_column;
+        b += t->b_row;
+    } while (--left);
+    if (t->accumulate) {
+        UNROLLED for (int64_t r = 0; r < s.rows; r++) {
+            UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
+                const real *old = c + r * t->c_row + v * VR_LANES;
+                sums[r][v] =
+                    vr_add(sums[r][v], load_some(old, last, s.ragged && v == s.vectors - 1));
+            }
+        }
+    }
+    UNROLLED for (int64_t r = 0; r < s.rows; r++) {
+        UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
+            store_some(c + v * VR_LANES, sums[r][v], last, s.ragged && v == s.vectors - 1);
+        }
+        c += t->c_row;
+    }
+}
+
+SD_INLINE void dot_step(const sd_tiles *t, const real *a, const real *b, const int64_t *columns,
+                        vr sums[][SD_DOT_COLUMNS], int rows, int64_t count, bool partial) {
+    vr left[SD_DOT_ROWS];
+    UNROLLED for (int64_t r = 0; r < rows; r++) left[r] =
+        load_some(a + r * t->a_row, count, partial);
+    UNROLLED for (int j = 0; j < SD_DOT_COLUMNS; j++) {
+        vr right = load_some(b + columns[j], count, partial);
+        UNROLLED for (int r = 0; r < rows; r++) sums[r][j] = vr_mul_add(left[r], right, sums[r][j]);
+    }
+}
+
+SD_INLINE void dot_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s) {
+    /* A narrow tile computes its last column again, and does not store the copies. */
+    int64_t columns[SD_DOT_COLUMNS];
+    vr sums[SD_DOT_ROWS][SD_DOT_COLUMNS];
+    UNROLLED for (int j = 0; j < SD_DOT_COLUMNS; j++) {
+        columns[j] = sd_min(j, t->columns - 1) * t->b_column;
+        UNROLLED for (int r = 0; r < s.rows; r++) sums[r][j] = vr_zero();
+    }
+    int64_t left = t->depth;
+    for (; left >= VR_LANES; left -= VR_LANES, a += VR_LANES, b += VR_LANES)
+        dot_step(t, a, b, columns, sums, s.rows, VR_LANES, false);
+    if (left) dot_step(t, a, b, columns, sums, s.rows, left, true);
+    UNROLLED for (int r = 0; r < s.rows; r++) {
+        sum_lanes(sums[r], SD_DOT_COLUMNS);
+        UNROLLED for (int64_t j = 0; j < SD_DOT_COLUMNS; j += VR_LANES) {
+            int64_t count = sd_min(t->columns - j, VR_LANES);
+            if (count <= 0) continue;
+            vr total = sums[r][j / VR_LANES];
+            if (t->accumulate) total = vr_add(total, vr_load_partial(c + j, count));
+            vr_store_partial(c + j, total, count);
+        }
+        c += t->c_row;
+    }
+}
+
+SD_INLINE void lone_dot_tile(const sd_tiles *t, const real *a, const real *b, real *c,
+                             tile_shape s) {
+    vr sums[SD_TILE_VECTORS];
+    UNROLLED for (int v = 0; v < s.vectors; v++) sums[v] = vr_zero();
+    int64_t left = t->depth;
+    while (left >= (int64_t)s.vectors * VR_LANES) {
+        UNROLLED for (int v = 0; v < s.vectors; v++) {
+            sums[v] = vr_mul_add(vr_load(a), vr_load(b), sums[v]);
+            left -= VR_LANES, a += VR_LANES, b += VR_LANES;
+        }
+    }
+    vr total = vr_add(vr_add(sums[0], sums[1]), vr_add(sums[2], sums[3]));
+    for (; left >= VR_LANES; left -= VR_LANES, a += VR_LANES, b += VR_LANES)
+        total = vr_mul_add(vr_load(a), vr_load(b), total);
+    if (left) total = vr_mul_add(vr_load_partial(a, left), vr_load_partial(b, left), total);
+    *c = t->accumulate ? *c + vr_sum(total) : vr_sum(total);
+}
+
+typedef enum { OUTER, DOT, LONE_DOT } tile_kind;
+
+SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *b, real *c,
+                         tile_kind kind, tile_shape shape) {
+    for (int64_t i = t->outer.count; i > 0; i--) {
+        const real *tile_a = a, *tile_b = b;
+        real *tile_c = c;
+        for (int64_t j = t->inner.count; j > 0; j--) {
+            if (kind == OUTER) outer_tile(t, tile_a, tile_b, tile_c, shape);
+            if (kind == DOT) dot_tile(t, tile_a, tile_b, tile_c, shape);
+            if (kind == LONE_DOT) lone_dot_tile(t, tile_a, tile_b, tile_c, shape);
+            tile_a += t->inner.a, tile_b += t->inner.b, tile_c += t->inner.c;
+        }
+        a += t->outer.a, b += t->outer.b, c += t->outer.c;
+    }
+}
+
+#define KERNEL(name, kind, ...)                                                                    \
+    static void name(const sd_tiles *restrict tiles, const void *a, const void *b, void *c) {      \
+        each_tile(tiles, a, b, c, kind, (tile_shape){__VA_ARGS__});                                \
+    }
+
+#define UP_TO_2(X, vectors) X(1, vectors) X(2, vectors)
+#define UP_TO_4(X, vectors) UP_TO_2(X, vectors) X(3, vectors) X(4, vectors)
+#define UP_TO_6(X, vectors) UP_TO_4(X, vectors) X(5, vectors) X(6, vectors)
+#define UP_TO_8(X, vectors) UP_TO_6(X, vectors) X(7, vectors) X(8, vectors)
+
+/* A tile's sums, a row of b and an element of a must fit the registers. */
+#if defined(SD_ISA_AVX512) || defined(SD_ISA_NEON)
+#define TILE_SIZES(X) UP_TO_8(X, 1) UP_TO_8(X, 2) UP_TO_8(X, 3) UP_TO_6(X, 4)
+#define TALLEST .tallest = {8, 8, 8, 6}, .tallest_dot = 4
+#else
+#define TILE_SIZES(X) UP_TO_8(X, 1) UP_TO_6(X, 2) UP_TO_4(X, 3) UP_TO_2(X, 4)
+#define TALLEST .tallest = {8, 6, 4, 2}, .tallest_dot = 3
+#endif
+
+/* Half of the smallest level 2 cache that is common with each instruction set. */
+#ifdef SD_ISA_AVX512
+#define BLOCKS .depth = 384, .block_bytes = 512 << 10
+#else
+#define BLOCKS .depth = 256, .block_bytes = 256 << 10
+#endif
+
+#define OUTER_KERNELS(rows, vectors)                                                               \
+    KERNEL(outer_##rows##x##vectors, OUTER, rows, vectors, false)                                  \
+    KERNEL(ragged_##rows##x##vectors, OUTER, rows, vectors, true)
+#define OUTER_ENTRY(rows, vectors)                                                                 \
+    [(vectors)-1][(rows)-1] = {outer_##rows##x##vectors,                                           \
+                               VR_LANES > 1 ? ragged_##rows##x##vectors : NULL},
+
+/* clang-format off */
+TILE_SIZES(OUTER_KERNELS)
+KERNEL(dot_1, DOT, .rows = 1)
+KERNEL(dot_2, DOT, .rows = 2)
+KERNEL(dot_3, DOT, .rows = 3)
+KERNEL(dot_4, DOT, .rows = 4)
+KERNEL(lone_dot, LONE_DOT, .vectors = 4)
+/* clang-format on */
+
+static inline void copy_rows(const sd_packing *restrict p, real *to, const real *from) {
+    for (int64_t i = 0; i < p->rows; i++, to += p->to_row, from += p->from_row) {
+        int64_t j = 0;
+        for (; j + 2 * VR_LANES <= p->columns; j += 2 * VR_LANES) {
+            vr low = vr_load(from + j), high = vr_load(from + j + VR_LANES);
+            vr_store(to + j, low);
+            vr_store(to + j + VR_LANES, high);
+        }
+        for (; j < p->columns; j += VR_LANES) {
+            int64_t count = sd_min(p->columns - j, VR_LANES);
+            vr_store_partial(to + j, vr_load_partial(from + j, count), count);
+        }
+    }
+}
+
+static inline void copy_elements(const sd_packing *restrict p, real *to, const real *from) {
+    for (int64_t i = 0; i < p->rows; i++, to += p->to_row, from += p->from_row)
+        for (int64_t j = 0; j < p->columns; j++)
+            memcpy(to + j, from + j * p->from_column, sizeof(real));
+}
+
+SD_INLINE void transpose_square(const sd_packing *restrict p, real *to, const real *from,
+                                int64_t rows, int64_t columns, bool partial) {
+    vr square[VR_LANES];
+    UNROLLED for (int j = 0; j < VR_LANES; j++) {
+        square[j] = j < columns ? load_some(from, rows, partial) : vr_zero();
+        from += p->from_column;
+    }
+    transpose(square);
+    UNROLLED for (int i = 0; i < VR_LANES; i++) {
+        if (i < rows) store_some(to, square[i], columns, partial);
+        to += p->to_row;
+    }
+}
+
+static inline void copy_transposed(const sd_packing *restrict p, real *to, const real *from) {
+    for (int64_t j = 0; j < p->columns; j += VR_LANES) {
+        for (int64_t i = 0; i < p->rows; i += VR_LANES) {
+            int64_t rows = sd_min(p->rows - i, VR_LANES),
+                    columns = sd_min(p->columns - j, VR_LANES);
+            real *square = to + i * p->to_row + j;
+            const real *source = from + i + j * p->from_column;
+            if (rows == VR_LANES && columns == VR_LANES) {
+                transpose_square(p, square, source, VR_LANES, VR_LANES, false);
+            } else {
+                transpose_square(p, square, source, rows, columns, true);
+            }
+        }
+    }
+}
+
+static void pack(const sd_packing *restrict p, void *destination, const void *source) {
+    bool transposes =
+        p->from_row == 1 && !sd_is_too_thin_to_transpose(p->rows, p->columns, VR_LANES);
+    for (int64_t i = 0; i < p->outer.count; i++) {
+        real *to = (real *)destination + i * p->outer.to;
+        const real *from = (const real *)source + i * p->outer.from;
+        for (int64_t j = p->inner.count; j > 0; j--, to += p->inner.to, from += p->inner.from) {
+            if (p->from_column == 1) {
+                copy_rows(p, to, from);
+            } else if (transposes) {
+                copy_transposed(p, to, from);
+            } else {
+                copy_elements(p, to, from);
+            }
+        }
+    }
+}
+
+static void add(void *to, const void *from, int64_t count) {
+    real *restrict sums = to;
+    const real *restrict terms = from;
+    for (int64_t i = 0; i < count; i++) sums[i] += terms[i];
+}
+
+void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table);
+void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) {
+    static const sd_gemm_kernels kernels = {
+        .lanes = VR_LANES,
+        BLOCKS,
+        TALLEST,
+        .outer = {TILE_SIZES(OUTER_ENTRY)},
+        .dot = {dot_1, dot_2, dot_3, dot_4},
+        .lone_dot = lone_dot,
+        .pack = pack,
+        .add = add,
+    };
+    table->gemm[SD_REAL_DTYPE] = &kernels;
+}

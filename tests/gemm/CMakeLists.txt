@@ -1,0 +1,1 @@
+surd_add_test(gemm SOURCES gemm.c EVERY_ISA)

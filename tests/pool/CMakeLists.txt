@@ -1,0 +1,5 @@
+surd_add_test(pool SOURCES pool.c)
+target_link_options(test_pool PRIVATE LINKER:--wrap=pthread_create)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    target_compile_definitions(test_pool PRIVATE TEST_EMULATED)
+endif()
