@@ -1,0 +1,44 @@
+/* sin and cos. See vocabulary.h. */
+#ifndef SD_PLAN_MATH_CIRCULAR_H
+#define SD_PLAN_MATH_CIRCULAR_H
+
+#include "plan/math/vocabulary.h"
+
+/* Up to here, three reals' worth of pi leaves an accurate remainder. */
+static const real sd_circular_limit = SD_BY_WIDTH(0x1p17F, 0x1p40);
+
+/* sin(a + quarters * pi / 2) for 0 <= a <= sd_circular_limit. */
+SD_INLINE vs sd_sin_turned(vs a, int quarters) {
+    vs rounder = vs_const(sd_rounder + (real)quarters);
+    vs key = vs_fma(a, vs_const(sd_two_over_pi), rounder);
+    vs n = vs_sub(key, rounder);
+    vs r = a;
+    for (int k = 0; k < SD_TERM_COUNT(sd_half_pi); k++) r = vs_fnma(n, vs_const(sd_half_pi[k]), r);
+
+    vs square = vs_mul(r, r);
+    vs sin_curve = vs_polynomial(square, sd_sin_terms, SD_TERM_COUNT(sd_sin_terms));
+    vs cos_curve = vs_polynomial(square, sd_cos_terms, SD_TERM_COUNT(sd_cos_terms));
+    vs sine = vs_fma(vs_mul(square, r), sin_curve, r);
+    vs cosine = vs_fma(square, cos_curve, vs_const(1));
+    /* The four quadrants become 0, 2, -0 and -2. */
+    vs quadrant = vs_shift_left(key, SD_REAL_BITS - 2);
+    return vs_xor(vs_select(vs_is_zero(quadrant), sine, cosine), vs_sign_bit(quadrant));
+}
+
+SD_INLINE vs sd_math_sin(vs x) {
+    vs a = vs_abs(x);
+    vs result = vs_xor(sd_sin_turned(a, 0), vs_sign_bit(x));
+    vs_mask huge = vs_lt(vs_const(sd_circular_limit), a);
+    SD_WHEN_ANY(huge) { result = vs_patch(result, huge, vs_libm_sin(huge, x)); }
+    return result;
+}
+
+SD_INLINE vs sd_math_cos(vs x) {
+    vs a = vs_abs(x);
+    vs result = sd_sin_turned(a, 1);
+    vs_mask huge = vs_lt(vs_const(sd_circular_limit), a);
+    SD_WHEN_ANY(huge) { result = vs_patch(result, huge, vs_libm_cos(huge, x)); }
+    return result;
+}
+
+#endif

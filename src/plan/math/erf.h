@@ -1,0 +1,33 @@
+/* The error function and the normal distribution. See vocabulary.h. */
+#ifndef SD_PLAN_MATH_ERF_H
+#define SD_PLAN_MATH_ERF_H
+
+#include "plan/math/exp.h"
+
+/* One polynomial for each of a row of equal cells, the first of them centred on zero. */
+SD_INLINE vs sd_math_erf(vs x) {
+    vs a = vs_at_most(vs_abs(x), vs_const(sd_erf_limit));
+    vs rounder = vs_const(sd_rounder);
+    vs key = vs_fma(a, vs_const(1 / sd_erf_width), rounder);
+    vs d = vs_fnma(vs_sub(key, rounder), vs_const(sd_erf_width), a);
+    return vs_or(vs_piecewise(d, key, sd_erf_terms, SD_TERM_COUNT(sd_erf_terms)), vs_sign_bit(x));
+}
+
+/* The tail beyond a = |x| is exp(-a^2 / 2) times a slowly falling factor, whose cells widen as the
+ * floats do. The exponential is raised by the headroom and the factor's table lowered by it, so
+ * only their product can be denormal. */
+SD_INLINE vs sd_math_normal_cdf(vs x) {
+    vs a = vs_at_most(vs_abs(x), vs_const(sd_cdf_limit));
+    vs key =
+        vs_shift_right(vs_add(a, vs_const(sd_cdf_offset)), SD_FRACTION_BITS - SD_CDF_CELL_BITS);
+    vs d = vs_sub(a, vs_lookup(sd_cdf_centres, key));
+    vs factor = vs_piecewise(d, key, sd_cdf_terms, SD_TERM_COUNT(sd_cdf_terms));
+
+    vs_pair half = {vs_mul(a, vs_const(-0.5F)), vs_const(0)};
+    sd_exp_parts e = sd_exp_split_product(vs_mul(a, half.hi), a, half);
+    e.scale = vs_add_bits(e.scale, sd_exp_headroom_bits());
+    vs tail = vs_mul(sd_exp_join(e), factor);
+    return vs_select(vs_is_negative(x), tail, vs_sub(vs_const(1), tail));
+}
+
+#endif

@@ -1,0 +1,98 @@
+/* pow and its derivatives, in the stages of graph/primitive.h. See vocabulary.h. */
+#ifndef SD_PLAN_MATH_POW_H
+#define SD_PLAN_MATH_POW_H
+
+#include "plan/math/exp.h"
+#include "plan/math/log.h"
+
+/* Gives |x|^(y - m) the sign of x^(y - m), or makes it NaN. y - m is never formed: it may round. */
+SD_INLINE vs sd_pow_signed(vs size, vs x, vs y, int m) {
+    vs zero = vs_const(0);
+    vs whole = vs_floor(y);
+    /* 0 or 1, and NaN for an infinite y. */
+    vs parity = vs_fnma(vs_floor(vs_mul(whole, vs_const(0.5F))), vs_const(2), whole);
+    vs_mask odd = vs_both(vs_eq(whole, y), vs_eq(parity, vs_const(m % 2 ? 0 : 1)));
+    vs result = vs_or(size, vs_select(odd, vs_sign_bit(x), zero));
+    vs_mask negative = vs_both(vs_is_negative(x), vs_lt(vs_const(-INFINITY), x));
+    return vs_select(vs_both(negative, vs_ne(whole, y)), vs_const(NAN), result);
+}
+
+/* x^y, given log|x|. */
+SD_INLINE vs sd_math_pow_parts(vs x, vs y, vs_pair log_x) {
+    vs product = vs_mul(y, log_x.hi);
+    sd_exp_parts e = sd_exp_split_product(product, y, log_x);
+    vs z = sd_exp_join(e);
+    vs_mask far = vs_not_le(vs_abs(product), vs_const(sd_exp_normal_limit));
+    vs_mask rare = vs_either(far, vs_is_negative(x));
+    SD_WHEN_ANY(rare) {
+        vs size = z;
+        SD_WHEN_ANY(far) {
+            vs one = vs_const(1);
+            vs_mask unit = vs_either(vs_is_zero(y), vs_eq(vs_abs(x), one));
+            size = vs_patch(size, far, vs_select(unit, one, sd_exp_join_anywhere(e, product)));
+        }
+        z = vs_patch(z, rare, sd_pow_signed(size, x, y, 0));
+    }
+    return z;
+}
+
+/* |c| * |x|^e for a finite e and a finite x other than zero, as one exponential, so that nothing
+ * overflows or underflows on the way. */
+SD_INLINE vs sd_pow_scaled_by_logs(vs x, vs_pair e, vs c) {
+    vs_pair log_x = sd_math_log_parts(x);
+    vs_pair log_c = sd_math_log_parts(c);
+    vs product = vs_mul(e.hi, log_x.hi);
+    vs small = vs_fma(e.hi, log_x.lo, vs_fma(e.lo, log_x.hi, vs_fms(e.hi, log_x.hi, product)));
+    vs_pair total = vs_two_sum(product, log_c.hi);
+    total.lo = vs_add(total.lo, vs_add(small, log_c.lo));
+    return sd_exp_join_anywhere(sd_exp_split_product(total.hi, vs_const(1), total), total.hi);
+}
+
+/* |c| * |x|^e where x is zero or one of x and e is not finite: the power is 0, 1, inf or NaN. */
+SD_INLINE vs sd_pow_scaled_limit(vs x, vs e, vs c) {
+    vs zero = vs_const(0);
+    vs growth = vs_mul(vs_sub(vs_abs(x), vs_const(1)), e);
+    vs size =
+        vs_select(vs_is_negative(growth), zero, vs_mul(vs_mul(growth, vs_const(INFINITY)), c));
+    return vs_abs(vs_select(vs_both(vs_is_zero(e), vs_eq(x, x)), c, size));
+}
+
+/* c * x^(y - m) for m >= 1, given z = x^y. A zero factor wins. */
+SD_INLINE vs sd_math_pow_scaled(vs x, vs y, vs z, vs c, int m) {
+    vs power = vs_div(z, x);
+    for (int k = 1; k < m; k++) power = vs_div(power, x);
+    vs result = vs_mul(c, power);
+    vs_mask rare = vs_either(vs_not_normal(z), vs_not_normal(power));
+    SD_WHEN_ANY(rare) {
+        vs zero = vs_const(0);
+        vs minus_m = vs_const((real)-m);
+        vs size = sd_pow_scaled_limit(x, vs_add(y, minus_m), c);
+        vs_mask finite = vs_both(vs_is_finite(x), vs_is_finite(y));
+        vs_mask out_of_range = vs_both(rare, vs_both(finite, vs_ne(x, zero)));
+        SD_WHEN_ANY(out_of_range) {
+            size =
+                vs_patch(size, out_of_range, sd_pow_scaled_by_logs(x, vs_two_sum(y, minus_m), c));
+        }
+        vs careful = vs_xor(sd_pow_signed(size, x, y, m), vs_sign_bit(c));
+        result = vs_patch(result, rare, vs_select(vs_is_zero(c), zero, careful));
+    }
+    return result;
+}
+
+/* The derivative of z = x^y by y, given log|x|. */
+SD_INLINE vs sd_math_pow_log(vs x, vs y, vs z, vs log_x) {
+    vs result = vs_mul(z, log_x);
+    vs zero = vs_const(0);
+    vs smallest_normal = vs_const_bits((real_bits)1 << SD_FRACTION_BITS);
+    vs_mask rare = vs_either(vs_not_le(smallest_normal, x), vs_is_nan(result));
+    SD_WHEN_ANY(rare) {
+        vs at_zero = vs_select(vs_is_negative(y), log_x, vs_select(vs_is_nan(y), y, zero));
+        vs_mask vanishes =
+            vs_either(vs_is_negative(x), vs_either(vs_is_zero(z), vs_is_zero(log_x)));
+        vs elsewhere = vs_select(vanishes, zero, result);
+        result = vs_patch(result, rare, vs_select(vs_is_zero(x), at_zero, elsewhere));
+    }
+    return result;
+}
+
+#endif
