@@ -222,7 +222,7 @@ def exp_constants(form: Format) -> list[str]:
         scalar(form, "sd_ln2_lo", mp.ln2 - ln2_hi),
         scalar(form, "sd_log2_e", 1 / mp.ln2),
         "/* The bits of 2^(j / size), less j in the top of the fraction field. */",
-        array(form, "sd_exp_powers", [x if x >= 1 else x / 2 for x in fractions]),
+        array(form, "sd_exp_powers", [x if x >= 1 else (x + 1) / 2 for x in fractions]),
         "/* The logarithm of the factor that rounding took from 2^(j / size). */",
         array(form, "sd_exp_lost", [mp.log(x / p) for x, p in zip(exact, powers, strict=True)]),
         "/* (exp(r) - 1 - r) / r^2 */",

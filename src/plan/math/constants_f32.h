@@ -8,9 +8,9 @@ static const real sd_ln2_hi = 0x1.62ep-1F;
 static const real sd_ln2_lo = 0x1.0bfbe8p-15F;
 static const real sd_log2_e = 0x1.715476p+0F;
 /* The bits of 2^(j / size), less j in the top of the fraction field. */
-static const real sd_exp_powers[8] = {0x1p+0F,        0x1.ee5708p-2F, 0x1.e0dfcp-2F,
-                                      0x1.d7fb5cp-2F, 0x1.d413ccp-2F, 0x1.d59ca8p-2F,
-                                      0x1.dd13f4p-2F, 0x1.eb031cp-2F};
+static const real sd_exp_powers[8] = {0x1p+0F,        0x1.f72b84p-1F, 0x1.f06fep-1F,
+                                      0x1.ebfdaep-1F, 0x1.ea09e6p-1F, 0x1.eace54p-1F,
+                                      0x1.ee89fap-1F, 0x1.f5818ep-1F};
 /* The logarithm of the factor that rounding took from 2^(j / size). */
 static const real sd_exp_lost[8] = {0x0p+0F,          -0x1.9c0c22p-27F, 0x1.125002p-25F,
                                     -0x1.0a3552p-25F, 0x1.26055cp-26F,  0x1.67a1cap-28F,

@@ -87,9 +87,8 @@ SD_INLINE vs sd_math_pow_log(vs x, vs y, vs z, vs log_x) {
     vs_mask rare = vs_either(vs_not_le(smallest_normal, x), vs_is_nan(result));
     SD_WHEN_ANY(rare) {
         vs at_zero = vs_select(vs_is_negative(y), log_x, vs_select(vs_is_nan(y), y, zero));
-        vs_mask vanishes =
-            vs_either(vs_is_negative(x), vs_either(vs_is_zero(z), vs_is_zero(log_x)));
-        vs elsewhere = vs_select(vanishes, zero, result);
+        vs_mask zero_wins = vs_both(vs_is_nan(result), vs_either(vs_is_zero(z), vs_is_zero(log_x)));
+        vs elsewhere = vs_select(vs_either(vs_is_negative(x), zero_wins), zero, result);
         result = vs_patch(result, rare, vs_select(vs_is_zero(x), at_zero, elsewhere));
     }
     return result;

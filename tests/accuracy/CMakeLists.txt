@@ -1,0 +1,21 @@
+surd_add_test(math_limits EVERY_ISA SOURCES limits.c samples.c)
+foreach(type f32 f64)
+    string(TOUPPER ${type} upper)
+    surd_add_test(math_replay_${type} EVERY_ISA SOURCES replay.c samples.c)
+    target_compile_definitions(test_math_replay_${type} PRIVATE SD_TYPE_${upper})
+endforeach()
+
+# A cross build may lack MPFR. The replay test still shows that its kernels give the measured bits.
+if(CMAKE_CROSSCOMPILING)
+    find_library(MPFR_LIBRARY mpfr)
+else()
+    find_library(MPFR_LIBRARY mpfr REQUIRED)
+endif()
+if(MPFR_LIBRARY)
+    surd_add_test(math_ulp EVERY_ISA SOURCES ulp.c reference.c samples.c LIBRARIES ${MPFR_LIBRARY})
+
+    add_executable(ulp_exhaustive exhaustive.c reference.c)
+    target_include_directories(ulp_exhaustive PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    target_link_libraries(ulp_exhaustive PRIVATE surd_static surd_internal ${MPFR_LIBRARY})
+    add_custom_target(ulp-exhaustive COMMAND ulp_exhaustive USES_TERMINAL)
+endif()
