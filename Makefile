@@ -1,0 +1,69 @@
+# A front for CMakePresets.json. Each goal first installs the system packages that it lacks.
+#
+#   make                 build/surd and the libraries
+#   make test            all the tests; TESTS=property runs those whose names match
+#   make demo            trains a classifier of handwritten digits
+#   make ulp-exhaustive  measures the unary float32 functions on every input
+#   make lint, make format, make clean
+#
+# OPTIONS goes to CMake, as in `make OPTIONS=-DSURD_WERROR=ON`.
+
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+TESTS ?= .
+REQUIRE := tools/require.sh
+LINT := build/lint-venv
+MAKEFLAGS += --no-print-directory
+
+# Expanded by the shell, after any installation.
+python = "$$($(REQUIRE) --python)"
+clang_format = "$$(command -v clang-format-14 || command -v clang-format)"
+sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
+
+.PHONY: all test demo ulp-exhaustive lint format clean configure-tests
+.NOTPARALLEL:
+
+all:
+	@$(REQUIRE) core io
+	cmake --preset default $(OPTIONS)
+	cmake --build build -j $(JOBS)
+
+demo:
+	@$(REQUIRE) core
+	cmake --preset core $(OPTIONS)
+	cmake --build build -j $(JOBS) --target digits
+	@build/digits
+
+configure-tests:
+	@$(REQUIRE) core io test
+	cmake --preset test -DPython3_EXECUTABLE=$(python) $(OPTIONS)
+
+test: configure-tests
+	cmake --build build -j $(JOBS)
+	ctest --preset test -j $(JOBS) -R '$(TESTS)'
+
+ulp-exhaustive: configure-tests
+	cmake --build build -j $(JOBS) --target ulp-exhaustive
+
+$(LINT)/installed: tools/lint-requirements.txt
+	@$(REQUIRE) venv
+	python3 -m venv --clear $(LINT)
+	$(LINT)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+lint: configure-tests $(LINT)/installed
+	@$(REQUIRE) format tidy
+	$(clang_format) --dry-run --Werror $(sources)
+	$(LINT)/bin/ruff format --check --quiet
+	$(LINT)/bin/ruff check --quiet
+	$(LINT)/bin/mypy
+	$(LINT)/bin/python tools/check_includes.py
+	$(LINT)/bin/python tools/tidy.py --jobs $(JOBS) build $(wildcard build/arm64)
+
+format: $(LINT)/installed
+	@$(REQUIRE) format
+	$(clang_format) -i $(sources)
+	$(LINT)/bin/ruff check --quiet --select I --fix
+	$(LINT)/bin/ruff format --quiet
+
+clean:
+	rm -rf build

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Checks that each public header compiles alone as C99 and as C++, and that the shared libraries
+# export what the headers declare and nothing else but surd_internal_*.
+#
+#   check_api.sh BUILD_FOLDER
+set -eu
+
+build=$1
+root=$(dirname "$0")/..
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+strict='-Wall -Wextra -Wpedantic -Werror -fsyntax-only'
+for header in "$root"/include/surd/*.h; do
+    echo "#include <surd/${header##*/}>" >"$scratch/alone"
+    ${CC:-cc} -std=c99 $strict -I "$root/include" -x c "$scratch/alone"
+    ${CXX:-c++} -std=c++11 $strict -I "$root/include" -x c++ "$scratch/alone"
+done
+
+cat "$root"/include/surd/*.h | tr '\n' ' ' | grep -o 'SURD_API [^;(#]*(' |
+    sed 's/.*[ *]\([a-z_0-9]*\)($/\1/' | sort -u >"$scratch/declared"
+for library in "$build"/libsurd*.so; do nm -D --defined-only "$library"; done |
+    awk '$3 !~ /^surd_internal_/ { print $3 }' | sort -u >"$scratch/exported"
+if ! diff "$scratch/declared" "$scratch/exported" || grep -v '^surd_' "$scratch/exported"; then
+    echo "The libraries' exports (>) are not the headers' surd_* functions (<)." >&2
+    exit 1
+fi

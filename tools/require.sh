@@ -1,0 +1,106 @@
+#!/bin/sh
+# Makes sure that the system has what some goals need. It probes for each thing, so it does nothing
+# where all is there, whatever put it there. What is missing it installs with apt-get, or names.
+#
+#   require.sh GROUP...   the groups are in needs(), below
+#   require.sh --python   prints a Python that has NumPy and pytest; $PYTHON is tried first
+set -eu
+
+have() { command -v "$1" >/dev/null; }
+compiles() { printf '#include <%s>\n' "$2" | $1 -E -x c - >/dev/null; }
+
+test_python() {
+    for python in ${PYTHON:-} python3 /usr/bin/python3; do
+        "$python" -c 'import importlib.util as u, sys
+if not (u.find_spec("numpy") and u.find_spec("pytest")): sys.exit(1)
+print(sys.executable)' 2>/dev/null && return
+    done
+    return 1
+}
+
+links_sanitizer() {
+    scratch=$(mktemp)
+    echo 'int main(void) { return 0; }' | clang -fsanitize=address -x c - -o "$scratch" && linked=0 || linked=1
+    rm -f "$scratch"
+    return $linked
+}
+
+# need 'DEBIAN PACKAGES' PROBE...
+need() {
+    packages=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing="$missing $packages"
+}
+
+needs() {
+    case $1 in
+    core)
+        need 'gcc libc6-dev' compiles "${CC:-cc}" stdio.h
+        need cmake have cmake
+        ;;
+    io)
+        need pkg-config have pkg-config
+        need zlib1g-dev compiles "${CC:-cc}" zlib.h
+        need libzip-dev pkg-config --exists libzip
+        need libjansson-dev pkg-config --exists jansson
+        need libdlpack-dev compiles "${CC:-cc}" dlpack/dlpack.h
+        ;;
+    test)
+        need libcmocka-dev pkg-config --exists cmocka
+        need libmpfr-dev pkg-config --exists mpfr
+        need 'python3-numpy python3-pytest' test_python
+        ;;
+    venv) need python3-venv python3 -c 'import ensurepip' ;;
+    format) need clang-format eval 'have clang-format-14 || have clang-format' ;;
+    tidy) need clang-tidy eval 'have clang-tidy-14 || have clang-tidy' ;;
+    sanitize) need 'clang libclang-rt-dev llvm' links_sanitizer ;;
+    api) need g++ have c++ ;;
+    arm64)
+        need 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' compiles aarch64-linux-gnu-gcc stdio.h
+        need qemu-user have qemu-aarch64
+        ;;
+    simde) need libsimde-dev compiles "${CC:-cc}" simde/simde-common.h ;;
+    *)
+        echo "require.sh: there is no group called $1" >&2
+        exit 2
+        ;;
+    esac
+}
+
+probe() {
+    missing=
+    for group in "$@"; do needs "$group"; done
+}
+
+give_up() {
+    echo "$1 Please install these packages, or your system's equivalents:$missing" >&2
+    exit 1
+}
+
+if [ "${1:-}" = --python ]; then
+    test_python
+    exit
+fi
+
+probe "$@"
+[ -n "$missing" ] || exit 0
+have apt-get || give_up "This system has no apt-get."
+as_root=
+if [ "$(id -u)" != 0 ]; then
+    have sudo || give_up "Installing takes root, and there is no sudo."
+    # Without a terminal nobody could type a password.
+    if [ -t 0 ]; then as_root=sudo; else as_root='sudo -n'; fi
+fi
+
+echo "Missing, and about to be installed with ${as_root:+sudo }apt-get:$missing" >&2
+if [ -t 0 ]; then
+    printf 'Go ahead? [Y/n] ' >&2
+    read -r answer || answer=n
+    case $answer in '' | [Yy]*) ;; *) give_up "Nothing was installed." ;; esac
+fi
+# One unreachable source makes the update fail, although the packages may come from another.
+$as_root apt-get update -qq >&2 || true
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+    -o DPkg::Lock::Timeout=120 $missing >&2 || give_up "apt-get failed."
+probe "$@"
+[ -z "$missing" ] || give_up "Some are still not found."
