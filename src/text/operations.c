@@ -1,0 +1,225 @@
+/* Operators, indexing and attributes. What concerns a tensor goes to the table of operators. */
+#include "text/machine.h"
+
+#include <string.h>
+
+surd_status sd_fail_kind(const char *call, const char *wanted, const sd_object *object) {
+    if (!object->name)
+        return sd_fail(SURD_E_TYPE, "%s: expected %s, not %s", call, wanted,
+                       sd_object_kind_name(object));
+    bool built_in = object->kind == SD_OBJECT_BUILTIN || object->kind == SD_OBJECT_TABLE_OP;
+    return sd_fail(SURD_E_TYPE, "%s: expected %s, but '%.64s' is %s%s", call, wanted, object->name,
+                   sd_object_kind_name(object),
+                   built_in ? ", and no input of that name was given" : "");
+}
+
+/* Recurses as deep as SD_TEXT_MAX_LIST_DEPTH. */
+static surd_status to_arg(const char *call, const sd_object *object, sd_arena *scratch,
+                          surd_arg *arg) {
+    if (sd_object_is_number(object)) return sd_number_arg(object, arg);
+    if (sd_object_has_items(object)) {
+        size_t count = object->as.sequence->count;
+        surd_arg *items = sd_arena_alloc(scratch, count, sizeof *items);
+        if (!items) return SURD_E_MEMORY;
+        for (size_t i = 0; i < count; i++)
+            SD_TRY(to_arg(call, &object->as.sequence->items[i], scratch, &items[i]));
+        *arg = (surd_arg){.kind = object->kind == SD_OBJECT_SLICE ? SURD_ARG_SLICE : SURD_ARG_LIST,
+                          .as.list = {items, count}};
+        return SURD_OK;
+    }
+    switch (object->kind) {
+    case SD_OBJECT_NONE: *arg = (surd_arg){.kind = SURD_ARG_NONE}; break;
+    case SD_OBJECT_ELLIPSIS: *arg = (surd_arg){.kind = SURD_ARG_ELLIPSIS}; break;
+    case SD_OBJECT_TEXT:
+        *arg = (surd_arg){.kind = SURD_ARG_TEXT, .as.text = object->as.text};
+        break;
+    case SD_OBJECT_DTYPE:
+        *arg = (surd_arg){.kind = SURD_ARG_TEXT, .as.text = surd_dtype_name(object->as.dtype)};
+        break;
+    case SD_OBJECT_TENSOR:
+        *arg = (surd_arg){.kind = SURD_ARG_VALUE, .as.value = object->as.tensor};
+        break;
+    default: return sd_fail_kind(call, "a value", object);
+    }
+    return SURD_OK;
+}
+
+static surd_status apply_converted(sd_evaluator *evaluator, const surd_op_info *op,
+                                   const sd_arguments *arguments, sd_arena *scratch,
+                                   sd_object *result) {
+    enum { FEW = 8 }; /* most calls then need no allocation */
+    surd_arg few_args[FEW];
+    surd_value *few_values[FEW];
+    size_t count = arguments->count, positional = count - arguments->keyword_count;
+    surd_arg *args = count <= FEW ? few_args : sd_arena_alloc(scratch, count, sizeof *args);
+    surd_value **values =
+        op->results <= FEW ? few_values : sd_arena_alloc(scratch, op->results, sizeof(void *));
+    if (!args || !values) return SURD_E_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        SD_TRY(to_arg(op->name, &arguments->items[i], scratch, &args[i]));
+        if (i >= positional) args[i].keyword = arguments->keywords[i - positional];
+    }
+    SD_TRY(surd_apply(evaluator->graph, op->name, count, args, op->results, values));
+    if (op->results == 1) {
+        *result = sd_tensor_object(values[0]);
+        return SURD_OK;
+    }
+    sd_sequence *tuple = sd_sequence_new(evaluator, op->results);
+    if (!tuple) return sd_failure();
+    for (size_t i = 0; i < op->results; i++) tuple->items[i] = sd_tensor_object(values[i]);
+    return sd_sequence_seal(tuple, SD_OBJECT_TUPLE, result);
+}
+
+surd_status sd_apply(sd_evaluator *evaluator, const char *name, const sd_arguments *arguments,
+                     sd_object *result) {
+    enum { STEPS_PER_OPERATOR = 10 }; /* it costs that much even if it adds no node */
+    const surd_op_info *op = surd_op_find(name);
+    if (!op) return sd_fail(SURD_E_INTERNAL, "the table of operators lacks '%s'", name);
+    SD_TRY(sd_spend_steps(evaluator, STEPS_PER_OPERATOR));
+    for (size_t i = 0; i < arguments->count; i++) {
+        const sd_object *argument = &arguments->items[i];
+        if (sd_object_missing(argument)) {
+            *result = sd_missing_object(sd_object_missing(argument));
+            return SURD_OK;
+        }
+        if (sd_object_has_items(argument))
+            SD_TRY(sd_spend_steps(evaluator, argument->as.sequence->weight));
+    }
+    sd_arena scratch = {0};
+    surd_status status = apply_converted(evaluator, op, arguments, &scratch, result);
+    sd_arena_free(&scratch);
+    return status;
+}
+
+surd_status sd_apply_pair(sd_evaluator *evaluator, const char *name, sd_object a, sd_object b,
+                          sd_object *result) {
+    return sd_apply(evaluator, name, &(sd_arguments){.items = (sd_object[]){a, b}, .count = 2},
+                    result);
+}
+
+static surd_status check_operand(sd_operator op, const sd_object *x) {
+    if (x->kind == SD_OBJECT_TENSOR || sd_object_is_number(x) || sd_object_missing(x))
+        return SURD_OK;
+    return sd_fail_kind(sd_operators[op].table_name, "a tensor or a number", x);
+}
+
+surd_status sd_unary(sd_evaluator *evaluator, sd_operator op, const sd_object *x,
+                     sd_object *result) {
+    SD_TRY(check_operand(op, x));
+    bool negate = op == SD_OPERATOR_SUB;
+    if (op == SD_OPERATOR_ADD)
+        *result = *x;
+    else if (!sd_object_is_number(x))
+        return sd_apply(evaluator, negate ? "neg" : "invert",
+                        &(sd_arguments){.items = x, .count = 1}, result);
+    else if (negate)
+        *result =
+            sd_object_is_whole(x) ? sd_int_object(-x->as.integer) : sd_float_object(-x->as.real);
+    else if (x->kind == SD_OBJECT_BOOL)
+        *result = sd_bool_object(!x->as.integer);
+    else
+        return sd_fail_kind("invert", "a bool", x);
+    return SURD_OK;
+}
+
+/* Next to a tensor, a list of numbers is an array, as in NumPy. */
+static surd_status list_to_array(sd_evaluator *evaluator, sd_object *list, const sd_object *other) {
+    if (!sd_object_is_sequence(list) || !sd_object_is_numeric(list) ||
+        other->kind != SD_OBJECT_TENSOR)
+        return SURD_OK;
+    SD_TRY(sd_spend_steps(evaluator, list->as.sequence->weight));
+    return sd_array_from(evaluator->graph, list, NULL, list);
+}
+
+surd_status sd_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_object b,
+                      sd_object *result) {
+    if (sd_object_is_number(&a) && sd_object_is_number(&b))
+        return sd_number_arithmetic(op, &a, &b, result);
+    if (op == SD_OPERATOR_ADD && sd_object_is_sequence(&a) && sd_object_is_sequence(&b))
+        return sd_sequence_join(evaluator, &a, &b, 1, result);
+    if (op == SD_OPERATOR_MUL && sd_object_is_sequence(&a) && sd_object_is_whole(&b))
+        return sd_sequence_join(evaluator, &a, NULL, b.as.integer, result);
+    if (op == SD_OPERATOR_MUL && sd_object_is_whole(&a) && sd_object_is_sequence(&b))
+        return sd_sequence_join(evaluator, &b, NULL, a.as.integer, result);
+    SD_TRY(list_to_array(evaluator, &a, &b));
+    SD_TRY(list_to_array(evaluator, &b, &a));
+    if (a.kind != SD_OBJECT_MISSING && b.kind != SD_OBJECT_MISSING) {
+        SD_TRY(check_operand(op, &a));
+        SD_TRY(check_operand(op, &b));
+    }
+    return sd_apply_pair(evaluator, sd_operators[op].table_name, a, b, result);
+}
+
+surd_status sd_index(sd_evaluator *evaluator, const sd_object *x, const sd_object *index,
+                     sd_object *result) {
+    if (x->kind != SD_OBJECT_MISSING && !sd_object_missing(index)) {
+        if (sd_object_is_sequence(x)) return sd_sequence_index(evaluator, x, index, result);
+        if (x->kind != SD_OBJECT_TENSOR) return sd_fail_kind("index", "a tensor or a tuple", x);
+        /* The table would read x[[0, 1]], which picks rows in NumPy, as x[0, 1]. */
+        if (index->kind == SD_OBJECT_LIST)
+            return sd_fail_kind("index", "integers, slices, None or '...'", index);
+    }
+    return sd_apply_pair(evaluator, "getitem", *x, *index, result);
+}
+
+surd_status sd_extent(surd_value *tensor, int axis, sd_object *result) {
+    int64_t known = surd_value_dim(tensor, axis);
+    *result = known >= 0 ? sd_int_object(known) : sd_tensor_object(surd_size(tensor, axis));
+    return known >= 0 || result->as.tensor ? SURD_OK : sd_failure();
+}
+
+static surd_status shape_of(sd_evaluator *evaluator, surd_value *tensor, sd_object *result) {
+    sd_object extents[SURD_MAX_RANK];
+    int rank = surd_value_rank(tensor);
+    for (int axis = 0; axis < rank; axis++) SD_TRY(sd_extent(tensor, axis, &extents[axis]));
+    return sd_sequence_of(evaluator, SD_OBJECT_TUPLE, extents, (size_t)rank, result);
+}
+
+static surd_status size_of(sd_evaluator *evaluator, surd_value *tensor, sd_object *result) {
+    *result = sd_int_object(1);
+    for (int axis = 0; axis < surd_value_rank(tensor); axis++) {
+        sd_object extent;
+        SD_TRY(sd_extent(tensor, axis, &extent));
+        SD_TRY(sd_binary(evaluator, SD_OPERATOR_MUL, *result, extent, result));
+    }
+    return SURD_OK;
+}
+
+static surd_status transposed(surd_value *tensor, bool last_two, sd_object *result) {
+    int rank = surd_value_rank(tensor), axes[SURD_MAX_RANK];
+    if (last_two && rank < 2)
+        return sd_fail(SURD_E_SHAPE, "mT: %s has fewer than two axes", surd_value_shape(tensor));
+    for (int i = 0; i < rank; i++) axes[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
+    *result = sd_tensor_object(surd_transpose(tensor, rank, last_two ? axes : NULL));
+    return result->as.tensor ? SURD_OK : sd_failure();
+}
+
+static surd_status tensor_attribute(sd_evaluator *evaluator, surd_value *tensor, const char *name,
+                                    sd_object *result) {
+    if (strcmp(name, "shape") == 0) return shape_of(evaluator, tensor, result);
+    if (strcmp(name, "size") == 0) return size_of(evaluator, tensor, result);
+    if (strcmp(name, "T") == 0) return transposed(tensor, false, result);
+    if (strcmp(name, "mT") == 0) return transposed(tensor, true, result);
+    if (strcmp(name, "ndim") == 0)
+        *result = sd_int_object(surd_value_rank(tensor));
+    else if (strcmp(name, "dtype") == 0)
+        *result = sd_dtype_object(surd_value_dtype(tensor));
+    else
+        return sd_fail(SURD_E_NAME,
+                       "a tensor has no attribute '%.64s'; it has shape, ndim, size, dtype, T and "
+                       "mT, and methods such as sum()",
+                       name);
+    return SURD_OK;
+}
+
+surd_status sd_attribute(sd_evaluator *evaluator, const sd_object *x, const char *name,
+                         sd_object *result) {
+    switch (x->kind) {
+    case SD_OBJECT_TENSOR: return tensor_attribute(evaluator, x->as.tensor, name, result);
+    case SD_OBJECT_MISSING: *result = *x; return SURD_OK;
+    case SD_OBJECT_NUMPY:
+        *result = sd_builtin_name(name, evaluator->training);
+        return result->kind ? SURD_OK : sd_fail(SURD_E_NAME, "unknown name 'np.%.64s'", name);
+    default: return sd_fail_kind("attribute", "a tensor", x);
+    }
+}
