@@ -1,0 +1,67 @@
+#define _POSIX_C_SOURCE 200809L
+
+#include "commands.h"
+#include "json.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+static surd_status run(const command_line *line, json_t *report) {
+    if (line->help) {
+        if (line->json) return report_set(report, "help", json_string(help_text));
+        fputs(help_text, stdout);
+        return SURD_OK;
+    }
+    if (line->version) {
+        if (line->json) return report_set(report, "version", json_string(surd_version()));
+        printf("surd %s\n", surd_version());
+        return SURD_OK;
+    }
+    switch (line->command) {
+    case COMMAND_EVAL: return run_eval(line, report);
+    case COMMAND_SHOW: return run_show(line, report);
+    default: return run_info(line, report);
+    }
+}
+
+/* A message may quote a file, whose bytes must not control the terminal. */
+static void print_error(const char *message) {
+    char shown[SD_ERROR_CAPACITY];
+    snprintf(shown, sizeof shown, "%s", message);
+    for (char *at = shown; *at; at++)
+        if ((unsigned char)*at < ' ' && *at != '\n') *at = '?';
+    fprintf(stderr, "surd: %s\n", shown);
+}
+
+int main(int count, char **arguments) {
+    /* These then come back as failed writes, which are reported and cleaned up after. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    command_line line;
+    json_t *report = json_object();
+    int code = EXIT_OK;
+    if (command_line_parse(count, arguments, &line) != SURD_OK)
+        code = surd_last_status() == SURD_E_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
+    else if (run(&line, report) != SURD_OK)
+        code = EXIT_FAILED;
+
+    if (code != EXIT_OK) {
+        print_error(surd_last_error());
+        if (code == EXIT_USAGE) fputs("usage: surd eval|show|info ...; see surd --help\n", stderr);
+        json_object_clear(report);
+        report_set(report, "error", report_string(surd_last_error()));
+    }
+    bool written = !line.json || (json_dumpf(report, stdout, 0) == 0 && putchar('\n') != EOF);
+    if (fflush(stdout) != 0 || ferror(stdout) || !written) {
+        fprintf(stderr, "surd: cannot write to standard output: %s\n", strerror(errno));
+        if (code == EXIT_OK) code = EXIT_FAILED;
+    }
+    json_decref(report);
+    command_line_free(&line);
+    return code;
+}

@@ -1,0 +1,53 @@
+#include "commands.h"
+#include "job.h"
+#include "json.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Takes over `text`. */
+static surd_status show_part(const command_line *line, const char *part, char *text,
+                             json_t *report) {
+    if (!text) return sd_failure();
+    surd_status status = SURD_OK;
+    if (line->json)
+        status = report_set(report, part, report_string(text));
+    else
+        fputs(text, stdout);
+    surd_string_free(text);
+    return status;
+}
+
+static bool wants(const command_line *line, const char *part) {
+    return !line->only || strcmp(line->only, part) == 0;
+}
+
+static surd_status show(job *work, json_t *report) {
+    const command_line *line = work->line;
+    surd_format format = line->graphviz ? SURD_FORMAT_GRAPHVIZ : SURD_FORMAT_TEXT;
+    SD_TRY(job_load(work));
+    SD_TRY(job_build(work));
+    if (wants(line, "graph"))
+        SD_TRY(show_part(line, "graph", surd_graph_describe(work->graph, format), report));
+    if (!wants(line, "plan")) return SURD_OK;
+
+    const char *symbolic = job_symbolic_input(work);
+    if (symbolic) {
+        surd_internal_set_error(SURD_E_SHAPE,
+                                "there is no plan, as the shape of '%.64s' has a symbol", symbolic);
+        if (line->only) return SURD_E_SHAPE;
+        fprintf(stderr, "surd: %s\n", surd_last_error());
+        return SURD_OK;
+    }
+    SD_TRY(job_prepare(work));
+    if (line->json) SD_TRY(job_report(work, report));
+    if (!line->json && !line->only) putchar('\n');
+    return show_part(line, "plan", surd_run_describe(work->run, format), report);
+}
+
+surd_status run_show(const command_line *line, json_t *report) {
+    job work = {.line = line};
+    surd_status status = show(&work, report);
+    job_free(&work);
+    return status;
+}

@@ -1,0 +1,15 @@
+/* Exchanging tensors with other libraries through DLPack, without a copy. Part of libsurd-io. */
+#ifndef SURD_DLPACK_H
+#define SURD_DLPACK_H
+
+#include <surd/tensor.h>
+
+struct DLManagedTensor;
+
+/* On success the tensor owns `managed`, and calls its deleter when the last reference goes.
+ * On failure it is still the caller's. */
+SURD_API surd_tensor *surd_tensor_from_dlpack(struct DLManagedTensor *managed);
+/* The result holds a reference to the tensor until its deleter is called. */
+SURD_API struct DLManagedTensor *surd_tensor_to_dlpack(surd_tensor *tensor);
+
+#endif

@@ -1,0 +1,101 @@
+#include "base/dtype.h"
+#include "base/memory.h"
+
+#include <dlpack/dlpack.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <surd/dlpack.h>
+
+/* kDLBool, which headers before DLPack 0.8 lack. */
+enum { BOOL_CODE = 6 };
+
+static DLDataType data_type_of(surd_dtype dtype) {
+    uint8_t code = sd_is_signed(dtype) ? kDLInt : kDLUInt;
+    if (sd_is_float(dtype)) code = dtype == SURD_BF16 ? kDLBfloat : kDLFloat;
+    if (dtype == SURD_BOOL) code = BOOL_CODE;
+    return (DLDataType){.code = code, .bits = (uint8_t)(8 * surd_dtype_size(dtype)), .lanes = 1};
+}
+
+static surd_status find_dtype(DLDataType type, surd_dtype *dtype) {
+    for (int i = 0; i < SD_DTYPE_COUNT; i++) {
+        *dtype = (surd_dtype)i;
+        DLDataType known = data_type_of(*dtype);
+        if (type.code == known.code && type.bits == known.bits && type.lanes == 1) return SURD_OK;
+    }
+    return sd_fail(SURD_E_TYPE, "from_dlpack: no dtype has code %d, %d bits and %d lanes",
+                   type.code, type.bits, type.lanes);
+}
+
+static surd_status find_device(DLDevice where, surd_device **device) {
+    if (where.device_type == kDLCPU || where.device_type == kDLCUDAHost)
+        return surd_device_find("cpu", device);
+    if (where.device_type != kDLCUDA)
+        return sd_fail(SURD_E_DEVICE, "from_dlpack: device type %d is not supported",
+                       (int)where.device_type);
+    char name[32];
+    snprintf(name, sizeof name, "cuda:%d", where.device_id);
+    return surd_device_find(name, device);
+}
+
+static void release_managed(void *context) {
+    DLManagedTensor *managed = context;
+    if (managed->deleter) managed->deleter(managed);
+}
+
+surd_tensor *surd_tensor_from_dlpack(DLManagedTensor *managed) {
+    if (!managed) {
+        sd_fail_null("from_dlpack", "the tensor");
+        return NULL;
+    }
+    const DLTensor *from = &managed->dl_tensor;
+    surd_dtype dtype;
+    surd_device *device = NULL;
+    if (find_dtype(from->dtype, &dtype) != SURD_OK || find_device(from->device, &device) != SURD_OK)
+        return NULL;
+    void *data = from->data ? (char *)from->data + from->byte_offset : NULL;
+    surd_tensor *tensor =
+        surd_tensor_wrap(device, data, dtype, from->ndim, from->shape, from->strides);
+    if (!tensor || surd_tensor_on_free(tensor, release_managed, managed) == SURD_OK) return tensor;
+    surd_tensor_free(tensor);
+    return NULL;
+}
+
+typedef struct {
+    DLManagedTensor managed;
+    int64_t shape[SURD_MAX_RANK], strides[SURD_MAX_RANK];
+} exported;
+
+static void delete_exported(DLManagedTensor *managed) {
+    surd_tensor_free(managed->manager_ctx);
+    sd_free(managed);
+}
+
+static DLDevice device_of(const surd_tensor *tensor) {
+    const char *name = surd_device_name(surd_tensor_device(tensor)), *colon = strchr(name, ':');
+    if (strcmp(name, "cpu") == 0) return (DLDevice){kDLCPU, 0};
+    return (DLDevice){kDLCUDA, colon ? (int)strtol(colon + 1, NULL, 10) : 0};
+}
+
+DLManagedTensor *surd_tensor_to_dlpack(surd_tensor *tensor) {
+    if (!tensor) {
+        sd_fail_null("to_dlpack", "the tensor");
+        return NULL;
+    }
+    exported *out = sd_calloc(1, sizeof *out);
+    if (!out) return NULL;
+    int rank = surd_tensor_rank(tensor);
+    for (int i = 0; i < rank; i++) {
+        out->shape[i] = surd_tensor_shape(tensor)[i];
+        out->strides[i] = surd_tensor_strides(tensor)[i];
+    }
+    out->managed.dl_tensor = (DLTensor){.data = surd_tensor_data(tensor),
+                                        .device = device_of(tensor),
+                                        .ndim = rank,
+                                        .dtype = data_type_of(surd_tensor_dtype(tensor)),
+                                        .shape = out->shape,
+                                        .strides = out->strides};
+    out->managed.manager_ctx = surd_tensor_retain(tensor);
+    out->managed.deleter = delete_exported;
+    return &out->managed;
+}

@@ -1,0 +1,128 @@
+#define _POSIX_C_SOURCE 200809L
+
+#include "io/npz.h"
+
+#include "io/npy.h"
+#include "io/system.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+#include <zip.h>
+
+static surd_status fail_zip(zip_error_t *error) {
+    switch (zip_error_code_zip(error)) {
+    case ZIP_ER_MEMORY: return sd_fail(SURD_E_MEMORY, "out of memory");
+    case ZIP_ER_NOZIP: return sd_fail(SURD_E_FORMAT, "the .npz file is truncated or damaged");
+    case ZIP_ER_CRC: return sd_fail(SURD_E_FORMAT, "damaged: the checksum does not match");
+    default:
+        return sd_fail(SURD_E_FORMAT, "the .npz file is damaged or unreadable (%s)",
+                       zip_error_strerror(error));
+    }
+}
+
+static surd_status open_zip(sd_npz *npz, int descriptor, const void *memory) {
+    zip_error_t error;
+    if (memory) {
+        zip_error_init(&error);
+        zip_source_t *source = zip_source_buffer_create(memory, npz->file_size, 0, &error);
+        if (source) npz->zip = zip_open_from_source(source, ZIP_RDONLY, &error);
+        if (!npz->zip) zip_source_free(source);
+    } else {
+        int code = ZIP_ER_OK, own = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+        if (own < 0) return sd_fail_system("open");
+        npz->zip = zip_fdopen(own, 0, &code);
+        if (!npz->zip) close(own);
+        zip_error_init_with_code(&error, code);
+    }
+    surd_status status = npz->zip ? SURD_OK : fail_zip(&error);
+    zip_error_fini(&error);
+    return status;
+}
+
+/* Zip tools add folders and notes, and macOS a "._" twin of each file. Those are not arrays. */
+static surd_status list_member(sd_npz *npz, zip_uint64_t index) {
+    static const char suffix[] = ".npy", macos[] = "__MACOSX/";
+    const char *name = zip_get_name(npz->zip, index, ZIP_FL_ENC_GUESS);
+    if (!name) return fail_zip(zip_get_error(npz->zip));
+    size_t length = strlen(name);
+    if (length < strlen(suffix) || strcmp(name + length - strlen(suffix), suffix) != 0 ||
+        strncmp(name, macos, strlen(macos)) == 0)
+        return SURD_OK;
+    sd_npz_member *member = &npz->members[npz->count++];
+    *member = (sd_npz_member){sd_arena_string(&npz->arena, name, length - strlen(suffix)), index};
+    if (!member->name) return SURD_E_MEMORY;
+    if (sd_table_find_named(&npz->by_name, member->name))
+        return sd_fail(SURD_E_FORMAT, "two arrays are called '%.64s'", member->name);
+    return sd_table_add_named(&npz->by_name, member) ? SURD_OK : SURD_E_MEMORY;
+}
+
+surd_status sd_npz_open(sd_npz *npz, int descriptor, const void *memory, uint64_t size) {
+    npz->file_size = size;
+    SD_TRY(open_zip(npz, descriptor, memory));
+    zip_uint64_t entries = (zip_uint64_t)zip_get_num_entries(npz->zip, 0);
+    npz->members = sd_arena_alloc(&npz->arena, entries, sizeof *npz->members);
+    if (!npz->members) return SURD_E_MEMORY;
+    for (zip_uint64_t i = 0; i < entries; i++) SD_TRY(list_member(npz, i));
+    if (npz->count) return SURD_OK;
+    return sd_fail(SURD_E_FORMAT, "this zip file holds no .npy array");
+}
+
+void sd_npz_close(sd_npz *npz) {
+    if (npz->zip) zip_discard(npz->zip);
+    sd_table_free(&npz->by_name);
+    sd_arena_free(&npz->arena);
+}
+
+static surd_status read_member(void *file, void *destination, size_t bytes) {
+    /* Small enough to be in the cache for its checksum, and for zlib's 32-bit counts. */
+    enum { PIECE = 1 << 18 };
+    for (char *to = destination; bytes > 0;) {
+        zip_int64_t got = zip_fread(file, to, bytes < PIECE ? bytes : PIECE);
+        if (got < 0) return fail_zip(zip_file_get_error(file));
+        if (got == 0) return sd_fail(SURD_E_FORMAT, "truncated: the data ends early");
+        to += got;
+        bytes -= (size_t)got;
+    }
+    return SURD_OK;
+}
+
+/* libzip compares the checksum only when it is asked to read past the end. */
+static surd_status check_end(zip_file_t *file) {
+    char extra;
+    zip_int64_t got = zip_fread(file, &extra, 1);
+    if (got < 0) return fail_zip(zip_file_get_error(file));
+    return got ? sd_fail(SURD_E_FORMAT, "damaged: there is more data than stated") : SURD_OK;
+}
+
+/* Refuses a size that the file cannot hold, before that much is allocated. */
+static surd_status check_entry(const sd_npz *npz, const zip_stat_t *entry) {
+    enum { DEFLATE_BEST_RATIO = 1032 };
+    if (entry->encryption_method != ZIP_EM_NONE) return sd_fail(SURD_E_FORMAT, "it is encrypted");
+    if (entry->comp_method != ZIP_CM_STORE && entry->comp_method != ZIP_CM_DEFLATE)
+        return sd_fail(SURD_E_FORMAT, "compression method %d is not supported; deflate is",
+                       entry->comp_method);
+    uint64_t ratio = entry->comp_method == ZIP_CM_STORE ? 1 : DEFLATE_BEST_RATIO;
+    if (entry->comp_size > npz->file_size || entry->size / ratio > entry->comp_size)
+        return sd_fail(SURD_E_FORMAT,
+                       "damaged: it claims %" PRIu64 " bytes, more than the file can hold",
+                       (uint64_t)entry->size);
+    return SURD_OK;
+}
+
+surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **tensor) {
+    *tensor = NULL;
+    zip_stat_t entry;
+    if (zip_stat_index(npz->zip, member->index, 0, &entry) != 0)
+        return fail_zip(zip_get_error(npz->zip));
+    SD_TRY(check_entry(npz, &entry));
+    zip_file_t *file = zip_fopen_index(npz->zip, member->index, 0);
+    if (!file) return fail_zip(zip_get_error(npz->zip));
+    surd_status status = sd_npy_read(&(sd_byte_source){read_member, file, entry.size}, tensor);
+    if (status == SURD_OK) status = check_end(file);
+    zip_fclose(file);
+    if (status == SURD_OK) return SURD_OK;
+    surd_tensor_free(*tensor);
+    *tensor = NULL;
+    return status;
+}

@@ -1,0 +1,29 @@
+/* Reading NumPy's .npz format: a zip file of .npy files. */
+#ifndef SD_IO_NPZ_H
+#define SD_IO_NPZ_H
+
+#include "base/table.h"
+
+#include <surd/tensor.h>
+
+typedef struct {
+    const char *name; /* without ".npy" */
+    uint64_t index;
+} sd_npz_member;
+
+/* Starts as {0}, and needs sd_npz_close even if it failed to open. */
+typedef struct {
+    struct zip *zip;
+    uint64_t file_size;
+    sd_npz_member *members;
+    size_t count;
+    sd_table by_name;
+    sd_arena arena;
+} sd_npz;
+
+/* Reads from `memory` if that is not NULL, else from `descriptor`. Both stay the caller's. */
+surd_status sd_npz_open(sd_npz *npz, int descriptor, const void *memory, uint64_t size);
+void sd_npz_close(sd_npz *npz);
+surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **tensor);
+
+#endif
