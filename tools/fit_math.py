@@ -153,10 +153,11 @@ def array(form: Format, name: str, row: Sequence[Number]) -> str:
     return f"static const real {name}[{len(row)}] = {braces(form, row)};"
 
 
-def pieces(form: Format, name: str, cells: Sequence[Sequence[Number]]) -> str:
-    """One table per coefficient, indexed by cell."""
-    rows = ", ".join(braces(form, row) for row in zip(*cells, strict=True))
-    return f"static const real {name}[{len(cells[0])}][SD_TABLE_SIZE] = {{{rows}}};"
+def table(form: Format, name: str, cells: Sequence[Sequence[Number]]) -> str:
+    """A row for each cell, padded to an even width."""
+    width = len(cells[0]) + len(cells[0]) % 2
+    rows = ", ".join(braces(form, cell) for cell in cells)
+    return f"static const real {name}[SD_TABLE_SIZE][{width}] = {{{rows}}};"
 
 
 def log_inverse(form: Format, low: Number, high: Number) -> Number:
@@ -186,8 +187,10 @@ def log_constants(form: Format) -> list[str]:
         low, high = max((n - 0.5) / cells, 0.75), min((n + 0.5) / cells, 1.5)
         inverse = inverses[n % form.table_size] = log_inverse(form, low, high)
         ends += [low * inverse - 1, high * inverse - 1]
-    logs = [-mp.log(inverse) for inverse in inverses]
-    highs = [to_multiple(x, form.ln2_bits + 3) for x in logs]
+    rows = []
+    for inverse in inverses:
+        hi = to_multiple(-mp.log(inverse), form.ln2_bits + 3)
+        rows.append([inverse, hi, -mp.log(inverse) - hi])
     terms = fit(
         form,
         "log",
@@ -199,9 +202,8 @@ def log_constants(form: Format) -> list[str]:
     return [
         "/* log(m) = hi + lo + log(1 + r), with r = m * inverse - 1 exact in m's cell. */",
         scalar(form, "sd_log_cells", cells),
-        array(form, "sd_log_inverse", inverses),
-        array(form, "sd_log_hi", highs),
-        array(form, "sd_log_lo", [x - hi for x, hi in zip(logs, highs, strict=True)]),
+        "enum { SD_LOG_INVERSE, SD_LOG_HI, SD_LOG_LO };",
+        table(form, "sd_log_table", rows),
         "/* (log(1 + r) - r + r^2 / 2) / r^3 */",
         array(form, "sd_log_terms", terms),
     ]
@@ -210,9 +212,12 @@ def log_constants(form: Format) -> list[str]:
 def exp_constants(form: Format) -> list[str]:
     size = form.table_size
     ln2_hi = to_multiple(mp.ln2, form.ln2_bits)
-    exact = [mp.mpf(2) ** (mp.mpf(j) / size) for j in range(size)]
-    powers = [form.round(x) for x in exact]
-    fractions = [x - mp.mpf(j) / size for j, x in enumerate(powers)]
+    rows = []
+    for j in range(size):
+        step = mp.mpf(j) / size
+        power = form.round(2**step)
+        less = power - step  # below 1 the subtraction borrows from the exponent field
+        rows.append([less if less >= 1 else (less + 1) / 2, mp.log(2**step / power)])
     radius = mp.ln2 / size * 0.501
     terms = fit(
         form, "exp", lambda r: (mp.expm1(r) - r) / r**2, abs, (-radius, radius), form.exp_terms
@@ -221,10 +226,10 @@ def exp_constants(form: Format) -> list[str]:
         scalar(form, "sd_ln2_hi", ln2_hi),
         scalar(form, "sd_ln2_lo", mp.ln2 - ln2_hi),
         scalar(form, "sd_log2_e", 1 / mp.ln2),
-        "/* The bits of 2^(j / size), less j in the top of the fraction field. */",
-        array(form, "sd_exp_powers", [x if x >= 1 else (x + 1) / 2 for x in fractions]),
-        "/* The logarithm of the factor that rounding took from 2^(j / size). */",
-        array(form, "sd_exp_lost", [mp.log(x / p) for x, p in zip(exact, powers, strict=True)]),
+        "/* The bits of 2^(j / size), less j in the top of the fraction field; and the logarithm",
+        " * of the factor that rounding took from that power. */",
+        "enum { SD_EXP_POWER, SD_EXP_LOST };",
+        table(form, "sd_exp_table", rows),
         "/* (exp(r) - 1 - r) / r^2 */",
         array(form, "sd_exp_terms", terms),
     ]
@@ -299,7 +304,8 @@ def erf_constants(form: Format) -> list[str]:
         "/* erf(j * width + d) in powers of d. */",
         scalar(form, "sd_erf_width", width),
         scalar(form, "sd_erf_limit", form.erf_limit),
-        pieces(form, "sd_erf_terms", cells),
+        f"enum {{ SD_ERF_TERMS = {form.erf_terms} }};",
+        table(form, "sd_erf_table", cells),
     ]
 
 
@@ -316,8 +322,7 @@ def cdf_centre(form: Format, low: Number, high: Number) -> Number:
 
 
 def cdf_constants(form: Format) -> list[str]:
-    centres: list[Number] = [0] * form.table_size
-    cells: list[list[Number]] = [[0] * form.cdf_terms] * form.table_size
+    cells: list[list[Number]] = [[0] * (form.cdf_terms + 1)] * form.table_size
     per_octave = 1 << form.cdf_cell_bits
     start = mp.mpf(form.cdf_offset)
     while start - form.cdf_offset < form.cdf_limit:
@@ -326,16 +331,15 @@ def cdf_constants(form: Format) -> list[str]:
         index = ((exponent - 2) * per_octave + int((2 * fraction - 1) * per_octave)) % len(cells)
         end = start + mp.ldexp(1, exponent - 1 - form.cdf_cell_bits)
         span = (start - form.cdf_offset, min(end - form.cdf_offset, form.cdf_limit))
-        centres[index] = cdf_centre(form, *span)
-        cells[index] = fit_cell(form, scaled_tail, centres[index], span, form.cdf_terms)
+        centre = cdf_centre(form, *span)
+        cells[index] = [*fit_cell(form, scaled_tail, centre, span, form.cdf_terms), centre]
         start = end
     return [
-        f"/* normal_cdf(-a) * exp(a^2 / 2) / 2^{HEADROOM} in powers of a - centre. */",
-        f"enum {{ SD_CDF_CELL_BITS = {form.cdf_cell_bits} }};",
+        f"/* normal_cdf(-a) * exp(a^2 / 2) / 2^{HEADROOM} in powers of a - centre, then the centre. */",
+        f"enum {{ SD_CDF_CELL_BITS = {form.cdf_cell_bits}, SD_CDF_TERMS = {form.cdf_terms} }};",
         scalar(form, "sd_cdf_offset", form.cdf_offset),
         scalar(form, "sd_cdf_limit", form.cdf_limit),
-        array(form, "sd_cdf_centres", centres),
-        pieces(form, "sd_cdf_terms", cells),
+        table(form, "sd_cdf_table", cells),
     ]
 
 

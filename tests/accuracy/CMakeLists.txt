@@ -5,6 +5,23 @@ foreach(type f32 f64)
     target_compile_definitions(test_math_replay_${type} PRIVATE SD_TYPE_${upper})
 endforeach()
 
+foreach(isa ${SURD_ISAS})
+    surd_add_test(vector.${isa} SOURCES vector_main.c samples.c)
+    target_compile_definitions(test_vector.${isa} PRIVATE SD_ISA=${isa})
+    set_tests_properties(vector.${isa} PROPERTIES ENVIRONMENT SURD_ISA=${isa} SKIP_RETURN_CODE 77
+                         LABELS ${isa})
+    foreach(type f32 f64)
+        string(TOUPPER ${type} upper)
+        set(target vector_${isa}_${type})
+        add_library(${target} OBJECT vector.c)
+        surd_target_isa(${target} ${isa})
+        target_compile_definitions(${target} PRIVATE SD_TYPE=${type} SD_TYPE_${upper})
+        target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+        target_link_libraries(${target} PRIVATE PkgConfig::CMOCKA)
+        target_link_libraries(test_vector.${isa} PRIVATE ${target})
+    endforeach()
+endforeach()
+
 # A cross build may lack MPFR. The replay test still shows that its kernels give the measured bits.
 if(CMAKE_CROSSCOMPILING)
     find_library(MPFR_LIBRARY mpfr)

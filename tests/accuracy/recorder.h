@@ -65,6 +65,7 @@ typedef struct {
     int a, b, c; /* earlier steps */
     word immediate;
     const real *table;
+    int width;
 } step;
 
 enum { MAX_STEPS = 512 };
@@ -107,8 +108,9 @@ SD_INLINE vs vs_const(real x) {
 SD_INLINE vs vs_const_bits(real_bits x) {
     return (vs){record((step){.kind = STEP_CONST, .immediate.bits = x})};
 }
-SD_INLINE vs vs_lookup(const real *table, vs key) {
-    return (vs){record((step){.kind = STEP_LOOKUP, .a = key.step, .table = table})};
+SD_INLINE vs vs_lookup(const real *table, int width, int column, vs key) {
+    return (vs){record(
+        (step){.kind = STEP_LOOKUP, .a = key.step, .table = table + column, .width = width})};
 }
 SD_INLINE vs vs_sqrt(vs a) { return unary(STEP_SQRT, a); }
 SD_INLINE vs vs_floor(vs a) { return unary(STEP_FLOOR, a); }

@@ -53,7 +53,7 @@ static word take(const step *s, const word *values) {
     case STEP_SUB_BITS: return bits(a.bits - b.bits);
     case STEP_SHIFT_LEFT: return bits(a.bits << s->immediate.bits);
     case STEP_SHIFT_RIGHT: return bits(a.bits >> s->immediate.bits);
-    case STEP_LOOKUP: return number(s->table[a.bits % SD_TABLE_SIZE]);
+    case STEP_LOOKUP: return number(s->table[a.bits % SD_TABLE_SIZE * s->width]);
     case STEP_LT: return bits(x < y);
     case STEP_EQ: return bits(x == y);
     case STEP_NOT_LE: return bits(!(x <= y));

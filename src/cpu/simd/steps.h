@@ -45,8 +45,8 @@ SD_INLINE vs vs_floor(vs a) { VS_RETURN(vs, vr_floor(a.v[i])); }
 SD_INLINE vs vs_fraction(vs a) { VS_RETURN(vs, vr_fraction(a.v[i])); }
 SD_INLINE vs vs_exponent(vs a) { VS_RETURN(vs, vr_exponent(a.v[i])); }
 SD_INLINE vs vs_fma(vs a, vs b, vs c) { VS_RETURN(vs, vr_fma(a.v[i], b.v[i], c.v[i])); }
-SD_INLINE vs vs_fms(vs a, vs b, vs c) { VS_RETURN(vs, vr_fma(a.v[i], b.v[i], -c.v[i])); }
-SD_INLINE vs vs_fnma(vs a, vs b, vs c) { VS_RETURN(vs, vr_fma(-a.v[i], b.v[i], c.v[i])); }
+SD_INLINE vs vs_fms(vs a, vs b, vs c) { VS_RETURN(vs, vr_fms(a.v[i], b.v[i], c.v[i])); }
+SD_INLINE vs vs_fnma(vs a, vs b, vs c) { VS_RETURN(vs, vr_fnma(a.v[i], b.v[i], c.v[i])); }
 SD_INLINE vs vs_at_most(vs a, vs b) { VS_RETURN(vs, vr_at_most(a.v[i], b.v[i])); }
 SD_INLINE vs vs_at_least(vs a, vs b) { VS_RETURN(vs, vr_at_least(a.v[i], b.v[i])); }
 
@@ -67,7 +67,9 @@ SD_INLINE vs vs_sub_bits(vs a, vs b) {
 }
 SD_INLINE vs vs_shift_left(vs a, int n) { VS_RETURN(vs, vr_from_bits(vr_to_bits(a.v[i]) << n)); }
 SD_INLINE vs vs_shift_right(vs a, int n) { VS_RETURN(vs, vr_from_bits(vr_to_bits(a.v[i]) >> n)); }
-SD_INLINE vs vs_lookup(const real *table, vs key) { VS_RETURN(vs, vr_lookup(table, key.v[i])); }
+SD_INLINE vs vs_lookup(const real *table, int width, int column, vs key) {
+    VS_RETURN(vs, vr_lookup(table, width, column, key.v[i]));
+}
 
 SD_INLINE vs_mask vs_lt(vs a, vs b) { VS_RETURN(vs_mask, vr_lt(a.v[i], b.v[i])); }
 SD_INLINE vs_mask vs_eq(vs a, vs b) { VS_RETURN(vs_mask, vr_eq(a.v[i], b.v[i])); }

@@ -10,7 +10,7 @@ SD_INLINE vs sd_math_erf(vs x) {
     vs rounder = vs_const(sd_rounder);
     vs key = vs_fma(a, vs_const(1 / sd_erf_width), rounder);
     vs d = vs_fnma(vs_sub(key, rounder), vs_const(sd_erf_width), a);
-    return vs_or(vs_piecewise(d, key, sd_erf_terms, SD_TERM_COUNT(sd_erf_terms)), vs_sign_bit(x));
+    return vs_or(vs_piecewise(d, key, SD_TABLE(sd_erf_table), SD_ERF_TERMS), vs_sign_bit(x));
 }
 
 /* The tail beyond a = |x| is exp(-a^2 / 2) times a slowly falling factor, whose cells widen as the
@@ -20,8 +20,8 @@ SD_INLINE vs sd_math_normal_cdf(vs x) {
     vs a = vs_at_most(vs_abs(x), vs_const(sd_cdf_limit));
     vs key =
         vs_shift_right(vs_add(a, vs_const(sd_cdf_offset)), SD_FRACTION_BITS - SD_CDF_CELL_BITS);
-    vs d = vs_sub(a, vs_lookup(sd_cdf_centres, key));
-    vs factor = vs_piecewise(d, key, sd_cdf_terms, SD_TERM_COUNT(sd_cdf_terms));
+    vs d = vs_sub(a, vs_lookup(SD_TABLE(sd_cdf_table), SD_CDF_TERMS, key));
+    vs factor = vs_piecewise(d, key, SD_TABLE(sd_cdf_table), SD_CDF_TERMS);
 
     vs_pair half = {vs_mul(a, vs_const(-0.5F)), vs_const(0)};
     sd_exp_parts e = sd_exp_split_product(vs_mul(a, half.hi), a, half);

@@ -28,25 +28,30 @@ SD_INLINE sd_exp_steps sd_exp_count_steps(vs x) {
 
 SD_INLINE sd_exp_parts sd_exp_from_remainder(vs key, vs r) {
     vs exponent = vs_shift_left(key, SD_FRACTION_BITS - SD_TABLE_BITS);
-    vs scale = vs_add_bits(vs_lookup(sd_exp_powers, key), exponent);
+    vs scale = vs_add_bits(vs_lookup(SD_TABLE(sd_exp_table), SD_EXP_POWER, key), exponent);
     vs curve = vs_polynomial(r, sd_exp_terms, SD_TERM_COUNT(sd_exp_terms));
     return (sd_exp_parts){scale, vs_fma(vs_mul(r, r), curve, r)};
 }
 
-/* The parts of exp(x), with the rounding of the table made up for. */
+/* What x - n * sd_ln2_hi lacks to be r, and to make up for the rounding of the table. */
+SD_INLINE vs sd_exp_correction(sd_exp_steps steps) {
+    vs lost = vs_lookup(SD_TABLE(sd_exp_table), SD_EXP_LOST, steps.key);
+    return vs_fnma(steps.n, vs_const(sd_ln2_lo), lost);
+}
+
+/* The parts of exp(x), accurate beyond a real. */
 SD_INLINE sd_exp_parts sd_exp_split(vs x) {
     sd_exp_steps steps = sd_exp_count_steps(x);
     vs exact = vs_fnma(steps.n, vs_const(sd_ln2_hi), x);
-    vs small = vs_fnma(steps.n, vs_const(sd_ln2_lo), vs_lookup(sd_exp_lost, steps.key));
-    return sd_exp_from_remainder(steps.key, vs_add(exact, small));
+    return sd_exp_from_remainder(steps.key, vs_add(exact, sd_exp_correction(steps)));
 }
 
 /* The same for exp(a * b), in which the product is not rounded. `product` is a * b.hi. */
 SD_INLINE sd_exp_parts sd_exp_split_product(vs product, vs a, vs_pair b) {
     sd_exp_steps steps = sd_exp_count_steps(product);
     vs large = vs_fms(a, b.hi, vs_mul(steps.n, vs_const(sd_ln2_hi)));
-    vs small = vs_fnma(steps.n, vs_const(sd_ln2_lo), vs_lookup(sd_exp_lost, steps.key));
-    return sd_exp_from_remainder(steps.key, vs_add(large, vs_fma(a, b.lo, small)));
+    vs small = vs_fma(a, b.lo, sd_exp_correction(steps));
+    return sd_exp_from_remainder(steps.key, vs_add(large, small));
 }
 
 /* For results that are normal. */

@@ -9,9 +9,9 @@
 SD_INLINE vs_pair sd_log_of_split(vs m, vs k) {
     vs key = vs_fma(m, vs_const(sd_log_cells), vs_const(sd_rounder));
     /* These two are exact. */
-    vs r = vs_fms(m, vs_lookup(sd_log_inverse, key), vs_const(1));
-    vs base = vs_fma(k, vs_const(sd_ln2_hi), vs_lookup(sd_log_hi, key));
-    vs base_lo = vs_fma(k, vs_const(sd_ln2_lo), vs_lookup(sd_log_lo, key));
+    vs r = vs_fms(m, vs_lookup(SD_TABLE(sd_log_table), SD_LOG_INVERSE, key), vs_const(1));
+    vs base = vs_fma(k, vs_const(sd_ln2_hi), vs_lookup(SD_TABLE(sd_log_table), SD_LOG_HI, key));
+    vs base_lo = vs_fma(k, vs_const(sd_ln2_lo), vs_lookup(SD_TABLE(sd_log_table), SD_LOG_LO, key));
 
     vs half = vs_mul(r, vs_const(-0.5F));
     vs cube = vs_mul(vs_mul(r, r), r);

@@ -19,7 +19,9 @@
  *   vs_and, vs_or, vs_xor      on the bits of reals, as unsigned integers that wrap
  *   vs_add_bits, vs_sub_bits
  *   vs_shift_left(a, int), vs_shift_right(a, int)
- *   vs_lookup(table, key)      table[the bits of key % size]; 8 float32 or 16 float64, static
+ *   vs_lookup(table, width, column, key)
+ *                              table[the bits of key % rows][column], from a static table of 8
+ *                              (float32) or 16 rows whose width is even
  *
  *   vs_lt, vs_eq               masks; false for NaN
  *   vs_not_le, vs_ne           masks; true for NaN
@@ -53,6 +55,8 @@
 enum { SD_REAL_BITS = SD_BY_WIDTH(32, 64), SD_FRACTION_BITS = SD_BY_WIDTH(23, 52) };
 
 #define SD_TERM_COUNT(terms) ((int)(sizeof(terms) / sizeof *(terms)))
+/* A table as two arguments: its entries and its width. */
+#define SD_TABLE(rows) (const real *)(rows), SD_TERM_COUNT((rows)[0])
 
 /* Adding this rounds a smaller number to a whole one, which the low bits of the sum then hold. */
 static const real sd_rounder = SD_BY_WIDTH(0x1.8p23F, 0x1.8p52);
@@ -77,18 +81,23 @@ SD_INLINE vs_pair vs_two_sum(vs a, vs b) {
     return (vs_pair){sum, vs_add(vs_sub(a, from_a), vs_sub(b, from_b))};
 }
 
+/* The loops below count down from this constant, so that every compiler unrolls them in full. */
+enum { SD_MAX_TERMS = 16 };
+
 SD_INLINE vs vs_polynomial(vs x, const real *terms, int count) {
     vs sum = vs_const(terms[count - 1]);
 #pragma GCC unroll 16
-    for (int k = count - 2; k >= 0; k--) sum = vs_fma(sum, x, vs_const(terms[k]));
+    for (int k = SD_MAX_TERMS - 1; k >= 0; k--)
+        if (k < count - 1) sum = vs_fma(sum, x, vs_const(terms[k]));
     return sum;
 }
 
-/* A polynomial whose coefficients each lane looks up by its key. */
-SD_INLINE vs vs_piecewise(vs x, vs key, const real (*terms)[SD_TABLE_SIZE], int count) {
-    vs sum = vs_lookup(terms[count - 1], key);
+/* A polynomial whose coefficients are the first columns of the row that each lane's key names. */
+SD_INLINE vs vs_piecewise(vs x, vs key, const real *table, int width, int count) {
+    vs sum = vs_lookup(table, width, count - 1, key);
 #pragma GCC unroll 16
-    for (int k = count - 2; k >= 0; k--) sum = vs_fma(sum, x, vs_lookup(terms[k], key));
+    for (int k = SD_MAX_TERMS - 1; k >= 0; k--)
+        if (k < count - 1) sum = vs_fma(sum, x, vs_lookup(table, width, k, key));
     return sum;
 }
 
