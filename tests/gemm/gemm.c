@@ -175,6 +175,7 @@ static void note_paths(const sd_gemm *g) {
         g->pass_depth < g->splits.size,
         g->strip_rows<g->row_blocks.size, g->group> 1 && g->packs_b,
         g->batch_rank > 1,
+        g->looks_ahead,
         g->threads > 1 && g->item_runs.count > 1,
         g->threads > 1 && g->row_blocks.count > 1,
         g->threads > 1 && g->column_blocks.count > 1,

@@ -2,9 +2,10 @@
 #ifndef SD_CPU_GEMM_KERNELS_H
 #define SD_CPU_GEMM_KERNELS_H
 
+#include "cpu/gemm/lookahead.h"
 #include "cpu/kernels.h"
 
-enum { SD_TILE_ROWS = 8, SD_TILE_VECTORS = 4, SD_DOT_ROWS = 4, SD_DOT_COLUMNS = 4 };
+enum { SD_TILE_ROWS = 12, SD_TILE_VECTORS = 4, SD_DOT_ROWS = 4, SD_DOT_COLUMNS = 4 };
 
 typedef struct {
     int64_t count, a, b, c;
@@ -19,6 +20,7 @@ typedef struct {
     int64_t columns;
     bool accumulate; /* adds to c */
     sd_tile_loop outer, inner;
+    sd_lookahead *lookahead; /* may be NULL */
 } sd_tiles;
 
 typedef void (*sd_tile_fn)(const sd_tiles *tiles, const void *a, const void *b, void *c);

@@ -12,19 +12,21 @@ enum {
     SMALL_BYTES = 48 << 10,
     GROUP_BYTES = 16 << 10,
     STAGE_BYTES = 512 << 10,
+    LAST_CACHE_BYTES = 12 << 20,
     /* With fewer rows than this, b is used too few times to repay packing. */
     PACKING_ROWS = 24,
     /* Then a pass reads this many rows of it side by side, which the processor can prefetch. */
     STREAMED_DEPTH = 16,
     WIDEST_BLOCK = 2048,
     STRIP_ROWS = 48,
+    PAGE = 4096,
     PASSES_PER_LEAF = 32,
     /* An inner product is spread over the lanes, so its passes can be longer. */
     DOT_VECTORS_PER_PASS = 256,
     SHORTEST_SPLIT = 512,
     MOST_SPLITS = 64,
     MOST_PARTIALS = 1 << 18,
-    CYCLES_PER_THREAD = 4000,
+    CYCLES_PER_THREAD = 6000,
     CYCLES_PER_TASK = 300,
     TASKS_PER_THREAD = 16,
 };
@@ -124,13 +126,16 @@ static double copy_cycles(const sd_gemm *g, int64_t rows, int64_t columns, sd_ma
     return 1.5 * (double)rows * (double)columns + 2 * (double)rows;
 }
 
-/* Two multiply-adds and two loads start in a cycle, and a multiply-add takes four. */
+/* Two multiply-adds start in a cycle and take four, a wait that only a short tile hides behind the
+ * next one. Loads mostly keep up. */
 static double tile_cycles(const sd_gemm *g, int64_t rows, int64_t columns, int64_t depth) {
     if (!rows || !columns) return 0;
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
     double height = (double)rows,
            width = is_outer ? pieces(columns, g->kernels->lanes) : SD_DOT_COLUMNS;
-    double step = fmax(height * width / 2, depth > 16 ? 4 : 1) + (height + width) / 16;
+    double step = fmax(height * width / 2, depth > 16 ? 4.5 : 1) + (height + width) / 16;
+    /* The loads of inner products mostly straddle two lines. */
+    if (!is_outer) step = fmax(step, height + width);
     double steps = is_outer ? (double)depth : pieces(depth, g->kernels->lanes);
     return steps * step + pieces(depth, g->pass_depth) * (6 + height * (is_outer ? width : 8));
 }
@@ -163,12 +168,23 @@ static double block_cycles(const sd_gemm *g) {
     return cycles + touched * (double)g->element_size / 48;
 }
 
+static double serial_cycles(const sd_gemm *g) {
+    double blocks =
+        (double)g->m / (double)g->row_blocks.size * (double)g->n / (double)g->column_blocks.size;
+    return (double)(g->items * g->splits.count) * blocks * block_cycles(g);
+}
+
 /* Until the last thread is done. Threads never run quite in step, so long tasks cost extra. */
-static double total_cycles(const sd_gemm *g, int threads) {
+static double parallel_cycles(const sd_gemm *g, int threads) {
     int64_t tasks =
         g->item_runs.count * g->splits.count * g->row_blocks.count * g->column_blocks.count;
-    double task = (double)g->item_runs.size * block_cycles(g) + CYCLES_PER_TASK;
-    return task * (pieces(tasks, threads) + (threads > 1 ? 0.1 : 0));
+    double item = block_cycles(g);
+    /* The kernels before and after share out whole rows, so other cuts move data between cores. */
+    if ((g->swapped ? g->row_blocks : g->column_blocks).count > 1)
+        item += (double)g->row_blocks.size * (double)g->column_blocks.size *
+                (double)g->element_size / 16;
+    double task = (double)g->item_runs.size * item + CYCLES_PER_TASK;
+    return task * (pieces(tasks, threads) + 0.1);
 }
 
 static void choose_tile(sd_gemm *g) {
@@ -185,6 +201,9 @@ static void choose_tile(sd_gemm *g) {
         trial.tile_rows = cut_to_fit(g->m, kernels->tallest[vectors - 1], 1).size;
         trial.tile_columns = vectors * kernels->lanes;
         double cycles = multiply_cycles(&trial, g->m, g->n, g->pass_depth);
+        /* Tiles that share a cache line each fetch it. */
+        if (trial.tile_columns < g->n && trial.tile_columns * g->element_size % SD_ALIGNMENT)
+            cycles *= 1.03;
         if (cycles >= least) continue;
         least = cycles;
         g->tile_rows = trial.tile_rows;
@@ -203,8 +222,15 @@ static void choose_splits(sd_gemm *g) {
 
 static bool is_scattered(const sd_gemm *g, int64_t depth, int64_t stride) {
     int64_t step = llabs(stride);
-    return step * g->element_size > 4 * SD_ALIGNMENT &&
+    return step * g->element_size > 4 * (int64_t)SD_ALIGNMENT &&
            step > SMALL_BYTES / g->element_size / depth;
+}
+
+/* The elements of a are read one at a time, so any stride will do, unless it crowds a pass into a
+ * few sets of the cache or takes a new page at every step. */
+static bool needs_packed_a(const sd_gemm *g) {
+    int64_t step = llabs(g->a.column) * g->element_size;
+    return is_scattered(g, g->pass_depth, g->a.column) && (step > PAGE || step % (PAGE / 2) == 0);
 }
 
 static void choose_passes(sd_gemm *g) {
@@ -217,9 +243,12 @@ static void choose_passes(sd_gemm *g) {
     g->leaf_depth = PASSES_PER_LEAF * g->pass_depth;
     if (g->method == SD_OUTER_PRODUCTS) {
         bool b_is_scattered = is_scattered(g, g->pass_depth, g->b.row);
-        g->packs_a = is_scattered(g, g->pass_depth, g->a.column);
-        g->packs_b = g->b.column != 1 || (b_is_scattered && g->m >= PACKING_ROWS);
-        if (b_is_scattered && !g->packs_b) g->pass_depth = sd_min(STREAMED_DEPTH, depth);
+        g->packs_a = needs_packed_a(g);
+        bool b_fits = llabs(g->b.row) <= g->kernels->block_bytes / 2 / g->element_size / g->k;
+        g->packs_b =
+            g->b.column != 1 || (b_is_scattered && g->m >= (b_fits ? 8 : 1) * PACKING_ROWS);
+        if (b_is_scattered && !g->packs_b && g->m < PACKING_ROWS)
+            g->pass_depth = sd_min(STREAMED_DEPTH, depth);
     }
     /* An odd number of lines, so that rows fall in different sets of the cache. */
     g->packed_row = (sd_ceil_div(g->pass_depth, line) | 1) * line;
@@ -247,12 +276,12 @@ static sd_gemm planned_as(sd_gemm g, sd_gemm_method method) {
 static sd_gemm cheapest_plan(sd_gemm problem) {
     choose_splits(&problem);
     sd_gemm best = planned_as(problem, SD_OUTER_PRODUCTS);
-    double least = total_cycles(&best, 1);
+    double least = serial_cycles(&best);
     for (int trial = 1; trial < 4; trial++) {
         if (trial == 2) swap_operands(&problem);
         sd_gemm g = planned_as(problem, trial % 2 ? SD_INNER_PRODUCTS : SD_OUTER_PRODUCTS);
         /* The model is rough, and the plain form is the one that it knows best. */
-        double cycles = 1.05 * total_cycles(&g, 1);
+        double cycles = 1.05 * serial_cycles(&g);
         if (cycles < least) best = g, least = cycles;
     }
     return best;
@@ -268,7 +297,7 @@ static int64_t next_count(int64_t count, int threads) {
 
 /* Cuts the batch first, which costs nothing, and c as far as that pays for packing more often. */
 static void share_among_threads(sd_gemm *g, int most) {
-    double cycles = total_cycles(g, 1);
+    double cycles = serial_cycles(g);
     int threads = (int)fmax(1, fmin(fmin(most, SD_MAX_THREADS), cycles / CYCLES_PER_THREAD));
     g->threads = threads;
     if (threads == 1) return;
@@ -278,14 +307,14 @@ static void share_among_threads(sd_gemm *g, int most) {
             enough = (int64_t)TASKS_PER_THREAD * threads;
     sd_gemm trial = *g;
     sd_cut all_rows = g->row_blocks, all_columns = g->column_blocks;
-    double least = total_cycles(g, threads);
+    double least = parallel_cycles(g, threads);
     for (int64_t across = all_columns.count; across * tasks <= enough;
          across = next_count(across, threads)) {
         trial.column_blocks = cut_into(g->n, across, g->tile_columns);
         for (int64_t down = all_rows.count; down * across * tasks <= enough;
              down = next_count(down, threads)) {
             trial.row_blocks = cut_into(g->m, down, g->tile_rows);
-            cycles = total_cycles(&trial, threads);
+            cycles = parallel_cycles(&trial, threads);
             if (cycles < least) *g = trial, least = cycles;
         }
     }
@@ -294,8 +323,9 @@ static void share_among_threads(sd_gemm *g, int most) {
 
 static void lay_out_scratch(sd_gemm *g) {
     int64_t rows = g->row_blocks.size, columns = g->column_blocks.size, size = g->element_size;
-    int64_t strip = sd_max(STRIP_ROWS, GROUP_BYTES / size / (g->pass_depth + columns));
-    g->strip_rows = sd_min(round_up(strip, g->tile_rows), rows);
+    int64_t strip = sd_max(g->packs_a ? 2 * STRIP_ROWS : STRIP_ROWS,
+                           GROUP_BYTES / size / (g->pass_depth + columns));
+    g->strip_rows = cut_to_fit(rows, strip, g->tile_rows).size;
     int64_t packed_a = g->packs_a ? g->strip_rows * g->packed_row : 0, packed_b = 0;
     if (g->packs_b)
         packed_b = g->method == SD_OUTER_PRODUCTS
@@ -311,11 +341,27 @@ static void lay_out_scratch(sd_gemm *g) {
     g->partials_bytes = sd_align((size_t)((g->splits.count - 1) * g->items * g->m * g->n * size));
 }
 
+/* Prefetching is free only where there is arithmetic to hide it. Elsewhere it pays just for
+ * operands that outgrow the last cache, and not at all for a few long streams, which the processor
+ * spots. */
+static bool should_look_ahead(const sd_gemm *g) {
+
+    bool is_outer = g->method == SD_OUTER_PRODUCTS;
+    if (is_outer ? g->m <= 8 && g->pass_depth < g->splits.size
+                 : g->pass_depth > SD_TERMS_PER_TURN * g->kernels->lanes)
+        return false;
+    double elements = (double)(g->m + g->n) * (double)g->k + (double)g->m * (double)g->n;
+    double bytes = (double)g->items * elements * (double)g->element_size;
+    bool is_busy = is_outer && sd_min(sd_min(g->m, g->n), g->k) >= PACKING_ROWS;
+    return bytes > (is_busy ? 2.0 * g->kernels->block_bytes * g->threads : LAST_CACHE_BYTES);
+}
+
 const sd_gemm *sd_gemm_prepare(sd_arena *arena, const sd_kernels *kernels, const sd_dot *dot,
                                int threads) {
     sd_gemm g = cheapest_plan(simplified(kernels, dot));
     share_among_threads(&g, threads);
     lay_out_scratch(&g);
+    g.looks_ahead = should_look_ahead(&g);
     return sd_arena_copy(arena, &g, 1, sizeof g);
 }
 

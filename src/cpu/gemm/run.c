@@ -1,27 +1,17 @@
 /* Runs a planned product. plan.h names its loops. */
-#include "cpu/gemm/plan.h"
+#include "cpu/gemm/block.h"
 #include "cpu/pool.h"
-
-/* Items that are multiplied together: [count] of [rows, depth] by [depth, columns]. */
-typedef struct {
-    int64_t count, rows, columns, depth;
-} extents;
-
-/* Strides count elements. `panel` leads from the columns of one tile of b to those of the next. */
-typedef struct {
-    char *data;
-    int64_t item, row, column, panel;
-} view;
 
 typedef struct {
     const sd_gemm *gemm;
     char *a, *b, *c, *scratch;
 } job;
 
-static view moved(const sd_gemm *g, view v, int64_t row, int64_t column) {
-    v.data += (row * v.row + column * v.column) * g->element_size;
-    return v;
-}
+/* What one thread has to itself. */
+typedef struct {
+    char *packed_a, *packed_b, *stages;
+    sd_lookahead *lookahead; /* may be NULL */
+} workspace;
 
 /* Division is slow beside a tiny product, where the quotient is seldom above 1. */
 static int64_t quotient(int64_t a, int64_t b) { return a < b ? 0 : a < 2 * b ? 1 : a / b; }
@@ -50,10 +40,18 @@ static void run_tiles(const sd_gemm *g, sd_tile_fn kernel, sd_tiles *tiles, sd_t
 }
 
 /* Covers the strip with whole tiles, and then its right and bottom edges with smaller ones. */
-static void multiply_strip(const sd_gemm *g, const extents *size, const view *a, const view *b,
-                           const view *c, bool accumulate) {
-    sd_tiles tiles = {
-        size->depth, a->row, a->column, b->row, b->column, c->row, .accumulate = accumulate};
+static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool accumulate,
+                           sd_lookahead *lookahead) {
+    const sd_extents *size = &strip->size;
+    const sd_matrices *a = &strip->a, *b = &strip->b, *c = &strip->c;
+    sd_tiles tiles = {size->depth,
+                      a->row,
+                      a->column,
+                      b->row,
+                      b->column,
+                      c->row,
+                      .accumulate = accumulate,
+                      .lookahead = lookahead};
     sd_tile_loop items = {size->count, a->item, b->item, c->item};
     for (int64_t i = 0; i < size->rows;) {
         int64_t rows = sd_min(g->tile_rows, size->rows - i), down = quotient(size->rows - i, rows);
@@ -62,8 +60,9 @@ static void multiply_strip(const sd_gemm *g, const extents *size, const view *a,
             int64_t across = quotient(size->columns - j, tiles.columns);
             tiles.outer = (sd_tile_loop){down, rows * a->row, 0, rows * c->row};
             tiles.inner = (sd_tile_loop){across, 0, b->panel, tiles.columns};
-            run_tiles(g, kernel_for(g, rows, tiles.columns), &tiles, items, moved(g, *a, i, 0).data,
-                      b->data + panel * b->panel * g->element_size, moved(g, *c, i, j).data);
+            run_tiles(g, kernel_for(g, rows, tiles.columns), &tiles, items,
+                      sd_moved(g, *a, i, 0).data, b->data + panel * b->panel * g->element_size,
+                      sd_moved(g, *c, i, j).data);
             j += across * tiles.columns;
             panel += across;
         }
@@ -72,8 +71,8 @@ static void multiply_strip(const sd_gemm *g, const extents *size, const view *a,
 }
 
 /* Copies [count] of [rows, columns] to a view whose rows are dense. */
-static void copy(const sd_gemm *g, int64_t count, int64_t rows, int64_t columns, const view *to,
-                 const view *from) {
+static void copy(const sd_gemm *g, int64_t count, int64_t rows, int64_t columns,
+                 const sd_matrices *to, const sd_matrices *from) {
     sd_packing packing = {rows,
                           columns,
                           to->row,
@@ -84,27 +83,28 @@ static void copy(const sd_gemm *g, int64_t count, int64_t rows, int64_t columns,
     g->pack(&packing, to->data, from->data);
 }
 
-static view transposed(view v) { return (view){v.data, v.item, .row = v.column, .column = v.row}; }
-
-static view pack_a(const sd_gemm *g, const extents *size, const view *a, char *buffer) {
-    view packed = {buffer, size->rows * g->packed_row, g->packed_row, .column = 1};
+static sd_matrices pack_a(const sd_gemm *g, const sd_extents *size, const sd_matrices *a,
+                          char *buffer) {
+    sd_matrices packed = {buffer, size->rows * g->packed_row, g->packed_row, .column = 1};
     copy(g, size->count, size->rows, size->depth, &packed, a);
     return packed;
 }
 
-static view pack_b_by_columns(const sd_gemm *g, const extents *size, const view *b, char *buffer) {
-    extents flipped = {size->count, .rows = size->columns, .depth = size->depth};
-    view columns = transposed(*b);
-    view packed = transposed(pack_a(g, &flipped, &columns, buffer));
+static sd_matrices pack_b_by_columns(const sd_gemm *g, const sd_extents *size, const sd_matrices *b,
+                                     char *buffer) {
+    sd_extents flipped = {size->count, .rows = size->columns, .depth = size->depth};
+    sd_matrices columns = sd_transposed(*b);
+    sd_matrices packed = sd_transposed(pack_a(g, &flipped, &columns, buffer));
     packed.panel = g->tile_columns * packed.column;
     return packed;
 }
 
 /* A panel is the dense [depth, tile_columns] that one tile reads from start to end. */
-static view pack_b_in_panels(const sd_gemm *g, const extents *size, const view *b, char *buffer) {
+static sd_matrices pack_b_in_panels(const sd_gemm *g, const sd_extents *size, const sd_matrices *b,
+                                    char *buffer) {
     int64_t width = g->tile_columns, panel = width * size->depth;
     int64_t whole = quotient(size->columns, width), rest = size->columns - whole * width;
-    view packed = {buffer, (whole + (rest > 0)) * panel, width, 1, panel};
+    sd_matrices packed = {buffer, (whole + (rest > 0)) * panel, width, 1, panel};
     sd_packing packing = {size->depth,
                           width,
                           width,
@@ -119,55 +119,59 @@ static view pack_b_in_panels(const sd_gemm *g, const extents *size, const view *
     }
     if (whole) g->pack(&packing, buffer, b->data);
     if (rest) {
-        view to = packed, from = moved(g, *b, 0, whole * width);
+        sd_matrices to = packed, from = sd_moved(g, *b, 0, whole * width);
         to.data += whole * panel * g->element_size;
         copy(g, size->count, size->depth, rest, &to, &from);
     }
     return packed;
 }
 
-/* A b that never changes could be packed once, in the slices that this function asks for. */
-static void multiply_leaf(const sd_gemm *g, const extents *size, const view *a, const view *b,
-                          const view *c, char *buffers) {
-    extents pass = *size;
-    for (int64_t p = 0; p < size->depth; p += g->pass_depth) {
-        pass.depth = sd_min(g->pass_depth, size->depth - p);
-        view slice = moved(g, *b, p, 0);
+/* `next`, if not NULL, is the block that this thread is likely to take after this one. A b that
+ * never changes could be packed once, in the slices that this function asks for. */
+static void multiply_leaf(const sd_gemm *g, const sd_gemm_block *leaf, const sd_gemm_block *next,
+                          const workspace *own) {
+    sd_gemm_block strip;
+    strip.size = leaf->size;
+    for (int64_t p = 0; p < leaf->size.depth; p += g->pass_depth) {
+        strip.size.depth = sd_min(g->pass_depth, leaf->size.depth - p);
+        strip.b = sd_moved(g, leaf->b, p, 0);
         if (g->packs_b)
-            slice = g->method == SD_OUTER_PRODUCTS ? pack_b_in_panels(g, &pass, &slice, buffers)
-                                                   : pack_b_by_columns(g, &pass, &slice, buffers);
-        for (int64_t i = 0; i < size->rows; i += g->strip_rows) {
-            pass.rows = sd_min(g->strip_rows, size->rows - i);
-            view strip = moved(g, *a, i, p), result = moved(g, *c, i, 0);
-            if (g->packs_a) strip = pack_a(g, &pass, &strip, buffers + g->packed_b_bytes);
-            multiply_strip(g, &pass, &strip, &slice, &result, p > 0);
+            strip.b = g->method == SD_OUTER_PRODUCTS
+                          ? pack_b_in_panels(g, &strip.size, &strip.b, own->packed_b)
+                          : pack_b_by_columns(g, &strip.size, &strip.b, own->packed_b);
+        for (int64_t i = 0; i < leaf->size.rows; i += g->strip_rows) {
+            strip.size.rows = sd_min(g->strip_rows, leaf->size.rows - i);
+            strip.a = sd_moved(g, leaf->a, i, p), strip.c = sd_moved(g, leaf->c, i, 0);
+            if (g->packs_a) strip.a = pack_a(g, &strip.size, &strip.a, own->packed_a);
+            if (own->lookahead) sd_aim_lookahead(g, leaf, next, i, p, &strip.size, own->lookahead);
+            multiply_strip(g, &strip, p > 0, own->lookahead);
         }
     }
 }
 
 /* Adds the leaves pairwise. The open sums behave as the digits of a binary counter. */
-static void multiply_in_stages(const sd_gemm *g, const extents *size, const view *a, const view *b,
-                               const view *c, char *buffers) {
-    char *first = buffers + g->packed_b_bytes + g->packed_a_bytes;
-    view stage = {first, size->rows * size->columns, size->columns, .column = 1};
-    extents leaf = *size;
+static void multiply_in_stages(const sd_gemm *g, const sd_gemm_block *whole,
+                               const sd_gemm_block *next, const workspace *own) {
+    const sd_extents *size = &whole->size;
+    sd_gemm_block leaf = {
+        *size, .c = {own->stages, size->rows * size->columns, size->columns, .column = 1}};
+    sd_matrices *top = &leaf.c;
     for (int64_t p = 0, leaves = 1; p < size->depth; p += g->leaf_depth, leaves++) {
-        leaf.depth = sd_min(g->leaf_depth, size->depth - p);
-        view leaf_a = moved(g, *a, 0, p), leaf_b = moved(g, *b, p, 0);
-        multiply_leaf(g, &leaf, &leaf_a, &leaf_b, &stage, buffers);
-        bool is_last = p + leaf.depth == size->depth;
-        for (int64_t carry = leaves; stage.data > first && (is_last || carry % 2 == 0);
+        leaf.size.depth = sd_min(g->leaf_depth, size->depth - p);
+        leaf.a = sd_moved(g, whole->a, 0, p), leaf.b = sd_moved(g, whole->b, p, 0);
+        bool is_last = p + leaf.size.depth == size->depth;
+        multiply_leaf(g, &leaf, is_last ? next : NULL, own);
+        for (int64_t carry = leaves; top->data > own->stages && (is_last || carry % 2 == 0);
              carry /= 2) {
-            stage.data -= g->stage_bytes;
-            g->kernels->add(stage.data, stage.data + g->stage_bytes, size->count * stage.item);
+            top->data -= g->stage_bytes;
+            g->kernels->add(top->data, top->data + g->stage_bytes, size->count * top->item);
         }
-        stage.data += g->stage_bytes;
+        if (!is_last) top->data += g->stage_bytes;
     }
-    stage.data = first;
     if (g->c.column == 1) {
-        copy(g, size->count, size->rows, size->columns, c, &stage);
+        copy(g, size->count, size->rows, size->columns, &whole->c, top);
     } else {
-        view to = transposed(*c), from = transposed(stage);
+        sd_matrices to = sd_transposed(whole->c), from = sd_transposed(*top);
         copy(g, size->count, size->columns, size->rows, &to, &from);
     }
 }
@@ -185,34 +189,55 @@ static char *result_of_split(const job *j, int64_t split) {
     return split ? j->scratch + (split - 1) * g->items * g->m * g->n * g->element_size : j->c;
 }
 
-static void multiply_block(void *context, int64_t task, int worker) {
-    const job *j = context;
+/* Finds the group of a task's items that follows the first `done`. False if there is none. */
+static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *found) {
     const sd_gemm *g = j->gemm;
+    if (done == g->item_runs.size) return false;
     int64_t column = take_digit(&task, g->column_blocks.count) * g->column_blocks.size;
     int64_t row = take_digit(&task, g->row_blocks.count) * g->row_blocks.size;
     int64_t split = take_digit(&task, g->splits.count), p = split * g->splits.size;
-    int64_t item = task * g->item_runs.size, end = sd_min(item + g->item_runs.size, g->items);
-    extents size = {.rows = sd_min(g->row_blocks.size, g->m - row),
-                    .columns = sd_min(g->column_blocks.size, g->n - column),
-                    .depth = sd_min(g->splits.size, g->k - p)};
-    char *buffers =
-        g->thread_bytes ? j->scratch + g->partials_bytes + worker * g->thread_bytes : NULL;
-    for (; item < end; item += size.count) {
-        view a = {j->a, g->batch[0].a, g->a.row, g->a.column, 0};
-        view b = {j->b, g->batch[0].b, g->b.row, g->b.column, g->tile_columns * g->b.column};
-        view c = {result_of_split(j, split), g->m * g->n, g->c.row, g->c.column, 0};
-        int64_t rest = item;
-        for (int axis = 0; axis < g->batch_rank; axis++) {
-            const sd_batch_axis *along = &g->batch[axis];
-            int64_t index = take_digit(&rest, along->extent);
-            if (axis == 0) size.count = sd_min(sd_min(g->group, end - item), along->extent - index);
-            a.data += index * along->a * g->element_size;
-            b.data += index * along->b * g->element_size;
-        }
-        c.data += item * c.item * g->element_size;
-        a = moved(g, a, row, p), b = moved(g, b, p, column), c = moved(g, c, row, column);
-        (g->stages ? multiply_in_stages : multiply_leaf)(g, &size, &a, &b, &c, buffers);
+    int64_t item = task * g->item_runs.size + done;
+    if (item >= g->items) return false;
+    found->size = (sd_extents){
+        sd_min(g->group, g->item_runs.size - done), sd_min(g->row_blocks.size, g->m - row),
+        sd_min(g->column_blocks.size, g->n - column), sd_min(g->splits.size, g->k - p)};
+    sd_matrices a = {j->a, g->batch[0].a, g->a.row, g->a.column, 0};
+    sd_matrices b = {j->b, g->batch[0].b, g->b.row, g->b.column, g->tile_columns * g->b.column};
+    sd_matrices c = {result_of_split(j, split), g->m * g->n, g->c.row, g->c.column, 0};
+    c.data += item * c.item * g->element_size;
+    for (int axis = 0; axis < g->batch_rank; axis++) {
+        const sd_batch_axis *along = &g->batch[axis];
+        int64_t index = take_digit(&item, along->extent);
+        if (axis == 0) found->size.count = sd_min(found->size.count, along->extent - index);
+        a.data += index * along->a * g->element_size;
+        b.data += index * along->b * g->element_size;
+    }
+    found->a = sd_moved(g, a, row, p), found->b = sd_moved(g, b, p, column),
+    found->c = sd_moved(g, c, row, column);
+    return true;
+}
+
+static void run_task(void *context, int64_t task, int worker) {
+    const job *j = context;
+    const sd_gemm *g = j->gemm;
+    workspace own = {0};
+    sd_lookahead lookahead;
+    if (g->looks_ahead) lookahead = (sd_lookahead){0}, own.lookahead = &lookahead;
+    if (g->thread_bytes) {
+        own.packed_a = j->scratch + g->partials_bytes + worker * g->thread_bytes;
+        own.packed_b = own.packed_a + g->packed_a_bytes;
+        own.stages = own.packed_b + g->packed_b_bytes;
+    }
+    sd_gemm_block blocks[2], *current = &blocks[0], *next = &blocks[1];
+    bool goes_on = find_block(j, task, 0, current);
+    for (int64_t done = 0; goes_on;) {
+        done += current->size.count;
+        goes_on = find_block(j, task, done, next);
+        bool has_next = goes_on || (g->looks_ahead && find_block(j, task + 1, 0, next));
+        (g->stages ? multiply_in_stages : multiply_leaf)(g, current, has_next ? next : NULL, &own);
         /* Unless k is split, this block of c is final here: the place for an epilogue. */
+        sd_gemm_block *finished = current;
+        current = next, next = finished;
     }
 }
 
@@ -236,10 +261,10 @@ void sd_gemm_run(const sd_gemm *gemm, const void *a, const void *b, void *c, voi
     int64_t blocks = gemm->row_blocks.count * gemm->column_blocks.count;
     int64_t tasks = gemm->item_runs.count * gemm->splits.count * blocks;
     if (tasks == 1) {
-        multiply_block(&j, 0, 0);
+        run_task(&j, 0, 0);
         return;
     }
-    sd_pool_run(gemm->threads, tasks, multiply_block, &j);
+    sd_pool_run(gemm->threads, tasks, run_task, &j);
     if (gemm->splits.count > 1) {
         int64_t merges = sd_ceil_div(gemm->items * gemm->m * gemm->n, ELEMENTS_PER_MERGE);
         sd_pool_run(gemm->threads, merges, merge_splits, &j);

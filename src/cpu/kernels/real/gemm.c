@@ -5,7 +5,11 @@
 #include "cpu/gemm/kernels.h"
 #include "cpu/kernels/real/gemm_lanes.h"
 
-enum { LINE = 64 / sizeof(real) };
+enum {
+    LINE = SD_ALIGNMENT / sizeof(real),
+    /* So many terms leave time to fetch the tile's own part of c. */
+    LONG_TILE = 48,
+};
 
 SD_INLINE vr load_some(const real *from, int64_t count, bool partial) {
     return partial ? vr_load_partial(from, count) : vr_load(from);
@@ -31,26 +35,34 @@ SD_INLINE void outer_tile(const sd_tiles *t, const real *a, const real *b, real 
     UNROLLED for (int64_t r = 0; r < s.rows; r++) {
         UNROLLED for (int64_t v = 0; v < s.vectors; v++) sums[r][v] = vr_zero();
     }
-    if (t->depth >= 48) {
+    if (t->depth >= LONG_TILE && !t->lookahead) {
         const real *row = c;
         for (int64_t r = 0; r < s.rows; r++, row += t->c_row)
             for (int64_t j = 0; j < (int64_t)s.vectors * VR_LANES; j += LINE) sd_prefetch(row + j);
     }
     int64_t left = t->depth;
     do {
-        vr row[SD_TILE_VECTORS];
-        UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
-            row[v] = load_some(b + v * VR_LANES, last, s.ragged && v == s.vectors - 1);
+        int64_t steps = left;
+        if (t->lookahead) {
+            sd_look_ahead(t->lookahead);
+            steps = sd_min(steps, SD_TERMS_PER_TURN);
         }
-        UNROLLED for (int64_t r = 0; r < s.rows; r++) {
-            vr factor = vr_splat(a[r * t->a_row]);
+        left -= steps;
+        do {
+            vr row[SD_TILE_VECTORS];
             UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
-                sums[r][v] = vr_mul_add(factor, row[v], sums[r][v]);
+                row[v] = load_some(b + v * VR_LANES, last, s.ragged && v == s.vectors - 1);
             }
-        }
-        a += t->a_column;
-        b += t->b_row;
-    } while (--left);
+            UNROLLED for (int64_t r = 0; r < s.rows; r++) {
+                vr factor = vr_splat(a[r * t->a_row]);
+                UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
+                    sums[r][v] = vr_mul_add(factor, row[v], sums[r][v]);
+                }
+            }
+            a += t->a_column;
+            b += t->b_row;
+        } while (--steps);
+    } while (left);
     if (t->accumulate) {
         UNROLLED for (int64_t r = 0; r < s.rows; r++) {
             UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
@@ -80,6 +92,7 @@ SD_INLINE void dot_step(const sd_tiles *t, const real *a, const real *b, const i
 }
 
 SD_INLINE void dot_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s) {
+    if (t->lookahead) sd_look_ahead(t->lookahead);
     /* A narrow tile computes its last column again, and does not store the copies. */
     int64_t columns[SD_DOT_COLUMNS];
     vr sums[SD_DOT_ROWS][SD_DOT_COLUMNS];
@@ -149,13 +162,16 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
 #define UP_TO_6(X, vectors) UP_TO_4(X, vectors) X(5, vectors) X(6, vectors)
 #define UP_TO_8(X, vectors) UP_TO_6(X, vectors) X(7, vectors) X(8, vectors)
 
+#define UP_TO_12(X, vectors)                                                                       \
+    UP_TO_8(X, vectors) X(9, vectors) X(10, vectors) X(11, vectors) X(12, vectors)
+
 /* A tile's sums, a row of b and an element of a must fit the registers. */
-#if defined(SD_ISA_AVX512) || defined(SD_ISA_NEON)
-#define TILE_SIZES(X) UP_TO_8(X, 1) UP_TO_8(X, 2) UP_TO_8(X, 3) UP_TO_6(X, 4)
-#define TALLEST .tallest = {8, 8, 8, 6}, .tallest_dot = 4
+#if SD_VECTOR_REGISTERS >= 32
+#define TILE_SIZES(X) UP_TO_12(X, 1) UP_TO_8(X, 2) UP_TO_8(X, 3) UP_TO_6(X, 4)
+#define TALLEST .tallest = {12, 8, 8, 6}, .tallest_dot = 4
 #else
-#define TILE_SIZES(X) UP_TO_8(X, 1) UP_TO_6(X, 2) UP_TO_4(X, 3) UP_TO_2(X, 4)
-#define TALLEST .tallest = {8, 6, 4, 2}, .tallest_dot = 3
+#define TILE_SIZES(X) UP_TO_12(X, 1) UP_TO_6(X, 2) UP_TO_4(X, 3) UP_TO_2(X, 4)
+#define TALLEST .tallest = {12, 6, 4, 2}, .tallest_dot = 3
 #endif
 
 /* Half of the smallest level 2 cache that is common with each instruction set. */

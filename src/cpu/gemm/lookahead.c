@@ -1,0 +1,50 @@
+#include "cpu/gemm/block.h"
+
+/* The next slice of b is large, so it is fetched during the last few strips of a pass. */
+enum { STRIPS_PER_SLICE = 3 };
+
+/* Fetches [count] of [rows, columns] within some turns, unless its elements lie apart. */
+static sd_stream stream_over(const sd_gemm *g, sd_matrices v, int64_t count, int64_t rows,
+                             int64_t columns, int64_t turns) {
+    if (v.column != 1 || (columns == 1 && v.row == 1)) {
+        if (v.row != 1) return (sd_stream){0};
+        int64_t height = rows;
+        v = sd_transposed(v), rows = columns, columns = height;
+    }
+    if (rows == 1 || v.row == columns) columns *= rows, rows = count, v.row = v.item;
+    if (v.row == columns) columns *= rows, rows = 1;
+    if (v.row == 0) rows = 1;
+    int64_t bytes = columns * g->element_size, lines = rows * (bytes / SD_ALIGNMENT + 1);
+    return (sd_stream){
+        sd_ceil_div(lines, turns), sd_start_of_line(v.data), v.data + bytes, bytes, rows,
+        v.row * g->element_size};
+}
+
+static int64_t turns_in(const sd_gemm *g, const sd_extents *size) {
+    int64_t tiles =
+        sd_ceil_div(size->rows, g->tile_rows) * sd_ceil_div(size->columns, g->tile_columns);
+    bool is_outer = g->method == SD_OUTER_PRODUCTS;
+    return size->count * tiles * (is_outer ? sd_ceil_div(size->depth, SD_TERMS_PER_TURN) : 1);
+}
+
+/* a and c are fetched one strip ahead. */
+void sd_aim_lookahead(const sd_gemm *g, const sd_gemm_block *leaf, const sd_gemm_block *next,
+                      int64_t i, int64_t p, const sd_extents *strip, sd_lookahead *lookahead) {
+    const sd_gemm_block *then = p + g->pass_depth < leaf->size.depth ? leaf : next;
+    int64_t then_p = then == leaf ? p + g->pass_depth : 0, then_i = 0, turns = turns_in(g, strip);
+    int64_t strips_left = sd_ceil_div(leaf->size.rows - i, g->strip_rows);
+    if (then && (i == 0 ? strips_left <= STRIPS_PER_SLICE : strips_left == STRIPS_PER_SLICE)) {
+        sd_extents rest = {strip->count, leaf->size.rows - i, strip->columns, strip->depth};
+        lookahead->b = stream_over(g, sd_moved(g, then->b, then_p, 0), then->size.count,
+                                   sd_min(g->pass_depth, then->size.depth - then_p),
+                                   then->size.columns, turns_in(g, &rest));
+    }
+    if (strips_left > 1) then = leaf, then_p = p, then_i = i + g->strip_rows;
+    if (!then) return;
+    int64_t rows = sd_min(g->strip_rows, then->size.rows - then_i), count = then->size.count;
+    lookahead->a = stream_over(g, sd_moved(g, then->a, then_i, then_p), count, rows,
+                               sd_min(g->pass_depth, then->size.depth - then_p), turns);
+    if (!g->stages && (then_p == 0 || g->strip_rows < then->size.rows))
+        lookahead->c =
+            stream_over(g, sd_moved(g, then->c, then_i, 0), count, rows, then->size.columns, turns);
+}
