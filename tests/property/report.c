@@ -1,0 +1,67 @@
+#include "report.h"
+
+#include "support/test.h"
+#include "text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FAILURES_SHOWN = 3 };
+
+bool configure(void) {
+    const char *filter = getenv("SURD_TEST_FILTER");
+    if (filter) cmocka_set_test_filter(filter);
+    return surd_cpu_isa() != NULL;
+}
+
+surd_device *test_device(void) {
+    const char *name = getenv("SURD_TEST_DEVICE");
+    surd_device *device = NULL;
+    assert_ok(surd_device_find(name ? name : "cpu", &device));
+    return device;
+}
+
+bool complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+    return false;
+}
+
+bool succeeded(surd_status status) {
+    return status == SURD_OK || complain("%s", surd_last_error());
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise) {
+    const char *value = getenv(name);
+    if (!value) return otherwise;
+    char *end;
+    uint64_t result = strtoull(value, &end, 0);
+    if (end == value || *end) fail_msg("%s is \"%s\", which is not a number", name, value);
+    return result;
+}
+
+static void print_case(const program *p) {
+    fprintf(stderr, "  SURD_TEST_SEED=%" PRIu64 " SURD_ISA=%s\n", p->seed, surd_cpu_isa());
+    print_program(p);
+}
+
+bool run_series(profile kind, int count, int quick_count, bool (*check)(const program *)) {
+    uint64_t first = setting("SURD_TEST_SEED", 1);
+    int usual = getenv("SURD_TEST_SEED") ? 1 : getenv("SURD_TEST_QUICK") ? quick_count : count;
+    uint64_t cases = setting("SURD_TEST_COUNT", (uint64_t)usual);
+    static program p;
+    int failures = 0;
+    for (uint64_t i = 0; i < cases && failures < FAILURES_SHOWN; i++) {
+        generate(&p, first + i, kind);
+        if (getenv("SURD_TEST_VERBOSE")) print_case(&p);
+        if (check(&p)) continue;
+        print_case(&p);
+        failures++;
+    }
+    if (failures) fail_msg("the programs above failed");
+    return cases >= (uint64_t)count;
+}
