@@ -58,8 +58,6 @@ static surd_status call_grad(sd_evaluator *evaluator, const sd_object *args, sd_
     surd_value *out, *seed = NULL;
     SD_TRY(operand(evaluator, &args[0], &out));
     if (is_given(&args[2])) SD_TRY(operand(evaluator, &args[2], &seed));
-    /* It may look through the whole graph and add next to nothing. */
-    SD_TRY(sd_spend_steps(evaluator, surd_internal_node_count(evaluator->graph) / 16));
     if (!sd_object_is_sequence(&args[1])) {
         *result = args[1];
         return differentiate(out, seed, result, 1);
@@ -102,10 +100,8 @@ static surd_status call_len(sd_evaluator *evaluator, const sd_object *args, sd_o
 static surd_status call_array(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
     surd_dtype dtype = SURD_F64;
     bool typed = is_given(&args[1]);
-    if (args[1].kind == SD_OBJECT_DTYPE)
-        dtype = args[1].as.dtype;
-    else if (args[1].kind == SD_OBJECT_TEXT)
-        SD_TRY(surd_dtype_from_name(args[1].as.text, &dtype));
+    if (sd_object_text(&args[1]))
+        SD_TRY(surd_dtype_from_name(sd_object_text(&args[1]), &dtype));
     else if (typed)
         return sd_fail_kind("array", "a dtype after the list", &args[1]);
 
@@ -158,6 +154,17 @@ static const builtin builtins[] = {
     {"float", call_float, 1, 1, {"x"}},
     {"int", call_int, 1, 1, {"x"}},
 };
+
+const char *sd_object_text(const sd_object *object) {
+    switch (object->kind) {
+    case SD_OBJECT_TEXT: return object->as.text;
+    case SD_OBJECT_DTYPE: return surd_dtype_name(object->as.dtype);
+    case SD_OBJECT_BUILTIN:
+        if (object->as.builtin->call == call_float) return surd_dtype_name(SURD_F64);
+        return object->as.builtin->call == call_int ? surd_dtype_name(SURD_I64) : NULL;
+    default: return NULL;
+    }
+}
 
 static const char *without_alias(const char *name) {
     static const char *const aliases[][2] = {

@@ -95,6 +95,8 @@ surd_status sd_extent(surd_value *tensor, int axis, sd_object *result);
 /* builtins.c */
 /* A constant, dtype, built-in function or operator of the table. Unset if there is none. */
 sd_object sd_builtin_name(const char *name, bool training);
+/* A string, or the name of a dtype, which may be Python's float or int. NULL for anything else. */
+const char *sd_object_text(const sd_object *object);
 /* Matches arguments to parameters, leaving in `bound`, which starts unset, those given. */
 surd_status sd_bind_arguments(const char *call, const char *const *parameters, size_t count,
                               size_t required, const sd_arguments *arguments, sd_object *bound);

@@ -30,18 +30,24 @@ static surd_status to_arg(const char *call, const sd_object *object, sd_arena *s
     switch (object->kind) {
     case SD_OBJECT_NONE: *arg = (surd_arg){.kind = SURD_ARG_NONE}; break;
     case SD_OBJECT_ELLIPSIS: *arg = (surd_arg){.kind = SURD_ARG_ELLIPSIS}; break;
-    case SD_OBJECT_TEXT:
-        *arg = (surd_arg){.kind = SURD_ARG_TEXT, .as.text = object->as.text};
-        break;
-    case SD_OBJECT_DTYPE:
-        *arg = (surd_arg){.kind = SURD_ARG_TEXT, .as.text = surd_dtype_name(object->as.dtype)};
-        break;
     case SD_OBJECT_TENSOR:
         *arg = (surd_arg){.kind = SURD_ARG_VALUE, .as.value = object->as.tensor};
         break;
-    default: return sd_fail_kind(call, "a value", object);
+    default:
+        *arg = (surd_arg){.kind = SURD_ARG_TEXT, .as.text = sd_object_text(object)};
+        if (!arg->as.text) return sd_fail_kind(call, "a value", object);
     }
     return SURD_OK;
+}
+
+/* Signatures name their tensors as mathematics does (x, a, dy), and the rest in words (axis). */
+static bool takes_tensor(const surd_op_info *op, size_t position) {
+    const char *name = op->signature;
+    for (; position > 0 && *name; position--) {
+        name += strcspn(name, ",");
+        name += strspn(name, ", ");
+    }
+    return strcspn(name, ",=") <= 2 || strncmp(name, "condition", strlen("condition")) == 0;
 }
 
 static surd_status apply_converted(sd_evaluator *evaluator, const surd_op_info *op,
@@ -56,7 +62,11 @@ static surd_status apply_converted(sd_evaluator *evaluator, const surd_op_info *
         op->results <= FEW ? few_values : sd_arena_alloc(scratch, op->results, sizeof(void *));
     if (!args || !values) return SURD_E_MEMORY;
     for (size_t i = 0; i < count; i++) {
-        SD_TRY(to_arg(op->name, &arguments->items[i], scratch, &args[i]));
+        sd_object argument = arguments->items[i];
+        if (sd_object_is_sequence(&argument) && sd_object_is_numeric(&argument) && i < positional &&
+            takes_tensor(op, i))
+            SD_TRY(sd_array_from(evaluator->graph, &argument, NULL, &argument));
+        SD_TRY(to_arg(op->name, &argument, scratch, &args[i]));
         if (i >= positional) args[i].keyword = arguments->keywords[i - positional];
     }
     SD_TRY(surd_apply(evaluator->graph, op->name, count, args, op->results, values));
@@ -122,15 +132,6 @@ surd_status sd_unary(sd_evaluator *evaluator, sd_operator op, const sd_object *x
     return SURD_OK;
 }
 
-/* Next to a tensor, a list of numbers is an array, as in NumPy. */
-static surd_status list_to_array(sd_evaluator *evaluator, sd_object *list, const sd_object *other) {
-    if (!sd_object_is_sequence(list) || !sd_object_is_numeric(list) ||
-        other->kind != SD_OBJECT_TENSOR)
-        return SURD_OK;
-    SD_TRY(sd_spend_steps(evaluator, list->as.sequence->weight));
-    return sd_array_from(evaluator->graph, list, NULL, list);
-}
-
 surd_status sd_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_object b,
                       sd_object *result) {
     if (sd_object_is_number(&a) && sd_object_is_number(&b))
@@ -141,12 +142,11 @@ surd_status sd_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_o
         return sd_sequence_join(evaluator, &a, NULL, b.as.integer, result);
     if (op == SD_OPERATOR_MUL && sd_object_is_whole(&a) && sd_object_is_sequence(&b))
         return sd_sequence_join(evaluator, &b, NULL, a.as.integer, result);
-    SD_TRY(list_to_array(evaluator, &a, &b));
-    SD_TRY(list_to_array(evaluator, &b, &a));
-    if (a.kind != SD_OBJECT_MISSING && b.kind != SD_OBJECT_MISSING) {
+    /* Next to a tensor, a list of numbers is an array, as in NumPy. */
+    if (b.kind != SD_OBJECT_MISSING && (b.kind != SD_OBJECT_TENSOR || !sd_object_is_numeric(&a)))
         SD_TRY(check_operand(op, &a));
+    if (a.kind != SD_OBJECT_MISSING && (a.kind != SD_OBJECT_TENSOR || !sd_object_is_numeric(&b)))
         SD_TRY(check_operand(op, &b));
-    }
     return sd_apply_pair(evaluator, sd_operators[op].table_name, a, b, result);
 }
 
