@@ -79,7 +79,7 @@ static surd_status save(const char *path, const results *out) {
     sigemptyset(&hold.sa_mask);
     for (size_t i = 0; i < SD_COUNT(signals); i++) sigaction(signals[i], &hold, &before[i]);
     surd_status status =
-        has_extension(path, ".npy")
+        has_extension(path, ".npy") && out->tensors.count == 1
             ? surd_save_npy(path, out->tensors.items[0])
             : surd_save_npz(path, out->names.count, out->names.items, out->tensors.items);
     for (size_t i = 0; i < SD_COUNT(signals); i++) sigaction(signals[i], &before[i], NULL);

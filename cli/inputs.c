@@ -53,7 +53,7 @@ static surd_tensor *load_literal(const char *text) {
         return NULL;
     }
     surd_tensor *tensor = evaluate_literal(text);
-    bool meant_as_file = !first_mark || strstr(text, ".np");
+    bool meant_as_file = !is_plain_literal(text) && (!first_mark || strstr(text, ".np"));
     if (tensor || !meant_as_file) return tensor;
     struct stat about;
     int cause = stat(text, &about) == 0 ? EISDIR : errno;

@@ -114,7 +114,7 @@ static surd_status read_array(surd_archive *archive, const char *name, surd_tens
     }
     sd_npz *npz = &archive->npz;
     const sd_npz_member *member = name ? sd_table_find_named(&npz->by_name, name) : npz->members;
-    if (!member || (!name && npz->count > 1)) return fail_choice(npz, name);
+    if (name ? !member : npz->count != 1) return fail_choice(npz, name);
     surd_status status = sd_npz_read(npz, member, tensor);
     if (status == SURD_OK) return SURD_OK;
     return sd_fail(status, "array '%.64s': %s", member->name, surd_last_error());

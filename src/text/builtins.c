@@ -55,7 +55,7 @@ static surd_status differentiate(surd_value *out, surd_value *seed, sd_object *i
 }
 
 static surd_status call_grad(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
-    surd_value *out, *seed = NULL;
+    surd_value *out = NULL, *seed = NULL;
     SD_TRY(operand(evaluator, &args[0], &out));
     if (is_given(&args[2])) SD_TRY(operand(evaluator, &args[2], &seed));
     if (!sd_object_is_sequence(&args[1])) {

@@ -57,7 +57,7 @@ void sd_source_locate(const sd_source *source, sd_place place) {
     size_t rest = strcspn(at, "\r\n");
     const char *end = at + sd_utf8_clip(at, rest, AFTER);
 
-    char before[BEFORE + 1], after[AFTER + 1];
+    char before[BEFORE + 1] = "", after[AFTER + 1] = "";
     copy_printable(before, start, at);
     copy_printable(after, at, end);
     const char *dots = start > line ? "..." : "";
