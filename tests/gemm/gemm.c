@@ -347,6 +347,18 @@ static void a_long_sum_stays_accurate(void **state) {
     }
 }
 
+static void a_long_inner_product_stays_accurate(void **state) {
+    (void)state;
+    sd_dot dot = dense_dot(SURD_F32, 1, 1, 1, is_quick() ? 1000000 : 10000000, 0);
+    guarded x = guarded_new((size_t)dot.k * sizeof(float));
+    for (int64_t p = 0; p < dot.k; p++) set_real(SURD_F32, x.data, p, 0.1);
+    guarded c = multiply(sd_cpu_kernels(), &dot, x.data, x.data, 2);
+    double exact = (double)dot.k * 0.1F * 0.1F;
+    assert_true(fabs(get_real(SURD_F32, c.data, 0) - exact) < 1e-5 * exact);
+    guarded_free(x);
+    guarded_free(c);
+}
+
 static sd_gemm plan_of(const sd_dot *dot, int threads) {
     sd_arena arena = {0};
     sd_gemm plan = *sd_gemm_prepare(&arena, sd_cpu_kernels(), dot, threads);
@@ -391,6 +403,7 @@ int main(void) {
         cmocka_unit_test(large_and_skinny_shapes),
         cmocka_unit_test(the_tests_above_took_every_path),
         cmocka_unit_test(a_long_sum_stays_accurate),
+        cmocka_unit_test(a_long_inner_product_stays_accurate),
         cmocka_unit_test(a_shared_operand_folds_the_batch),
         cmocka_unit_test(huge_extents_are_planned_in_bounded_scratch),
     };

@@ -11,13 +11,17 @@ static sd_stream stream_over(const sd_gemm *g, sd_matrices v, int64_t count, int
         int64_t height = rows;
         v = sd_transposed(v), rows = columns, columns = height;
     }
+    /* Dense rows make one run, and so do dense items. */
     if (rows == 1 || v.row == columns) columns *= rows, rows = count, v.row = v.item;
     if (v.row == columns) columns *= rows, rows = 1;
     if (v.row == 0) rows = 1;
     int64_t bytes = columns * g->element_size, lines = rows * (bytes / SD_ALIGNMENT + 1);
-    return (sd_stream){
-        sd_ceil_div(lines, turns), sd_start_of_line(v.data), v.data + bytes, bytes, rows,
-        v.row * g->element_size};
+    return (sd_stream){.lines_per_turn = sd_ceil_div(lines, turns),
+                       .next = sd_start_of_line(v.data),
+                       .end = v.data + bytes,
+                       .bytes = bytes,
+                       .runs = rows,
+                       .stride = v.row * g->element_size};
 }
 
 static int64_t turns_in(const sd_gemm *g, const sd_extents *size) {
@@ -35,16 +39,16 @@ void sd_aim_lookahead(const sd_gemm *g, const sd_gemm_block *leaf, const sd_gemm
     int64_t strips_left = sd_ceil_div(leaf->size.rows - i, g->strip_rows);
     if (then && (i == 0 ? strips_left <= STRIPS_PER_SLICE : strips_left == STRIPS_PER_SLICE)) {
         sd_extents rest = {strip->count, leaf->size.rows - i, strip->columns, strip->depth};
-        lookahead->b = stream_over(g, sd_moved(g, then->b, then_p, 0), then->size.count,
-                                   sd_min(g->pass_depth, then->size.depth - then_p),
-                                   then->size.columns, turns_in(g, &rest));
+        lookahead->streams[1] = stream_over(g, sd_moved(g, then->b, then_p, 0), then->size.count,
+                                            sd_min(g->pass_depth, then->size.depth - then_p),
+                                            then->size.columns, turns_in(g, &rest));
     }
     if (strips_left > 1) then = leaf, then_p = p, then_i = i + g->strip_rows;
     if (!then) return;
     int64_t rows = sd_min(g->strip_rows, then->size.rows - then_i), count = then->size.count;
-    lookahead->a = stream_over(g, sd_moved(g, then->a, then_i, then_p), count, rows,
-                               sd_min(g->pass_depth, then->size.depth - then_p), turns);
+    lookahead->streams[0] = stream_over(g, sd_moved(g, then->a, then_i, then_p), count, rows,
+                                        sd_min(g->pass_depth, then->size.depth - then_p), turns);
     if (!g->stages && (then_p == 0 || g->strip_rows < then->size.rows))
-        lookahead->c =
+        lookahead->streams[2] =
             stream_over(g, sd_moved(g, then->c, then_i, 0), count, rows, then->size.columns, turns);
 }

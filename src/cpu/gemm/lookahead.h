@@ -15,9 +15,9 @@ typedef struct {
     int64_t bytes, runs, stride;
 } sd_stream;
 
-/* Memory delivers three streams side by side faster than one after another. */
+/* For a, b and c. Memory delivers them side by side faster than one after another. */
 typedef struct {
-    sd_stream a, b, c;
+    sd_stream streams[3];
 } sd_lookahead;
 
 static inline const char *sd_start_of_line(const char *address) {
@@ -41,9 +41,9 @@ __attribute__((always_inline)) static inline void sd_advance_stream(sd_stream *s
 }
 
 __attribute__((always_inline)) static inline void sd_look_ahead(sd_lookahead *lookahead) {
-    sd_advance_stream(&lookahead->a);
-    sd_advance_stream(&lookahead->b);
-    sd_advance_stream(&lookahead->c);
+    /* Every kernel has a copy of this. */
+#pragma GCC unroll 1
+    for (int i = 0; i < 3; i++) sd_advance_stream(&lookahead->streams[i]);
 }
 
 #endif

@@ -20,6 +20,7 @@ enum {
     WIDEST_BLOCK = 2048,
     STRIP_ROWS = 48,
     PAGE = 4096,
+    CACHE_WAYS = 8,
     PASSES_PER_LEAF = 32,
     /* An inner product is spread over the lanes, so its passes can be longer. */
     DOT_VECTORS_PER_PASS = 256,
@@ -165,6 +166,7 @@ static double block_cycles(const sd_gemm *g) {
                                                  : copy_cycles(g, columns, depth, flipped(g->b));
     if (g->c.column != 1) cycles += copy_cycles(g, columns, rows, (sd_matrix_strides){1, columns});
     double touched = (double)(rows + columns) * (double)depth + (double)rows * (double)columns;
+    /* Operands arrive at some 48 bytes a cycle. */
     return cycles + touched * (double)g->element_size / 48;
 }
 
@@ -194,17 +196,21 @@ static void choose_tile(sd_gemm *g) {
         g->tile_columns = SD_DOT_COLUMNS;
         return;
     }
+    /* Rows that lie whole pages apart compete for one set of the first cache. */
+    bool rows_collide = !g->packs_a && g->a.row * g->element_size % PAGE == 0;
     sd_gemm trial = *g;
-    double least = INFINITY;
-    for (int64_t vectors = 1; vectors <= SD_TILE_VECTORS && kernels->tallest[vectors - 1];
-         vectors++) {
-        trial.tile_rows = cut_to_fit(g->m, kernels->tallest[vectors - 1], 1).size;
+    double least = 0;
+    for (int64_t vectors = 1; vectors <= SD_TILE_VECTORS; vectors++) {
+        if (vectors > 1 && !kernels->tallest[vectors - 1]) break;
+        int64_t tallest =
+            sd_min(kernels->tallest[vectors - 1], rows_collide ? CACHE_WAYS : SD_TILE_ROWS);
+        trial.tile_rows = cut_to_fit(g->m, tallest, 1).size;
         trial.tile_columns = vectors * kernels->lanes;
         double cycles = multiply_cycles(&trial, g->m, g->n, g->pass_depth);
         /* Tiles that share a cache line each fetch it. */
         if (trial.tile_columns < g->n && trial.tile_columns * g->element_size % SD_ALIGNMENT)
             cycles *= 1.03;
-        if (cycles >= least) continue;
+        if (vectors > 1 && cycles >= least) continue;
         least = cycles;
         g->tile_rows = trial.tile_rows;
         g->tile_columns = trial.tile_columns;
@@ -244,6 +250,7 @@ static void choose_passes(sd_gemm *g) {
     if (g->method == SD_OUTER_PRODUCTS) {
         bool b_is_scattered = is_scattered(g, g->pass_depth, g->b.row);
         g->packs_a = needs_packed_a(g);
+        /* A small b is as good as packed already, until very many rows repay its alignment. */
         bool b_fits = llabs(g->b.row) <= g->kernels->block_bytes / 2 / g->element_size / g->k;
         g->packs_b =
             g->b.column != 1 || (b_is_scattered && g->m >= (b_fits ? 8 : 1) * PACKING_ROWS);
@@ -287,7 +294,7 @@ static sd_gemm cheapest_plan(sd_gemm problem) {
     return best;
 }
 
-/* 1, 2, 3, 4, 6, 8, 12, ... times as many pieces, and one piece per thread on the way. */
+/* Steps through 1, 2, 3, 4, 6, 8, 12, ..., and stops at the number of threads on the way. */
 static int64_t next_count(int64_t count, int threads) {
     int64_t power = 1;
     while (2 * power <= count) power *= 2;
@@ -303,8 +310,8 @@ static void share_among_threads(sd_gemm *g, int most) {
     if (threads == 1) return;
     double rounds = fmax(1, fmin(TASKS_PER_THREAD, cycles / threads / (4 * CYCLES_PER_THREAD)));
     g->item_runs = cut_into(g->items, threads * (int64_t)rounds, 1);
-    int64_t tasks = g->item_runs.count * g->splits.count,
-            enough = (int64_t)TASKS_PER_THREAD * threads;
+    int64_t tasks = g->item_runs.count * g->splits.count;
+    int64_t enough = (int64_t)TASKS_PER_THREAD * threads;
     sd_gemm trial = *g;
     sd_cut all_rows = g->row_blocks, all_columns = g->column_blocks;
     double least = parallel_cycles(g, threads);
@@ -345,7 +352,6 @@ static void lay_out_scratch(sd_gemm *g) {
  * operands that outgrow the last cache, and not at all for a few long streams, which the processor
  * spots. */
 static bool should_look_ahead(const sd_gemm *g) {
-
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
     if (is_outer ? g->m <= 8 && g->pass_depth < g->splits.size
                  : g->pass_depth > SD_TERMS_PER_TURN * g->kernels->lanes)

@@ -50,7 +50,7 @@ struct sd_gemm {
     int64_t packed_row; /* the stride of packed rows of a, and of packed columns of b */
     sd_cut item_runs, row_blocks, column_blocks;
     int threads;
-    bool looks_ahead;
+    bool looks_ahead; /* see lookahead.h */
 
     /* The partial results of the splits after the first, and then the buffers of each thread. */
     size_t partials_bytes, packed_a_bytes, packed_b_bytes, stage_bytes, thread_bytes;

@@ -44,12 +44,12 @@ static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool ac
                            sd_lookahead *lookahead) {
     const sd_extents *size = &strip->size;
     const sd_matrices *a = &strip->a, *b = &strip->b, *c = &strip->c;
-    sd_tiles tiles = {size->depth,
-                      a->row,
-                      a->column,
-                      b->row,
-                      b->column,
-                      c->row,
+    sd_tiles tiles = {.depth = size->depth,
+                      .a_row = a->row,
+                      .a_column = a->column,
+                      .b_row = b->row,
+                      .b_column = b->column,
+                      .c_row = c->row,
                       .accumulate = accumulate,
                       .lookahead = lookahead};
     sd_tile_loop items = {size->count, a->item, b->item, c->item};
@@ -70,21 +70,21 @@ static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool ac
     }
 }
 
-/* Copies [count] of [rows, columns] to a view whose rows are dense. */
+/* Copies [count] of [rows, columns] to matrices whose rows are dense. */
 static void copy(const sd_gemm *g, int64_t count, int64_t rows, int64_t columns,
                  const sd_matrices *to, const sd_matrices *from) {
-    sd_packing packing = {rows,
-                          columns,
-                          to->row,
-                          from->row,
-                          from->column,
+    sd_packing packing = {.rows = rows,
+                          .columns = columns,
+                          .to_row = to->row,
+                          .from_row = from->row,
+                          .from_column = from->column,
                           .outer = {.count = 1},
                           .inner = {count, to->item, from->item}};
     g->pack(&packing, to->data, from->data);
 }
 
 static sd_matrices pack_a(const sd_gemm *g, const sd_extents *size, const sd_matrices *a,
-                          char *buffer) {
+                          void *buffer) {
     sd_matrices packed = {buffer, size->rows * g->packed_row, g->packed_row, .column = 1};
     copy(g, size->count, size->rows, size->depth, &packed, a);
     return packed;
@@ -105,11 +105,11 @@ static sd_matrices pack_b_in_panels(const sd_gemm *g, const sd_extents *size, co
     int64_t width = g->tile_columns, panel = width * size->depth;
     int64_t whole = quotient(size->columns, width), rest = size->columns - whole * width;
     sd_matrices packed = {buffer, (whole + (rest > 0)) * panel, width, 1, panel};
-    sd_packing packing = {size->depth,
-                          width,
-                          width,
-                          b->row,
-                          b->column,
+    sd_packing packing = {.rows = size->depth,
+                          .columns = width,
+                          .to_row = width,
+                          .from_row = b->row,
+                          .from_column = b->column,
                           .outer = {size->count, packed.item, b->item},
                           .inner = {whole, panel, b->panel}};
     if (b->column == 1 && whole > 1) {
@@ -212,7 +212,8 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
         a.data += index * along->a * g->element_size;
         b.data += index * along->b * g->element_size;
     }
-    found->a = sd_moved(g, a, row, p), found->b = sd_moved(g, b, p, column),
+    found->a = sd_moved(g, a, row, p);
+    found->b = sd_moved(g, b, p, column);
     found->c = sd_moved(g, c, row, column);
     return true;
 }

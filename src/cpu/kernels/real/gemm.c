@@ -159,14 +159,19 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
 
 #define UP_TO_2(X, vectors) X(1, vectors) X(2, vectors)
 #define UP_TO_4(X, vectors) UP_TO_2(X, vectors) X(3, vectors) X(4, vectors)
-#define UP_TO_6(X, vectors) UP_TO_4(X, vectors) X(5, vectors) X(6, vectors)
+#define UP_TO_5(X, vectors) UP_TO_4(X, vectors) X(5, vectors)
+#define UP_TO_6(X, vectors) UP_TO_5(X, vectors) X(6, vectors)
 #define UP_TO_8(X, vectors) UP_TO_6(X, vectors) X(7, vectors) X(8, vectors)
 
 #define UP_TO_12(X, vectors)                                                                       \
     UP_TO_8(X, vectors) X(9, vectors) X(10, vectors) X(11, vectors) X(12, vectors)
 
-/* A tile's sums, a row of b and an element of a must fit the registers. */
-#if SD_VECTOR_REGISTERS >= 32
+/* A tile's sums, a row of b and an element of a must fit the registers. For NEON, GCC loads the
+ * whole column of a at once. */
+#if defined(SD_ISA_NEON)
+#define TILE_SIZES(X) UP_TO_12(X, 1) UP_TO_8(X, 2) UP_TO_6(X, 3) UP_TO_5(X, 4)
+#define TALLEST .tallest = {12, 8, 6, 5}, .tallest_dot = 4
+#elif SD_VECTOR_REGISTERS >= 32
 #define TILE_SIZES(X) UP_TO_12(X, 1) UP_TO_8(X, 2) UP_TO_8(X, 3) UP_TO_6(X, 4)
 #define TALLEST .tallest = {12, 8, 8, 6}, .tallest_dot = 4
 #else
