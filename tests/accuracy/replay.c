@@ -140,19 +140,22 @@ static void recorded_steps_give_the_kernels_bits(void **state) {
     assert_int_equal(defined, 17);
 }
 
-/* In place, on buffers that end with the last element, for the address sanitizer to watch. */
-static void compare_prefix(sd_primitive primitive, int count, const batch *in, const batch *whole) {
+/* In place. The `slack` elements that follow must stay as they are; with none, the address
+ * sanitizer watches for reads too. */
+static void compare_prefix(sd_primitive primitive, int count, int slack, const batch *in,
+                           const batch *whole) {
     real *buffers[SD_MAX_OPERANDS];
     sd_map_args args = {.count = count, .immediate = 1};
     for (int k = 0; k < SD_MAX_OPERANDS; k++) {
-        args.in[k] = buffers[k] = malloc((size_t)count * sizeof(real));
+        args.in[k] = buffers[k] = malloc((size_t)(count + slack) * sizeof(real));
         assert_non_null(buffers[k]);
-        for (int i = 0; i < count; i++) buffers[k][i] = (real)in[k].at[i];
+        for (int i = 0; i < count + slack; i++) buffers[k][i] = (real)in[k].at[i];
     }
     memcpy((void *)args.out, (const void *)args.in, sizeof args.out);
     sd_cpu_kernels()->map[primitive][dtype](&args);
     for (int k = 0; k < sd_primitives[primitive].results; k++)
-        for (int i = 0; i < count; i++) assert_true(identical(buffers[k][i], whole[k].at[i]));
+        for (int i = 0; i < count + slack; i++)
+            assert_true(identical(buffers[k][i], i < count ? whole[k].at[i] : in[k].at[i]));
     for (int k = 0; k < SD_MAX_OPERANDS; k++) free(buffers[k]);
 }
 
@@ -165,7 +168,9 @@ static void every_length_gives_the_same_bits(void **state) {
         batch whole[SD_MAX_RESULTS];
         sample_operands(primitive, false, in);
         run_kernel(primitive, dtype, 1, in, whole);
-        for (int count = 1; count <= 130; count++) compare_prefix(primitive, count, in, whole);
+        for (int count = 1; count <= 130; count++)
+            for (int slack = 0; slack <= 64; slack += 64)
+                compare_prefix(primitive, count, slack, in, whole);
     }
 }
 

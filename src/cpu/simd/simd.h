@@ -29,9 +29,11 @@
 
 #if defined(__GNUC__)
 #define SD_INLINE static inline __attribute__((always_inline))
+#define SD_NOINLINE static __attribute__((noinline))
 SD_INLINE void sd_prefetch(const void *p) { __builtin_prefetch(p); }
 #else
 #define SD_INLINE static inline
+#define SD_NOINLINE static
 SD_INLINE void sd_prefetch(const void *p) { (void)p; }
 #endif
 

@@ -8,12 +8,20 @@
 
 #include "cpu/simd/bits.h"
 
-#ifndef VS_GROUP
-#if VR_LANES == 1
+/* A sanitizer keeps every group in guarded memory, and compiling large ones then takes minutes. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define VS_SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) ||                         \
+    __has_feature(undefined_behavior_sanitizer)
+#define VS_SANITIZED
+#endif
+#endif
+
+#if VR_LANES == 1 || defined(VS_SANITIZED)
 #define VS_GROUP 1
 #else
 #define VS_GROUP (SD_VECTOR_REGISTERS / 8)
-#endif
 #endif
 
 enum { VS_LANES = VS_GROUP * VR_LANES };

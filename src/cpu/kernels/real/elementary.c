@@ -1,5 +1,5 @@
 /* The kernels of the functions that plan/math/ defines. */
-#include "cpu/kernels.h"
+#include "cpu/kernels/real/map.h"
 #include "cpu/simd/steps.h"
 
 #include "plan/math/circular.h"
@@ -12,13 +12,12 @@ _Static_assert((int)VR_TABLE_SIZE == (int)SD_TABLE_SIZE, "vr_lookup must suit th
 /* Fills a group from n < VS_LANES elements, and with ones, for which no function has a slow path.
  */
 static void pad_group(real *group, const real *from, int64_t n) {
-    vr one = vr_splat(1);
     for (int64_t i = 0; i < VS_LANES; i += VR_LANES) {
-        vr v = one;
+        vr v = vr_splat(1);
         if (i + VR_LANES <= n)
             v = vr_load(from + i);
         else if (i < n)
-            v = vr_select(vr_first_lanes(n - i), vr_load_partial(from + i, n - i), one);
+            v = sd_load_tail(from + i, n - i);
         vr_store(group + i, v);
     }
 }
@@ -31,7 +30,7 @@ static void unpad_group(real *to, const real *group, int64_t n) {
 
 /* Runs a kernel on the elements that follow the last whole group, through a padded copy. So each
  * function is compiled once, for whole groups. */
-static void map_tail(const sd_map_args *args, int operands, int results, sd_map_fn kernel) {
+SD_NOINLINE void map_tail(const sd_map_args *args, int operands, int results, sd_map_fn kernel) {
     int64_t n = args->count % VS_LANES;
     int64_t start = args->count - n;
     _Alignas(vr) real groups[SD_MAX_OPERANDS + SD_MAX_RESULTS][VS_LANES];
