@@ -82,7 +82,7 @@ FORMATS = {
         table_bits=4,
         ln2_bits=38,
         log_cells=19.0625,
-        log_terms=9,
+        log_terms=10,
         exp_terms=6,
         sin_terms=6,
         cos_terms=7,
@@ -335,7 +335,7 @@ def cdf_constants(form: Format) -> list[str]:
         cells[index] = [*fit_cell(form, scaled_tail, centre, span, form.cdf_terms), centre]
         start = end
     return [
-        f"/* normal_cdf(-a) * exp(a^2 / 2) / 2^{HEADROOM} in powers of a - centre, then the centre. */",
+        f"/* normal_cdf(-a) * exp(a^2 / 2) / 2^{HEADROOM} in powers of a - c, then c. */",
         f"enum {{ SD_CDF_CELL_BITS = {form.cdf_cell_bits}, SD_CDF_TERMS = {form.cdf_terms} }};",
         scalar(form, "sd_cdf_offset", form.cdf_offset),
         scalar(form, "sd_cdf_limit", form.cdf_limit),

@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,11 +28,22 @@ static double rough_error(float got, double wanted) {
     return fabs(got - wanted) / ((binade < FLT_MIN ? FLT_MIN : binade) * FLT_EPSILON);
 }
 
-static bool measure(const sd_kernels *kernels, const unary_function *f) {
-    static float x[BLOCK];
-    static float got[BLOCK];
+/* Each function gets a thread. */
+typedef struct {
+    const unary_function *f;
+    pthread_t thread;
+    double worst;
+    float worst_at;
+    bool started;
+} survey;
+
+static void *measure(void *argument) {
+    survey *s = argument;
+    const unary_function *f = s->f;
+    const sd_kernels *kernels = sd_cpu_kernels();
+    float x[BLOCK];
+    float got[BLOCK];
     double worst = 0;
-    float worst_at = 0;
     for (uint64_t start = 0; start <= UINT32_MAX; start += BLOCK) {
         for (uint32_t i = 0; i < BLOCK; i++) {
             uint32_t bits = (uint32_t)start + i;
@@ -46,19 +58,27 @@ static bool measure(const sd_kernels *kernels, const unary_function *f) {
             double error = unary_error(f, SURD_F32, x[i], got[i]);
             if (error <= worst) continue;
             worst = error;
-            worst_at = x[i];
+            s->worst_at = x[i];
         }
     }
-    bool holds = worst <= f->bound;
-    printf("%-10s %.3f ULP at %-16a %s %.1f\n", sd_primitives[f->primitive].name, worst, worst_at,
-           holds ? "within" : "BEYOND", f->bound);
+    s->worst = worst;
+    mpfr_free_cache();
+    return NULL;
+}
+
+static bool report(const survey *s) {
+    bool holds = s->worst <= s->f->bound;
+    printf("%-10s %.3f ULP at %-16a %s %.1f\n", sd_primitives[s->f->primitive].name, s->worst,
+           s->worst_at, holds ? "within" : "BEYOND", s->f->bound);
     return fflush(stdout) == 0 && holds;
 }
 
-static const unary_function *find(const char *name) {
-    for (const unary_function *f = unary_functions; f < unary_functions + UNARY_COUNT; f++)
-        if (strcmp(sd_primitives[f->primitive].name, name) == 0) return f;
-    return NULL;
+/* UNARY_COUNT if there is none of that name. */
+static int find(const char *name) {
+    int k = 0;
+    while (k < UNARY_COUNT && strcmp(sd_primitives[unary_functions[k].primitive].name, name) != 0)
+        k++;
+    return k;
 }
 
 int main(int argc, char **argv) {
@@ -67,16 +87,29 @@ int main(int argc, char **argv) {
         (void)fprintf(stderr, "SURD_ISA names an instruction set that cannot run here\n");
         return 1;
     }
-    printf("every float32, on %s\n", kernels->isa);
-    bool holds = true;
-    for (int k = 0; k < (argc > 1 ? argc - 1 : UNARY_COUNT); k++) {
-        const unary_function *f = argc > 1 ? find(argv[k + 1]) : &unary_functions[k];
-        if (!f) {
-            (void)fprintf(stderr, "%s is not a unary elementary function\n", argv[k + 1]);
+    survey surveys[UNARY_COUNT] = {0};
+    for (int k = 0; argc == 1 && k < UNARY_COUNT; k++) surveys[k].f = &unary_functions[k];
+    for (int i = 1; i < argc; i++) {
+        int k = find(argv[i]);
+        if (k == UNARY_COUNT) {
+            (void)fprintf(stderr, "%s is not a unary elementary function\n", argv[i]);
             return 2;
         }
-        holds &= measure(kernels, f);
+        surveys[k].f = &unary_functions[k];
     }
-    mpfr_free_cache();
+
+    printf("Measuring every float32 on %s. This takes minutes.\n", kernels->isa);
+    bool holds = fflush(stdout) == 0;
+    for (survey *s = surveys; s < surveys + UNARY_COUNT; s++)
+        s->started =
+            s->f && mpfr_buildopt_tls_p() && pthread_create(&s->thread, NULL, measure, s) == 0;
+    for (survey *s = surveys; s < surveys + UNARY_COUNT; s++) {
+        if (!s->f) continue;
+        if (s->started)
+            pthread_join(s->thread, NULL);
+        else
+            measure(s);
+        holds &= report(s);
+    }
     return !holds;
 }

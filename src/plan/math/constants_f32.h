@@ -64,7 +64,7 @@ static const real sd_erf_table[SD_TABLE_SIZE][8] = {
     {0x1.fffffcp-1F, 0x1.2db23ep-20F, -0x1.d78162p-18F, 0x1.232966p-17F, 0x1.0eb1ep-14F,
      0x1.daada8p-15F, -0x1.65af5ep-11F, -0x1.0cc21cp-12F}};
 
-/* normal_cdf(-a) * exp(a^2 / 2) / 2^64 in powers of a - centre, then the centre. */
+/* normal_cdf(-a) * exp(a^2 / 2) / 2^64 in powers of a - c, then c. */
 enum { SD_CDF_CELL_BITS = 1, SD_CDF_TERMS = 9 };
 static const real sd_cdf_offset = 0x1.8p+0F;
 static const real sd_cdf_limit = 0x1.c8p+3F;

@@ -52,10 +52,10 @@ static const real sd_log_table[SD_TABLE_SIZE][4] = {
     {0x1.54p+0, -0x1.22941fbcf8p-2, 0x1.a6976f5eb0963p-44},
     {0x1.4p+0, -0x1.c8ff7c79a8p-3, -0x1.a21ac25d81ef3p-43}};
 /* (log(1 + r) - r + r^2 / 2) / r^3 */
-static const real sd_log_terms[9] = {
-    0x1.5555555555564p-2,  -0x1.000000000036ap-2, 0x1.999999995b866p-3,
-    -0x1.5555554ecb6d5p-3, 0x1.24924bb5535bbp-3,  -0x1.000015f68e737p-3,
-    0x1.c706911a8e4acp-4,  -0x1.99db9a96e262fp-4, 0x1.9563454a097c9p-4};
+static const real sd_log_terms[10] = {
+    0x1.5555555555555p-2, -0x1.000000000001ap-2, 0x1.999999999b11bp-3, -0x1.55555554ffc3p-3,
+    0x1.2492491641582p-3, -0x1.00000316c2c6fp-3, 0x1.c71ccae3a2cb6p-4, -0x1.998172f70562fp-4,
+    0x1.746b471f1c307p-4, -0x1.778a1b296dc9p-4};
 
 static const real sd_two_over_pi = 0x1.45f306dc9c883p-1;
 static const real sd_half_pi[3] = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54,
@@ -142,7 +142,7 @@ static const real sd_erf_table[SD_TABLE_SIZE][14] = {
      0x1.d1b074a981b8bp-29, 0x1.b6e24613ca792p-30, -0x1.300b9b0ee8a7fp-24, -0x1.1e4402cd7d55ap-25,
      0x1.3152de5a9024dp-21, 0x1.1f71c08dfa268p-22}};
 
-/* normal_cdf(-a) * exp(a^2 / 2) / 2^64 in powers of a - centre, then the centre. */
+/* normal_cdf(-a) * exp(a^2 / 2) / 2^64 in powers of a - c, then c. */
 enum { SD_CDF_CELL_BITS = 2, SD_CDF_TERMS = 15 };
 static const real sd_cdf_offset = 0x1.8p+1;
 static const real sd_cdf_limit = 0x1.35p+5;
