@@ -7,14 +7,18 @@
 
 /* Gives |x|^(y - m) the sign of x^(y - m), or makes it NaN. y - m is never formed: it may round. */
 SD_INLINE vs sd_pow_signed(vs size, vs x, vs y, int m) {
-    vs zero = vs_const(0);
-    vs whole = vs_floor(y);
-    /* 0 or 1, and NaN for an infinite y. */
-    vs parity = vs_fnma(vs_floor(vs_mul(whole, vs_const(0.5F))), vs_const(2), whole);
-    vs_mask odd = vs_both(vs_eq(whole, y), vs_eq(parity, vs_const(m % 2 ? 0 : 1)));
-    vs result = vs_or(size, vs_select(odd, vs_sign_bit(x), zero));
-    vs_mask negative = vs_both(vs_is_negative(x), vs_lt(vs_const(-INFINITY), x));
-    return vs_select(vs_both(negative, vs_ne(whole, y)), vs_const(NAN), result);
+    vs sign = vs_sign_bit(x);
+    vs_mask signed_base = vs_is_negative(vs_or(sign, vs_const(1)));
+    SD_WHEN_ANY(signed_base) {
+        vs whole = vs_floor(y);
+        /* 0 or 1, and NaN for an infinite y. */
+        vs parity = vs_fnma(vs_floor(vs_mul(whole, vs_const(0.5F))), vs_const(2), whole);
+        vs whole_power = vs_select(vs_eq(parity, vs_const(m % 2 ? 0 : 1)), vs_or(size, sign), size);
+        /* Of the signed bases only -0 and -inf, the two that doubling leaves alone, have roots. */
+        vs root = vs_select(vs_eq(vs_add(x, x), x), size, vs_const(NAN));
+        size = vs_patch(size, signed_base, vs_select(vs_eq(whole, y), whole_power, root));
+    }
+    return size;
 }
 
 /* x^y, given log|x|. */
@@ -86,9 +90,10 @@ SD_INLINE vs sd_math_pow_log(vs x, vs y, vs z, vs log_x) {
     vs smallest_normal = vs_const_bits((real_bits)1 << SD_FRACTION_BITS);
     vs_mask rare = vs_either(vs_not_le(smallest_normal, x), vs_is_nan(result));
     SD_WHEN_ANY(rare) {
-        vs at_zero = vs_select(vs_is_negative(y), log_x, vs_select(vs_is_nan(y), y, zero));
-        vs_mask zero_wins = vs_both(vs_is_nan(result), vs_either(vs_is_zero(z), vs_is_zero(log_x)));
-        vs elsewhere = vs_select(vs_either(vs_is_negative(x), zero_wins), zero, result);
+        vs zero_wins = vs_select(vs_is_zero(z), zero, vs_select(vs_is_zero(log_x), zero, result));
+        vs elsewhere =
+            vs_select(vs_is_negative(x), zero, vs_select(vs_is_nan(result), zero_wins, result));
+        vs at_zero = vs_select(vs_is_negative(y), log_x, vs_at_most(vs_abs(y), zero));
         result = vs_patch(result, rare, vs_select(vs_is_zero(x), at_zero, elsewhere));
     }
     return result;
