@@ -10,7 +10,7 @@ enum { SD_MAX_OPERANDS = 4, SD_MAX_RESULTS = 2 };
 typedef enum {
     /* Every dtype. */
     SD_COPY,
-    SD_CAST,  /* to any other dtype */
+    SD_CAST,  /* to any other dtype, but from a 16-bit float only to float32 */
     SD_WHERE, /* (bool, a, b) */
 
     /* Bools, integers and floats. The comparisons give bool. */

@@ -1,0 +1,126 @@
+/* Inputs, state and outputs: where a graph meets its caller. */
+#include "graph/parse.h"
+
+#include <string.h>
+
+static surd_status infer_input(const sd_node *node, sd_type *type) {
+    *type = (sd_type){(surd_dtype)node->attrs.param[0], node->attrs.window->shape};
+    return SURD_OK;
+}
+
+const sd_op sd_op_input = {.info = {"input"}, .kind = SD_OP_INPUT, .infer = infer_input};
+
+static sd_port *add_port(surd_graph *graph, sd_ports *ports, const char *call, const char *name) {
+    if (!name || !*name) {
+        sd_graph_fail(graph, SURD_E_NAME, "%s: the name is empty", call);
+        return NULL;
+    }
+    if (sd_table_find_named(&ports->by_name, name)) {
+        sd_graph_fail(graph, SURD_E_NAME, "%s: the name '%s' is taken", call, name);
+        return NULL;
+    }
+    sd_port *port = sd_arena_alloc(&graph->arena, 1, sizeof *port);
+    if (port) {
+        port->name = sd_arena_string(&graph->arena, name, strlen(name));
+        port->slot = (int)ports->list.count;
+    }
+    if (port && port->name && SD_PUSH(&ports->list, port) &&
+        sd_table_add_named(&ports->by_name, port))
+        return port;
+    sd_graph_failed(graph);
+    return NULL;
+}
+
+static const char *call_name(bool is_state) { return is_state ? "state" : "input"; }
+
+static surd_value *declare(surd_graph *graph, const char *name, surd_dtype dtype,
+                           const sd_shape *shape, bool is_state) {
+    const char *call = call_name(is_state);
+    if (!sd_is_dtype(dtype))
+        return sd_graph_fail(graph, SURD_E_TYPE, "%s: %d is not a dtype", call, (int)dtype);
+    sd_port *port = add_port(graph, &graph->inputs, call, name);
+    if (!port) return NULL;
+    sd_attrs attrs = {{(int)dtype, port->slot}, &(sd_window){.shape = *shape}, port->name};
+    port->is_state = is_state;
+    port->value = sd_emit(graph, &sd_op_input, 0, NULL, &attrs);
+    return port->value;
+}
+
+static surd_value *declare_by_text(surd_graph *graph, const char *name, surd_dtype dtype,
+                                   const char *text, bool is_state) {
+    if (!graph || graph->status != SURD_OK) return NULL;
+    sd_shape shape;
+    if (sd_parse_shape(graph, call_name(is_state), text, SD_NEW_SYMBOLS, &shape) != SURD_OK)
+        return sd_graph_failed(graph);
+    return declare(graph, name, dtype, &shape, is_state);
+}
+
+static surd_value *declare_by_size(surd_graph *graph, const char *name, surd_dtype dtype, int rank,
+                                   const int64_t *dims, bool is_state) {
+    if (!graph || graph->status != SURD_OK) return NULL;
+    sd_shape shape;
+    if (sd_shape_from(call_name(is_state), rank, dims, &shape) != SURD_OK)
+        return sd_graph_failed(graph);
+    return declare(graph, name, dtype, &shape, is_state);
+}
+
+surd_value *surd_input(surd_graph *graph, const char *name, surd_dtype dtype, const char *shape) {
+    return declare_by_text(graph, name, dtype, shape, false);
+}
+
+surd_value *surd_state(surd_graph *graph, const char *name, surd_dtype dtype, const char *shape) {
+    return declare_by_text(graph, name, dtype, shape, true);
+}
+
+surd_value *surd_input_sized(surd_graph *graph, const char *name, surd_dtype dtype, int rank,
+                             const int64_t *shape) {
+    return declare_by_size(graph, name, dtype, rank, shape, false);
+}
+
+surd_value *surd_state_sized(surd_graph *graph, const char *name, surd_dtype dtype, int rank,
+                             const int64_t *shape) {
+    return declare_by_size(graph, name, dtype, rank, shape, true);
+}
+
+surd_value *surd_graph_find(const surd_graph *graph, const char *name) {
+    const sd_port *port = graph && name ? sd_table_find_named(&graph->inputs.by_name, name) : NULL;
+    return port ? port->value : NULL;
+}
+
+surd_status surd_output(const char *name, surd_value *value) {
+    surd_graph *graph = surd_value_graph(value);
+    SD_TRY(sd_graph_status(graph));
+    sd_port *port = add_port(graph, &graph->outputs, "output", name);
+    if (port) port->value = value;
+    return graph->status;
+}
+
+static surd_status set_update(surd_graph *graph, surd_value *state, surd_value *value) {
+    if (sd_kind(state) != SD_OP_INPUT)
+        return sd_fail(SURD_E_ARGUMENT, "update: the first argument is the result of %s, not state",
+                       state->node->op->info.name);
+    sd_port *port = graph->inputs.list.items[state->node->attrs.param[1]];
+    if (!port->is_state)
+        return sd_fail(SURD_E_ARGUMENT, "update: '%s' is an input; declare it with surd_state",
+                       port->name);
+    if (port->update) return sd_fail(SURD_E_ARGUMENT, "update: '%s' has one already", port->name);
+    SD_TRY(sd_check_update(port->name, state, value));
+    port->update = value;
+    return SURD_OK;
+}
+
+surd_status sd_check_update(const char *name, const surd_value *state, const surd_value *value) {
+    bool same_dtype = state->dtype == value->dtype;
+    if (same_dtype && !sd_shapes_differ(state->shape, value->shape)) return SURD_OK;
+    return sd_fail(same_dtype ? SURD_E_SHAPE : SURD_E_TYPE,
+                   "update: '%s' is %s %s, but its new value is %s %s", name,
+                   surd_dtype_name(state->dtype), sd_value_text(state).s,
+                   surd_dtype_name(value->dtype), sd_value_text(value).s);
+}
+
+surd_status surd_update(surd_value *state, surd_value *value) {
+    surd_graph *graph = sd_graph_of("update", 2, (surd_value *[]){state, value});
+    if (!graph) return sd_graph_status(surd_value_graph(state ? state : value));
+    if (set_update(graph, state, value) != SURD_OK) sd_graph_failed(graph);
+    return graph->status;
+}
