@@ -1,0 +1,134 @@
+/* Reverse mode. It appends ordinary nodes to the user's graph, which has not been simplified, so
+ * it sees the program as it was written. */
+#include "ops/ops.h"
+
+/* Only the values from the earliest `wrt` up to `out` take part, so each call costs time in
+ * proportion to that stretch of the graph. */
+typedef struct {
+    int first, count; /* value ids */
+    struct entry {
+        bool active; /* it depends on some wrt, through floats */
+        surd_value *gradient;
+    } * entries;
+} sweep;
+
+static struct entry *entry_of(const sweep *s, const surd_value *value) {
+    int index = value->id - s->first;
+    return index >= 0 && index < s->count ? &s->entries[index] : NULL;
+}
+
+static bool is_active(const sweep *s, const surd_value *value) {
+    const struct entry *entry = entry_of(s, value);
+    return entry && entry->active;
+}
+
+static bool has_active_operand(const sweep *s, const sd_node *node) {
+    for (int i = 0; i < node->inputs; i++)
+        if (is_active(s, node->in[i])) return true;
+    return false;
+}
+
+static void mark_active(const sweep *s, const sd_node *node) {
+    if (!node->op->vjp || !has_active_operand(s, node)) return;
+    for (int i = 0; i < sd_result_count(node->op); i++) {
+        struct entry *entry = entry_of(s, &node->out[i]);
+        if (entry && sd_is_float(node->out[i].dtype)) entry->active = true;
+    }
+}
+
+static void accumulate(const sweep *s, const sd_node *node, surd_value *x, surd_value *dx) {
+    if (node->op->elementwise) dx = sd_sum_to(dx, x->shape);
+    if (dx && (dx->dtype != x->dtype || sd_shapes_differ(dx->shape, x->shape))) {
+        sd_graph_fail(node->graph, SURD_E_INTERNAL,
+                      "internal error: the gradient of %s is %s %s, not %s %s", node->op->info.name,
+                      surd_dtype_name(dx->dtype), sd_value_text(dx).s, surd_dtype_name(x->dtype),
+                      sd_value_text(x).s);
+        return;
+    }
+    /* Two symbolic shapes can be equal without being written alike. */
+    dx = sd_expect_seed(dx, x);
+    struct entry *entry = entry_of(s, x);
+    entry->gradient = entry->gradient ? surd_add(entry->gradient, dx) : dx;
+}
+
+static void pull_back(const sweep *s, const sd_node *node) {
+    if (!node->op->vjp || !has_active_operand(s, node)) return;
+    node->graph->line = node->line;
+    for (int r = 0; r < sd_result_count(node->op); r++) {
+        const struct entry *entry = entry_of(s, &node->out[r]);
+        if (!entry || !entry->gradient) continue;
+        surd_value *dx[SD_MAX_OPERANDS] = {NULL};
+        node->op->vjp(&node->out[r], entry->gradient, dx);
+        for (int i = 0; i < node->inputs; i++)
+            if (dx[i] && is_active(s, node->in[i])) accumulate(s, node, node->in[i], dx[i]);
+    }
+}
+
+static bool check_float(surd_value *out, const char *role, surd_value *value) {
+    if (!sd_graph_of("grad", 2, (surd_value *[]){out, value})) return false;
+    if (sd_is_float(value->dtype)) return true;
+    sd_graph_fail(sd_graph(out), SURD_E_TYPE, "grad: %s is %s %s, but only floats have gradients",
+                  role, surd_dtype_name(value->dtype), sd_value_text(value).s);
+    return false;
+}
+
+/* A literal seed stands for a tensor full of it. */
+static surd_value *seed_for(surd_value *out, surd_value *seed) {
+    if (!seed) return sd_full_like(out, 1);
+    if (!sd_graph_of("grad", 2, (surd_value *[]){out, seed})) return NULL;
+    surd_value *cast = sd_cast(seed, out->dtype);
+    return seed->weak ? sd_broadcast(cast, out->shape) : sd_expect_seed(cast, out);
+}
+
+static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_value *const *wrt,
+                          surd_value **grads) {
+    surd_graph *graph = sd_graph(out);
+    const surd_value *earliest = out;
+    for (size_t i = 0; i < count; i++) {
+        if (!check_float(out, "what it is taken with respect to", wrt[i])) return;
+        if (wrt[i]->id < earliest->id) earliest = wrt[i];
+    }
+    if (!check_float(out, "the output", out)) return;
+    sweep s = {.first = earliest->id, .count = out->id - earliest->id + 1};
+    s.entries = sd_calloc((size_t)s.count, sizeof *s.entries);
+    if (!s.entries) {
+        sd_graph_failed(graph);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (entry_of(&s, wrt[i])) entry_of(&s, wrt[i])->active = true;
+    int first = earliest->node->id, last = out->node->id, line = graph->line;
+    for (int id = first; id <= last; id++) mark_active(&s, graph->nodes.items[id]);
+
+    s.entries[s.count - 1].gradient = seed_for(out, seed);
+    for (int id = last; id >= first && graph->status == SURD_OK; id--)
+        pull_back(&s, graph->nodes.items[id]);
+    graph->line = line;
+
+    /* Each result is a node of its own, even where it is the seed or another's gradient, so that
+     * it can be labelled, and differentiated against, by itself. */
+    for (size_t i = 0; i < count; i++) {
+        surd_value *x = wrt[i];
+        const struct entry *entry = entry_of(&s, x);
+        grads[i] =
+            entry && entry->gradient ? sd_reshape(entry->gradient, x->shape) : sd_full_like(x, 0);
+    }
+    sd_free(s.entries);
+}
+
+surd_status surd_grads(surd_value *out, surd_value *seed, size_t count, surd_value *const *wrt,
+                       surd_value **grads) {
+    surd_graph *graph = surd_value_graph(out);
+    if (graph && count && (!wrt || !grads))
+        sd_graph_fail(graph, SURD_E_ARGUMENT, "grad: an array is NULL");
+    if (graph && graph->status == SURD_OK) differentiate(out, seed, count, wrt, grads);
+    surd_status status = sd_graph_status(graph);
+    for (size_t i = 0; status != SURD_OK && grads && i < count; i++) grads[i] = NULL;
+    return status;
+}
+
+surd_value *surd_grad(surd_value *out, surd_value *wrt) {
+    surd_value *grad = NULL;
+    (void)surd_grads(out, NULL, 1, &wrt, &grad);
+    return grad;
+}

@@ -1,0 +1,55 @@
+/* Tensors full of one number. They are broadcasts of a scalar, so they take no memory. */
+#include "ops/ops.h"
+
+surd_value *sd_full_like(surd_value *like, double number) {
+    return like ? sd_broadcast(sd_like(like, number), like->shape) : NULL;
+}
+
+static surd_value *full_of(const sd_call *call, surd_value *value, int dtype_position) {
+    sd_shape shape = sd_arg_shape(call, 0);
+    if (call->args[dtype_position].kind != SURD_ARG_NONE) {
+        surd_dtype dtype = sd_arg_dtype(call, dtype_position);
+        value = sd_narrow(sd_widen(value, dtype), dtype);
+    }
+    return sd_broadcast(value, &shape);
+}
+
+static surd_value *build_full(const sd_call *call) {
+    return full_of(call, sd_arg_tensor(call, 1), 2);
+}
+
+static const sd_op full = {
+    .info = {"full", "shape, value, dtype=None", "A tensor full of `value`.", 1},
+    .build = build_full};
+
+static surd_value *build_zeros(const sd_call *call) {
+    return full_of(call, surd_float(call->graph, 0), 1);
+}
+
+static const sd_op zeros = {
+    .info = {"zeros", "shape, dtype=None", "A tensor of zeros, float64 by default.", 1},
+    .build = build_zeros};
+
+static surd_value *build_ones(const sd_call *call) {
+    return full_of(call, surd_float(call->graph, 1), 1);
+}
+
+static const sd_op ones = {
+    .info = {"ones", "shape, dtype=None", "A tensor of ones, float64 by default.", 1},
+    .build = build_ones};
+
+static surd_value *build_zeros_like(const sd_call *call) {
+    return sd_full_like(sd_arg_tensor(call, 0), 0);
+}
+
+static const sd_op zeros_like = {.info = {"zeros_like", "x", "Zeros of x's shape and dtype.", 1},
+                                 .build = build_zeros_like};
+
+static surd_value *build_ones_like(const sd_call *call) {
+    return sd_full_like(sd_arg_tensor(call, 0), 1);
+}
+
+static const sd_op ones_like = {.info = {"ones_like", "x", "Ones of x's shape and dtype.", 1},
+                                .build = build_ones_like};
+
+const sd_op *const sd_fill_ops[] = {&full, &zeros, &ones, &zeros_like, &ones_like, NULL};

@@ -1,0 +1,160 @@
+/* Batched matrix products.
+ *
+ * The params are trans_a and trans_b. A gradient has a window too, holding the shape that its
+ * batch axes are summed to. That sum becomes part of the contraction, so the gradient of a shared
+ * weight is one product, not one per batch entry. */
+#include "ops/ops.h"
+
+static const sd_op matmul;
+
+/* The extent of an operand's rows (0) or columns (1), once it is transposed. */
+static sd_dim extent(const surd_value *x, bool transposed, int which) {
+    return x->shape->dims[sd_rank(x) - 2 + (which != transposed)];
+}
+
+static sd_shape batch_of(const sd_shape *shape) {
+    return sd_shape_select(shape, sd_first_axes(sd_max(shape->rank - 2, 0)));
+}
+
+static sd_shape with_matrix(sd_shape batch, sd_dim rows, sd_dim columns) {
+    batch.dims[batch.rank++] = rows;
+    batch.dims[batch.rank++] = columns;
+    return batch;
+}
+
+/* Vectors are welcome here, so that an error can show the shapes as they were given. */
+static surd_status check_operands(surd_value *const in[2], const int transposed[2],
+                                  sd_shape *batch) {
+    const char *problem = NULL;
+    sd_dim inner[2] = {0, 0};
+    for (int i = 0; i < 2; i++) {
+        if (sd_rank(in[i]) == 0)
+            problem = "an operand is a scalar";
+        else if (sd_rank(in[i]) == 1 && transposed[i])
+            problem = "a vector has no two axes to swap";
+        else
+            inner[i] =
+                sd_rank(in[i]) == 1 ? in[i]->shape->dims[0] : extent(in[i], transposed[i], i == 0);
+    }
+    *batch = batch_of(in[0]->shape);
+    sd_shape other = batch_of(in[1]->shape);
+    if (!problem && sd_dims_differ(inner[0], inner[1])) problem = "the contracted axes differ";
+    if (!problem && !sd_broadcast_shapes(&sd_graph(in[0])->dims, batch, &other))
+        problem = "the batch axes do not broadcast";
+    if (!problem) return SURD_OK;
+    return sd_fail(SURD_E_SHAPE, "matmul: cannot multiply the shapes %s%s%s: %s",
+                   sd_shapes_text(2, in).s, transposed[0] ? ", trans_a" : "",
+                   transposed[1] ? ", trans_b" : "", problem);
+}
+
+static surd_status infer_matmul(const sd_node *node, sd_type *type) {
+    const int *transposed = node->attrs.param;
+    sd_shape batch;
+    SD_TRY(check_operands(node->in, transposed, &batch));
+    type->dtype = node->in[0]->dtype;
+    type->shape = node->attrs.window ? node->attrs.window->shape
+                                     : with_matrix(batch, extent(node->in[0], transposed[0], 0),
+                                                   extent(node->in[1], transposed[1], 1));
+    return SURD_OK;
+}
+
+/* The product, summed to the shape of `like`. */
+static surd_value *gradient(surd_value *a, bool trans_a, surd_value *b, bool trans_b,
+                            const surd_value *like) {
+    sd_attrs attrs = {{trans_a, trans_b}, &(sd_window){.shape = *like->shape}, NULL};
+    return sd_emit_on(&matmul, 2, (surd_value *[]){a, b}, &attrs);
+}
+
+static void matmul_vjp(surd_value *c, surd_value *dc, surd_value **dx) {
+    surd_value *a = c->node->in[0], *b = c->node->in[1];
+    bool trans_a = c->node->attrs.param[0], trans_b = c->node->attrs.param[1];
+    dx[0] = trans_a ? gradient(b, trans_b, dc, true, a) : gradient(dc, false, b, !trans_b, a);
+    dx[1] = trans_b ? gradient(dc, true, a, trans_a, b) : gradient(a, !trans_a, dc, false, b);
+}
+
+static const sd_op dot = {.info = {"dot"}, .kind = SD_OP_DOT, .infer = infer_matmul};
+
+/* Back ends multiply 32- and 64-bit integers. The others wrap to the same bits. */
+static surd_dtype dot_dtype(surd_dtype dtype) {
+    if (sd_is_float(dtype)) return dtype;
+    return dtype == SURD_BOOL || surd_dtype_size(dtype) == sizeof(int64_t) ? SURD_I64 : SURD_I32;
+}
+
+/* Operand `side` as (kept..., m, k) or (kept..., k, n), with the `summed` axes of the whole batch
+ * moved into k. */
+static surd_value *arrange(const sd_node *node, int side, const sd_shape *batch, sd_axes summed) {
+    surd_value *x = node->in[side];
+    bool transposed = node->attrs.param[side];
+    sd_shape full = with_matrix(*batch, extent(x, false, 0), extent(x, false, 1));
+    int64_t rows = batch->rank + transposed, columns = batch->rank + !transposed;
+
+    int64_t order[SURD_MAX_RANK], count = 0;
+    for (int i = 0; i < batch->rank; i++)
+        if (!sd_has_axis(summed, i)) order[count++] = i;
+    if (side == 0) order[count++] = rows;
+    for (int i = 0; i < batch->rank; i++)
+        if (sd_has_axis(summed, i)) order[count++] = i;
+    if (side == 1) order[count++] = rows;
+    order[count] = columns;
+
+    int64_t folded = sd_shape_count_over(batch, summed);
+    sd_shape shape =
+        with_matrix(sd_shape_select(batch, ~summed), full.dims[rows] * (side == 1 ? folded : 1),
+                    full.dims[columns] * (side == 0 ? folded : 1));
+    x = sd_broadcast(sd_cast(x, dot_dtype(x->dtype)), &full);
+    return sd_reshape(sd_permute(x, order), &shape);
+}
+
+static surd_value *lower_matmul(const sd_node *node) {
+    sd_shape batch, wanted;
+    if (check_operands(node->in, node->attrs.param, &batch) != SURD_OK)
+        return sd_graph_failed(node->graph);
+    wanted = node->attrs.window ? batch_of(&node->attrs.window->shape) : batch;
+    sd_broadcast_shapes(&node->graph->dims, &batch, &wanted);
+    int64_t added = batch.rank - wanted.rank;
+    sd_axes summed = ~(sd_shape_long_axes(&wanted) << added) & sd_first_axes(batch.rank);
+
+    surd_value *in[2];
+    for (int side = 0; side < 2; side++) in[side] = arrange(node, side, &batch, summed);
+    sd_shape shape = with_matrix(wanted, extent(node->in[0], node->attrs.param[0], 0),
+                                 extent(node->in[1], node->attrs.param[1], 1));
+    return sd_cast(sd_reshape(sd_emit_on(&dot, 2, in, NULL), &shape), node->in[0]->dtype);
+}
+
+surd_value *surd_matmul(surd_value *a, surd_value *b, bool trans_a, bool trans_b) {
+    surd_value *in[] = {a, b};
+    surd_graph *graph = sd_graph_of("matmul", 2, in);
+    if (!graph) return NULL;
+    sd_attrs attrs = {.param = {trans_a, trans_b}};
+    sd_shape batch;
+    if (check_operands(in, attrs.param, &batch) != SURD_OK) return sd_graph_failed(graph);
+
+    bool weak, a_is_vector = sd_rank(a) == 1, b_is_vector = sd_rank(b) == 1;
+    surd_dtype dtype = sd_common_dtype(2, in, &weak);
+    for (int i = 0; i < 2; i++) in[i] = sd_widen(in[i], dtype);
+    if (a_is_vector) in[0] = sd_reshape(in[0], &(sd_shape){2, {1, a->shape->dims[0]}});
+    if (b_is_vector) in[1] = sd_reshape(in[1], &(sd_shape){2, {b->shape->dims[0], 1}});
+    surd_value *c = sd_narrow(sd_emit_on(&matmul, 2, in, &attrs), dtype);
+    if (!c || (!a_is_vector && !b_is_vector)) return c;
+    sd_axes dropped = (sd_axes)(a_is_vector | b_is_vector << 1) << batch.rank;
+    sd_shape shape = sd_shape_select(c->shape, ~dropped);
+    return sd_reshape(c, &shape);
+}
+
+static surd_value *build_matmul(const sd_call *call) {
+    surd_value *a = sd_arg_tensor(call, 0), *b = sd_arg_tensor(call, 1);
+    bool trans_a = sd_arg_bool(call, 2);
+    return surd_matmul(a, b, trans_a, sd_arg_bool(call, 3));
+}
+
+static const sd_op matmul = {
+    .info = {"matmul", "a, b, trans_a=False, trans_b=False",
+             "a @ b. A flag swaps an operand's last two axes. Batch axes broadcast.", 1},
+    .params = {"trans_a", "trans_b"},
+    .build = build_matmul,
+    .infer = infer_matmul,
+    .vjp = matmul_vjp,
+    .lower = lower_matmul,
+};
+
+const sd_op *const sd_matmul_ops[] = {&matmul, NULL};

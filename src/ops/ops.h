@@ -1,0 +1,141 @@
+/* What the operators' rules share, and what differentiation and lowering need from them.
+ *
+ * 16-bit floats are widened as an operator is built, and its result is rounded back, so no rule
+ * has to think of them. Every function here takes the NULL of an earlier failure. */
+#ifndef SD_OPS_OPS_H
+#define SD_OPS_OPS_H
+
+#include "graph/graph.h"
+
+/* Promotion (promote.c). */
+
+/* NumPy's result type. `weak` tells whether all the values are. */
+surd_dtype sd_common_dtype(int count, surd_value *const *values, bool *weak);
+surd_status sd_apply_type_rule(const sd_op *op, int count, surd_value *const *operands,
+                               surd_dtype *dtype);
+/* x itself if it has that dtype. */
+surd_value *sd_cast(surd_value *x, surd_dtype dtype);
+/* Casts to `dtype`, refusing a weak integer that does not fit, and widens a 16-bit result. */
+surd_value *sd_widen(surd_value *x, surd_dtype dtype);
+/* Rounds a new result that was computed in float32 for a 16-bit `dtype`. */
+surd_value *sd_narrow(surd_value *y, surd_dtype dtype);
+extern const sd_op sd_op_cast, sd_op_copy;
+
+/* Elementwise operators (elementwise.c). */
+
+/* "(2, 3), (4,) and ()" */
+typedef struct {
+    char s[SD_ERROR_CAPACITY];
+} sd_operands_text;
+sd_operands_text sd_shapes_text(int count, surd_value *const *values);
+/* Broadcasts `shape` with `other`; false if they cannot match. */
+bool sd_broadcast_shapes(sd_dims *dims, sd_shape *shape, const sd_shape *other);
+surd_status sd_infer_elementwise(const sd_node *node, sd_type *types);
+/* Promotes the operands and applies `op`. */
+surd_value *sd_elementwise(const sd_op *op, int count, surd_value *const *operands);
+
+static inline surd_value *sd_unary(const sd_op *op, surd_value *x) {
+    return sd_elementwise(op, 1, &x);
+}
+static inline surd_value *sd_binary(const sd_op *op, surd_value *a, surd_value *b) {
+    return sd_elementwise(op, 2, (surd_value *[]){a, b});
+}
+
+/* The fields that all elementwise operators share. */
+#define SD_ELEMENTWISE(rule)                                                                       \
+    .elementwise = true, .types = (rule), .build = sd_build_elementwise,                           \
+    .infer = sd_infer_elementwise
+#define SD_PRIMITIVE(which, rule) .kind = SD_OP_MAP, .primitive = (which), SD_ELEMENTWISE(rule)
+
+/* The chain rule's product and quotient, in which a zero factor wins (arithmetic.c, divide.c). */
+surd_value *sd_chain_mul(surd_value *a, surd_value *b);
+surd_value *sd_chain_div(surd_value *a, surd_value *b);
+/* The same product as a value, which surd_options.ieee_gradients does not change. */
+surd_value *sd_zero_wins_mul(surd_value *a, surd_value *b);
+extern const sd_op sd_op_maximum, sd_op_minimum;
+
+/* Reductions (reduce.c). */
+
+surd_value *sd_sum_keep(surd_value *x, sd_axes axes);
+surd_value *sd_max_keep(surd_value *x, sd_axes axes);
+/* Sums over the axes along which `shape` was broadcast to x's. */
+surd_value *sd_sum_to(surd_value *x, const sd_shape *shape);
+surd_status sd_infer_reduction(const sd_node *node, sd_type *type);
+/* Promotes x and applies a reduction, whose first param is the axes. */
+surd_value *sd_reduce(const sd_op *op, surd_value *x, sd_axes axes, bool keepdims, int param);
+surd_value *sd_reduce_axes(const sd_op *op, surd_value *x, int count, const int *axes,
+                           bool keepdims);
+surd_value *sd_reduce_all(const sd_op *op, surd_value *x);
+
+#define SD_REDUCTION(rule)                                                                         \
+    .types = (rule), .params = {"axes"}, .build = sd_build_reduction, .infer = sd_infer_reduction
+
+/* Shapes (shape.c, size.c). */
+
+/* Turns axes that may be negative into a set, or fails naming `call` and x's shape. */
+surd_status sd_axes_of(const char *call, const surd_value *x, int count, const int *list,
+                       sd_axes *axes);
+/* The shape rule of an operator whose result has its window's shape. */
+surd_status sd_infer_window(const sd_node *node, sd_type *type);
+surd_value *sd_emit_shaped(const sd_op *op, surd_value *x, const sd_shape *shape);
+surd_value *sd_reshape(surd_value *x, const sd_shape *shape);
+surd_value *sd_broadcast(surd_value *x, const sd_shape *shape);
+surd_value *sd_permute(surd_value *x, const int64_t *order);
+/* x, with an error now or when shapes are bound unless it has the shape of `like`. */
+surd_value *sd_expect_seed(surd_value *x, const surd_value *like);
+/* A tensor like `like`, full of one number. */
+surd_value *sd_full_like(surd_value *like, double number);
+/* A weak integer that holds a dimension. */
+surd_value *sd_size_of(surd_graph *graph, sd_dim dim);
+/* The dimension that element `index` of an integer value stands for. */
+sd_dim sd_dim_of(const char *call, const surd_value *value, int64_t index);
+extern const sd_op sd_op_reshape, sd_op_slice;
+
+/* Calls by name (call.c). */
+
+enum { SD_MAX_PARAMETERS = 4 };
+
+/* A call's arguments, in the order of the operator's signature, with defaults filled in. */
+typedef struct sd_call {
+    surd_graph *graph;
+    const sd_op *op;
+    int count;
+    surd_arg args[SD_MAX_PARAMETERS];
+    surd_value **results;
+} sd_call;
+
+/* When an argument is of the wrong kind these fail the graph, and return something harmless. */
+surd_value *sd_arg_tensor(const sd_call *call, int position);
+bool sd_arg_bool(const sd_call *call, int position);
+int sd_arg_int(const sd_call *call, int position);
+surd_dtype sd_arg_dtype(const sd_call *call, int position);
+sd_shape sd_arg_shape(const sd_call *call, int position);
+/* `arg` is the argument at `position`, or an item of it. */
+sd_dim sd_arg_dim(const sd_call *call, int position, const surd_arg *arg);
+/* Fills `axes` and returns their count; -1 for None. */
+int sd_arg_axes(const sd_call *call, int position, int axes[SURD_MAX_RANK]);
+/* None stands for all the axes of x. */
+sd_axes sd_arg_axis_set(const sd_call *call, int position, const surd_value *x);
+void sd_arg_fail(const sd_call *call, int position, const surd_arg *arg, const char *expected);
+
+surd_value *sd_build_elementwise(const sd_call *call);
+surd_value *sd_build_reduction(const sd_call *call);
+
+/* Each file's public operators, ending in NULL. table.c joins them. */
+extern const sd_op *const sd_root_ops[],
+    *const sd_divide_ops[], *const sd_pow_ops[],
+                                *const sd_matmul_ops[],
+                                    *const sd_arithmetic_ops[],
+                                        *const sd_compare_ops[],
+                                            *const sd_cast_ops[],
+                                                *const sd_elementary_ops[],
+                                                    *const sd_activation_ops[],
+                                                        *const sd_reduce_ops[],
+                                                            *const sd_softmax_ops[],
+                                                                *const sd_shape_ops[],
+                                                                    *const sd_slice_ops[],
+                                                                        *const sd_size_ops[],
+                                                                            *const sd_fill_ops[];
+const sd_op *sd_op_find(const char *name);
+
+#endif
