@@ -1,0 +1,20 @@
+#include "compile/passes.h"
+
+static surd_status run_passes(const sd_request *request, sd_lowered *lowered, sd_plan *plan) {
+    SD_TRY(sd_lower(request, lowered, plan));
+    SD_TRY(sd_fold_constants(lowered, request->evaluate, &plan->arena));
+    return sd_schedule(lowered, request->no_fusion, plan);
+}
+
+surd_status sd_compile(const sd_request *request, sd_plan **plan) {
+    sd_lowered lowered = {.graph = sd_lowered_graph_new(request->ieee_gradients)};
+    *plan = lowered.graph ? sd_calloc(1, sizeof **plan) : NULL;
+    surd_status status = *plan ? run_passes(request, &lowered, *plan) : SURD_E_MEMORY;
+    surd_graph_free(lowered.graph);
+    sd_free(lowered.targets.items);
+    if (status != SURD_OK) {
+        sd_plan_free(*plan);
+        *plan = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,135 @@
+/* Constant folding. All that can be folded is computed by one plan of its own, and the graph is
+ * then built again around the results, which lets the simplifier use them. */
+#include "compile/passes.h"
+#include "ops/ops.h"
+
+/* A result may be this many elements larger than the constants that it comes from. */
+enum { MOST_GROWTH = 1 << 16 };
+
+/* By node id: the size of the largest constant below a foldable node; 0 if it is not foldable. */
+static int64_t *find_foldable(const surd_graph *graph) {
+    int64_t *sizes = sd_calloc(graph->nodes.count, sizeof *sizes);
+    for (size_t id = 0; sizes && id < graph->nodes.count; id++) {
+        const sd_node *node = graph->nodes.items[id];
+        int64_t count = sd_shape_count(node->out->shape);
+        int64_t largest = node->op->kind == SD_OP_CONSTANT ? count : 0;
+        bool foldable = true;
+        for (int i = 0; i < node->inputs; i++) {
+            foldable &= sizes[node->in[i]->node->id] > 0;
+            largest = sd_max(largest, sizes[node->in[i]->node->id]);
+        }
+        if (foldable && (node->op->kind == SD_OP_VIEW || count <= largest + MOST_GROWTH))
+            sizes[id] = largest;
+    }
+    return sizes;
+}
+
+typedef struct {
+    const int64_t *foldable;
+    const bool *needed;
+    void **results; /* by value id */
+    surd_value **map;
+    sd_lowered job;
+    sd_plan *plan;
+    SD_ARRAY(void *) addresses;
+    sd_arena *arena;
+} folder;
+
+static bool want(folder *f, surd_value *used) {
+    surd_value *value = sd_view_base(used);
+    if (!f->foldable[value->node->id] || sd_kind(value) == SD_OP_CONSTANT || f->results[value->id])
+        return true;
+    sd_buffer buffer = {.kind = SD_BUFFER_BOUND, .dtype = value->dtype, .shape = *value->shape};
+    sd_target target = {value, (int)f->plan->bound_count++, sd_layout_dense(value->shape), false};
+    f->results[value->id] = sd_arena_alloc(f->arena, sd_buffer_bytes(&buffer), 1);
+    return f->results[value->id] && SD_PUSH(&f->addresses, f->results[value->id]) &&
+           SD_PUSH(&f->job.targets, target) && SD_PUSH(&f->plan->buffers, buffer);
+}
+
+/* Only the values that something unfoldable uses are kept. */
+static bool find_wanted(folder *f, const sd_lowered *lowered) {
+    for (size_t id = 0; id < lowered->graph->nodes.count; id++) {
+        const sd_node *node = lowered->graph->nodes.items[id];
+        for (int i = 0; f->needed[id] && !f->foldable[id] && i < node->inputs; i++)
+            if (!want(f, node->in[i])) return false;
+    }
+    for (size_t i = 0; i < lowered->targets.count; i++)
+        if (!want(f, lowered->targets.items[i].value)) return false;
+    return true;
+}
+
+/* A view's strides address dense memory. Simplifying may have left a view in place of that. */
+static surd_value *view_anew(surd_value *base, const sd_layout *layout) {
+    sd_layout memory = sd_view_layout(base);
+    if (sd_uniform_element(base)) return sd_view(base, &(sd_layout){.shape = layout->shape});
+    if (!sd_layout_is_dense(&memory)) base = sd_emit_on(&sd_op_copy, 1, &base, NULL);
+    return sd_view(base, layout);
+}
+
+static surd_status rebuild_node(const folder *f, surd_graph *graph, const sd_node *node) {
+    if (node->op->kind == SD_OP_VIEW) {
+        surd_value *base = f->map[node->in[0]->id];
+        sd_layout layout = sd_view_layout(node->out);
+        if (base) f->map[node->out->id] = view_anew(base, &layout);
+    } else if (node->op->kind == SD_OP_CONSTANT && sd_uniform_element(node->out)) {
+        /* The element may lie in the old graph, so it is copied. */
+        surd_dtype dtype = node->out->dtype;
+        f->map[node->out->id] =
+            sd_broadcast(sd_scalar_from(graph, dtype, dtype, node->attrs.data), node->out->shape);
+    } else if (!f->foldable[node->id] || node->op->kind == SD_OP_CONSTANT) {
+        return sd_translate(graph, node, &node->attrs, f->map);
+    }
+    for (int i = 0; i < sd_result_count(node->op); i++) {
+        const surd_value *value = &node->out[i];
+        if (f->results[value->id])
+            f->map[value->id] =
+                sd_constant(graph, value->dtype, value->shape, f->results[value->id]);
+    }
+    return sd_graph_status(graph);
+}
+
+static surd_status fold(folder *f, sd_lowered *lowered, sd_evaluate_fn evaluate) {
+    surd_graph *old = lowered->graph;
+    size_t node_count = old->nodes.count;
+    if (!find_wanted(f, lowered)) return SURD_E_MEMORY;
+    if (f->job.targets.count == 0) return SURD_OK;
+    SD_TRY(sd_schedule(&f->job, false, f->plan));
+    SD_TRY(evaluate(f->plan, f->addresses.items));
+
+    surd_graph *graph = sd_lowered_graph_new(old->ieee_gradients);
+    surd_status status = graph ? SURD_OK : SURD_E_MEMORY;
+    for (size_t id = 0; status == SURD_OK && id < node_count; id++)
+        if (f->needed[id]) status = rebuild_node(f, graph, old->nodes.items[id]);
+    if (status != SURD_OK) {
+        surd_graph_free(graph);
+        return status;
+    }
+    for (size_t i = 0; i < lowered->targets.count; i++)
+        lowered->targets.items[i].value = f->map[lowered->targets.items[i].value->id];
+    lowered->graph = graph;
+    surd_graph_free(old);
+    return SURD_OK;
+}
+
+surd_status sd_fold_constants(sd_lowered *lowered, sd_evaluate_fn evaluate, sd_arena *arena) {
+    size_t values = (size_t)lowered->graph->value_count;
+    int64_t *foldable = find_foldable(lowered->graph);
+    bool *needed = sd_needed_nodes(lowered);
+    folder f = {.foldable = foldable,
+                .needed = needed,
+                .results = sd_calloc(values, sizeof(void *)),
+                .map = sd_calloc(values, sizeof(surd_value *)),
+                .job = {.graph = lowered->graph},
+                .plan = sd_calloc(1, sizeof(sd_plan)),
+                .arena = arena};
+    bool ready = foldable && needed && f.results && f.map && f.plan;
+    surd_status status = ready ? fold(&f, lowered, evaluate) : SURD_E_MEMORY;
+    sd_free(foldable);
+    sd_free(needed);
+    sd_free(f.results);
+    sd_free(f.map);
+    sd_free(f.job.targets.items);
+    sd_free(f.addresses.items);
+    sd_plan_free(f.plan);
+    return status;
+}

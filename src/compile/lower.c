@@ -1,0 +1,97 @@
+/* Builds the source's nodes again with numbers for dimensions. That reruns each shape rule, and
+ * the lowered graph turns each composite into primitives as it arrives. */
+#include "compile/passes.h"
+
+surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs *attrs,
+                         surd_value **map) {
+    surd_value *in[SD_MAX_OPERANDS];
+    for (int i = 0; i < node->inputs; i++) in[i] = map[node->in[i]->id];
+    surd_value *first = sd_emit(graph, node->op, node->inputs, in, attrs);
+    for (int i = 0; first && i < sd_result_count(node->op); i++)
+        map[node->out[i].id] = sd_result(first, i);
+    return sd_graph_status(graph);
+}
+
+bool *sd_needed_nodes(const sd_lowered *lowered) {
+    bool *needed = sd_calloc(lowered->graph->nodes.count, sizeof *needed);
+    if (!needed) return NULL;
+    for (size_t i = 0; i < lowered->targets.count; i++)
+        needed[lowered->targets.items[i].value->node->id] = true;
+    sd_mark_operands(lowered->graph, needed);
+    return needed;
+}
+
+static surd_status evaluate_dim(const sd_dim_values *dims, sd_dim *dim) {
+    int64_t number = sd_dim_value(dims, *dim);
+    if (number == SD_DIM_FAILED)
+        return sd_fail(SURD_E_SHAPE,
+                       "the dimension %s has no value: it is too large, or the input that decides "
+                       "it is not bound",
+                       dims->entries[sd_dim_index(*dim)]->text);
+    *dim = number;
+    return SURD_OK;
+}
+
+static surd_status lower_node(const sd_request *request, surd_graph *graph, const sd_node *node,
+                              surd_value **map) {
+    sd_attrs attrs = node->attrs;
+    sd_window window;
+    if (attrs.window) {
+        window = *attrs.window;
+        attrs.window = &window;
+        for (int i = 0; i < SURD_MAX_RANK; i++) {
+            SD_TRY(evaluate_dim(request->dims, &window.shape.dims[i]));
+            SD_TRY(evaluate_dim(request->dims, &window.start[i]));
+        }
+    }
+    SD_TRY(sd_translate(graph, node, &attrs, map));
+    /* An input node stands for the memory itself; its strides make a view of that. */
+    if (node->op->kind == SD_OP_INPUT)
+        map[node->out->id] = sd_view(map[node->out->id], request->layouts[attrs.param[1]]);
+    return sd_graph_status(graph);
+}
+
+static surd_status check_bound_output(const sd_port *port, const surd_value *value,
+                                      const sd_layout *layout) {
+    if (!layout || sd_shape_equal(&layout->shape, value->shape)) return SURD_OK;
+    return sd_fail(SURD_E_SHAPE, "the output '%s' has shape %s, but its tensor has shape %s",
+                   port->name, sd_value_text(value).s, sd_shape_text(&layout->shape).s);
+}
+
+static surd_status add_port(const sd_request *request, size_t index, surd_value *const *map,
+                            sd_lowered *lowered, sd_plan *plan) {
+    const sd_port *port = &request->source->ports[index];
+    const sd_layout *layout = request->layouts[index];
+    sd_buffer buffer = {.kind = SD_BUFFER_BOUND, .dtype = port->value->dtype, .name = port->name};
+    sd_target target = {.buffer = (int)index, .is_update = port->update != NULL};
+    if (layout) buffer.shape = layout->shape;
+    if (index >= request->source->input_count) {
+        target.value = map[port->value->id];
+        SD_TRY(check_bound_output(port, target.value, layout));
+        buffer.shape = *target.value->shape;
+    } else if (port->update && map[port->update->id] != map[port->value->id]) {
+        target.value = map[port->update->id];
+        SD_TRY(sd_check_update(port->name, map[port->value->id], target.value));
+    }
+    target.layout = layout ? *layout : sd_layout_dense(&buffer.shape);
+    bool has_work = target.value && sd_shape_count(&buffer.shape) > 0;
+    if (has_work && !SD_PUSH(&lowered->targets, target)) return SURD_E_MEMORY;
+    return SD_PUSH(&plan->buffers, buffer) ? SURD_OK : SURD_E_MEMORY;
+}
+
+surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *plan) {
+    const sd_source *source = request->source;
+    surd_value **map = sd_calloc((size_t)source->value_count, sizeof(surd_value *));
+    surd_status status = map ? SURD_OK : SURD_E_MEMORY;
+    for (size_t i = 0; status == SURD_OK && i < source->node_count; i++) {
+        const sd_node *node = source->nodes[i];
+        status = lower_node(request, lowered->graph, node, map);
+        if (status != SURD_OK && node->line)
+            surd_internal_set_error(status, "line %d: %s", node->line, surd_last_error());
+    }
+    for (size_t i = 0; status == SURD_OK && i < source->port_count; i++)
+        status = add_port(request, i, map, lowered, plan);
+    plan->bound_count = plan->buffers.count;
+    sd_free(map);
+    return status;
+}

@@ -1,0 +1,43 @@
+/* The compiler's passes, in the order that sd_compile runs them. */
+#ifndef SD_COMPILE_PASSES_H
+#define SD_COMPILE_PASSES_H
+
+#include "compile/compile.h"
+
+/* A value that the plan must leave in a bound buffer. */
+typedef struct {
+    surd_value *value;
+    int buffer;
+    sd_layout layout;
+    bool is_update; /* so the buffer is read as well */
+} sd_target;
+
+/* A graph of primitives with numbers for shapes, and what is wanted from it. */
+typedef struct {
+    surd_graph *graph;
+    SD_ARRAY(sd_target) targets;
+} sd_lowered;
+
+/* An empty graph that lowers, simplifies and merges each node as it is emitted (simplify.c). */
+surd_graph *sd_lowered_graph_new(bool ieee_gradients);
+/* Lowers the source, and describes the plan's bound buffers (lower.c). */
+surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *plan);
+/* Emits a node of another graph, with `attrs`, and notes its results. `map` goes by value id. */
+surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs *attrs,
+                         surd_value **map);
+/* By node id, what the targets need; for sd_free. */
+bool *sd_needed_nodes(const sd_lowered *lowered);
+
+/* Replaces what depends on no input by its value, which is kept in `arena` (fold.c). */
+surd_status sd_fold_constants(sd_lowered *lowered, sd_evaluate_fn evaluate, sd_arena *arena);
+
+/* Fuses, orders and emits the steps, and plans their memory (schedule.c). The plan must already
+ * have its bound buffers. */
+surd_status sd_schedule(sd_lowered *lowered, bool no_fusion, sd_plan *plan);
+
+/* Notes each buffer's first and last step (memory.c). */
+void sd_find_lifetimes(sd_plan *plan);
+/* Places the workspace buffers, sharing space between those whose lives do not overlap. */
+surd_status sd_plan_memory(sd_plan *plan);
+
+#endif

@@ -1,0 +1,52 @@
+/* A plan: what a back end runs for one set of shapes. It is a list of steps over buffers. */
+#ifndef SD_PLAN_PLAN_H
+#define SD_PLAN_PLAN_H
+
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "plan/dot.h"
+#include "plan/loop.h"
+
+typedef struct {
+    enum {
+        SD_BUFFER_BOUND, /* an input, state or output tensor */
+        SD_BUFFER_WORKSPACE,
+        SD_BUFFER_CONSTANT
+    } kind;
+    surd_dtype dtype;
+    sd_shape shape;
+    const char *name; /* if bound */
+    const void *data; /* if constant */
+    size_t offset;    /* in the workspace */
+    /* The steps that use it; -1 if none does. */
+    int first_step, last_step;
+} sd_buffer;
+
+static inline size_t sd_buffer_bytes(const sd_buffer *buffer) {
+    return (size_t)sd_shape_count(&buffer->shape) * surd_dtype_size(buffer->dtype);
+}
+
+/* No step reads what it writes, with one exception: a loop may load state and store to the same
+ * elements. Such a store comes after every load. */
+typedef struct {
+    enum { SD_STEP_LOOP, SD_STEP_DOT } kind;
+    union {
+        sd_loop loop;
+        sd_dot dot; /* its accesses are a, b and c; their strides are unused */
+    };
+    sd_access *accesses;
+    int access_count;
+} sd_step;
+
+typedef struct {
+    sd_arena arena;
+    SD_ARRAY(sd_buffer) buffers; /* the bound ones first: inputs, then outputs */
+    SD_ARRAY(sd_step) steps;
+    size_t bound_count;
+    size_t workspace_bytes;
+} sd_plan;
+
+void sd_plan_free(sd_plan *plan);
+char *sd_plan_describe(const sd_plan *plan, surd_format format);
+
+#endif
