@@ -1,0 +1,84 @@
+/* What the bound tensors say about a program's shapes. */
+#include "runtime/runtime.h"
+
+#include <inttypes.h>
+
+/* SD_DIM_FAILED if the input is not bound. The tensor's fixed dimensions were checked as it was
+ * bound, so the element exists. */
+static surd_status read_element(const sd_dim_entry *entry, surd_tensor *const *tensors,
+                                int64_t *number) {
+    const surd_tensor *tensor = tensors[entry->a];
+    *number = SD_DIM_FAILED;
+    if (!tensor) return SURD_OK;
+    size_t size = surd_dtype_size(tensor->dtype);
+    const char *at = (char *)tensor->data + entry->b * tensor->layout.strides[0] * (int64_t)size;
+    uint64_t element;
+    SD_TRY(tensor->device->backend->download(tensor->device, &element, at, &(sd_layout){0}, size));
+    sd_convert(SURD_I64, number, tensor->dtype, &element);
+    *number = tensor->dtype == SURD_U64 && *number < 0 ? SD_DIM_LIMIT : sd_dim_clamp(*number);
+    return SURD_OK;
+}
+
+surd_status sd_make_key(const surd_program *program, surd_tensor *const *tensors, sd_key *key) {
+    const sd_source *source = &program->source;
+    if (!SD_RESERVE(key, source->port_count * (1 + 2 * SURD_MAX_RANK) + source->dim_count))
+        return SURD_E_MEMORY;
+    key->count = 0;
+    for (size_t i = 0; i < source->port_count; i++) {
+        key->items[key->count++] = surd_tensor_rank(tensors[i]);
+        for (int axis = 0; axis < surd_tensor_rank(tensors[i]); axis++) {
+            key->items[key->count++] = tensors[i]->layout.shape.dims[axis];
+            key->items[key->count++] = tensors[i]->layout.strides[axis];
+        }
+    }
+    for (size_t i = 0; i < source->dim_count; i++)
+        if (source->dims[i]->kind == SD_DIM_ELEMENT)
+            SD_TRY(read_element(source->dims[i], tensors, &key->items[key->count++]));
+    return SURD_OK;
+}
+
+static bool solve_once(const sd_source *source, surd_tensor *const *tensors, sd_dim_values *dims) {
+    bool solved = false;
+    for (size_t i = 0; i < source->input_count; i++)
+        for (int axis = 0; axis < surd_tensor_rank(tensors[i]); axis++)
+            solved |= sd_dim_solve(dims, source->ports[i].value->shape->dims[axis],
+                                   tensors[i]->layout.shape.dims[axis]);
+    sd_dim_evaluate(dims);
+    return solved;
+}
+
+static surd_status check_input(const sd_port *port, const surd_tensor *tensor,
+                               const sd_dim_values *dims) {
+    for (int axis = 0; axis < surd_tensor_rank(tensor); axis++) {
+        sd_dim dim = port->value->shape->dims[axis];
+        int64_t wanted = sd_dim_value(dims, dim);
+        if (wanted == tensor->layout.shape.dims[axis]) continue;
+        const char *text = dims->entries[sd_dim_index(dim)]->text;
+        sd_text shape = sd_shape_text(&tensor->layout.shape);
+        if (wanted == SD_DIM_FAILED)
+            return sd_fail(SURD_E_SHAPE,
+                           "the input '%s' has shape %s, but nothing settles its dimension %s",
+                           port->name, shape.s, text);
+        return sd_fail(SURD_E_SHAPE,
+                       "the input '%s' has shape %s, but its axis %d must be %s, which is %" PRId64,
+                       port->name, shape.s, axis, text, wanted);
+    }
+    return SURD_OK;
+}
+
+surd_status sd_solve_dims(const sd_source *source, surd_tensor *const *tensors,
+                          sd_dim_values *dims) {
+    for (size_t i = 0; i < dims->count; i++) {
+        dims->numbers[i] = SD_DIM_FAILED;
+        if (source->dims[i]->kind == SD_DIM_ELEMENT)
+            SD_TRY(read_element(source->dims[i], tensors, &dims->numbers[i]));
+    }
+    sd_dim_evaluate(dims);
+    while (solve_once(source, tensors, dims)) continue;
+    for (size_t i = 0; i < source->input_count; i++) {
+        if (source->needed[i] && !tensors[i])
+            return sd_fail(SURD_E_NAME, "the input '%s' is not bound", source->ports[i].name);
+        SD_TRY(check_input(&source->ports[i], tensors[i], dims));
+    }
+    return SURD_OK;
+}

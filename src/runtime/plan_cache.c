@@ -1,0 +1,121 @@
+/* A program's plans: one per set of shapes, with the least recently used making way. */
+#include "runtime/runtime.h"
+
+#include <string.h>
+
+void sd_specialisation_free(sd_specialisation *s) {
+    if (!s || atomic_fetch_sub(&s->references, 1) > 1) return;
+    if (s->executable) s->device->backend->discard(s->executable);
+    sd_plan_free(s->plan);
+    sd_free(s->key);
+    sd_free(s);
+}
+
+bool sd_has_key(const sd_specialisation *s, const sd_key *key) {
+    return s->key_length == key->count &&
+           memcmp(s->key, key->items, key->count * sizeof *key->items) == 0;
+}
+
+static surd_status evaluate_on_host(const sd_plan *plan, void *const *bound) {
+    surd_device *host = sd_device(NULL);
+    sd_executable *executable;
+    SD_TRY(host->backend->prepare(host, plan, 1, &executable));
+    void **buffers = sd_calloc(plan->buffers.count, sizeof *buffers);
+    char *workspace = buffers ? sd_alloc_aligned(sd_workspace_bytes(plan, executable)) : NULL;
+    surd_status status = SURD_E_MEMORY;
+    if (workspace) {
+        memcpy(buffers, bound, plan->bound_count * sizeof *bound);
+        sd_launch launch = sd_locate_buffers(host, plan, executable, workspace, buffers);
+        status = host->backend->launch(executable, &launch);
+    }
+    sd_free(workspace);
+    sd_free(buffers);
+    host->backend->discard(executable);
+    return status;
+}
+
+static surd_status make_plan(const surd_program *program, surd_tensor *const *tensors,
+                             sd_arena *arena, sd_specialisation *s) {
+    const sd_source *source = &program->source;
+    sd_dim_values dims = {source->dims, sd_arena_alloc(arena, source->dim_count, sizeof(int64_t)),
+                          source->dim_count};
+    const sd_layout **layouts = sd_arena_alloc(arena, source->port_count, sizeof(sd_layout *));
+    if (!dims.numbers || !layouts) return SURD_E_MEMORY;
+    for (size_t i = 0; i < source->port_count; i++)
+        layouts[i] = tensors[i] ? &tensors[i]->layout : NULL;
+    SD_TRY(sd_solve_dims(source, tensors, &dims));
+    sd_request request = {.source = source,
+                          .dims = &dims,
+                          .layouts = layouts,
+                          .ieee_gradients = program->options.ieee_gradients != 0,
+                          .no_fusion = program->options.no_fusion != 0,
+                          .evaluate = evaluate_on_host};
+    SD_TRY(sd_compile(&request, &s->plan));
+    return s->device->backend->prepare(s->device, s->plan, program->options.threads,
+                                       &s->executable);
+}
+
+static surd_status specialise(const surd_program *program, surd_tensor *const *tensors,
+                              const sd_key *key, sd_specialisation *s) {
+    atomic_init(&s->references, 1);
+    s->device = program->options.device;
+    s->key_length = key->count;
+    s->key = sd_calloc(key->count, sizeof *key->items);
+    if (!s->key) return SURD_E_MEMORY;
+    memcpy(s->key, key->items, key->count * sizeof *key->items);
+    sd_arena arena = {0};
+    surd_status status = make_plan(program, tensors, &arena, s);
+    sd_arena_free(&arena);
+    return status;
+}
+
+/* These two need the lock. */
+
+static sd_specialisation *look_up(surd_program *program, const sd_key *key, uint64_t hash) {
+    for (size_t i = 0; i < program->cache.count; i++) {
+        sd_specialisation *s = program->cache.items[i];
+        if (s->hash != hash || !sd_has_key(s, key)) continue;
+        s->last_used = ++program->clock;
+        atomic_fetch_add(&s->references, 1);
+        return s;
+    }
+    return NULL;
+}
+
+static bool insert(surd_program *program, sd_specialisation *s) {
+    if (program->cache.count == (size_t)program->options.plan_cache) {
+        sd_specialisation **oldest = program->cache.items;
+        for (size_t i = 1; i < program->cache.count; i++)
+            if (program->cache.items[i]->last_used < (*oldest)->last_used)
+                oldest = &program->cache.items[i];
+        sd_specialisation_free(*oldest);
+        *oldest = program->cache.items[--program->cache.count];
+    }
+    if (!SD_PUSH(&program->cache, s)) return false;
+    s->last_used = ++program->clock;
+    atomic_fetch_add(&s->references, 1);
+    return true;
+}
+
+surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, const sd_key *key,
+                          sd_specialisation **found) {
+    uint64_t hash = sd_hash(0, key->items, key->count * sizeof *key->items);
+    pthread_mutex_lock(&program->lock);
+    *found = look_up(program, key, hash);
+    pthread_mutex_unlock(&program->lock);
+    if (*found) return SURD_OK;
+
+    /* Compiling holds no lock, so another thread may get there first. */
+    sd_specialisation *fresh = sd_calloc(1, sizeof *fresh);
+    surd_status status = fresh ? specialise(program, tensors, key, fresh) : SURD_E_MEMORY;
+    if (status == SURD_OK) {
+        fresh->hash = hash;
+        pthread_mutex_lock(&program->lock);
+        *found = look_up(program, key, hash);
+        if (!*found && insert(program, fresh)) *found = fresh;
+        pthread_mutex_unlock(&program->lock);
+        if (!*found) status = SURD_E_MEMORY;
+    }
+    if (*found != fresh) sd_specialisation_free(fresh);
+    return status;
+}

@@ -1,0 +1,250 @@
+/* A run: one thread's bindings, results and working memory for a program. */
+#include "runtime/runtime.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct surd_run {
+    surd_program *program;
+    surd_tensor **bound; /* by port */
+    surd_tensor **owned; /* by port: where an output goes that is not bound */
+    bool *is_unchecked;  /* by port: bound since overlaps were last looked for */
+    bool was_rebound, was_reshaped;
+    bool is_ready;
+    sd_key key;
+    sd_specialisation *current;
+    SD_ARRAY(void *) buffers;
+    void *workspace_block, *workspace;
+    size_t workspace_bytes;
+    sd_launch launch;
+};
+
+static const sd_source *source_of(const surd_run *run) { return &run->program->source; }
+
+static surd_device *device_of(const surd_run *run) { return run->program->options.device; }
+
+surd_run *surd_run_new(surd_program *program) {
+    if (!program) {
+        sd_fail_null("run_new", "the program");
+        return NULL;
+    }
+    surd_run *run = sd_calloc(1, sizeof *run);
+    if (!run) return NULL;
+    size_t ports = program->source.port_count;
+    atomic_fetch_add(&program->references, 1);
+    *run = (surd_run){.program = program,
+                      .bound = sd_calloc(ports, sizeof(surd_tensor *)),
+                      .owned = sd_calloc(ports, sizeof(surd_tensor *)),
+                      .is_unchecked = sd_calloc(ports, sizeof(bool)),
+                      .was_reshaped = true};
+    if (run->bound && run->owned && run->is_unchecked) return run;
+    surd_run_free(run);
+    return NULL;
+}
+
+static void free_workspace(surd_run *run) {
+    if (run->workspace_block)
+        device_of(run)->backend->release(device_of(run), run->workspace_block);
+    run->workspace_block = NULL;
+}
+
+void surd_run_free(surd_run *run) {
+    if (!run) return;
+    for (size_t i = 0; run->bound && run->owned && i < source_of(run)->port_count; i++) {
+        surd_tensor_free(run->bound[i]);
+        surd_tensor_free(run->owned[i]);
+    }
+    free_workspace(run);
+    sd_specialisation_free(run->current);
+    surd_program_free(run->program);
+    sd_free(run->bound);
+    sd_free(run->owned);
+    sd_free(run->is_unchecked);
+    sd_free(run->key.items);
+    sd_free(run->buffers.items);
+    sd_free(run);
+}
+
+static surd_status find_port(const surd_run *run, const char *call, bool is_output,
+                             const char *name, size_t *index) {
+    if (!run) return sd_fail_null(call, "the run");
+    if (!name) return sd_fail(SURD_E_ARGUMENT, "%s: the name is NULL", call);
+    const sd_port *port =
+        sd_table_find_named(is_output ? &run->program->outputs : &run->program->inputs, name);
+    if (!port)
+        return sd_fail(SURD_E_NAME, "%s: the program has no %s '%.200s'", call,
+                       is_output ? "output" : "input", name);
+    *index = (size_t)(port - source_of(run)->ports);
+    return SURD_OK;
+}
+
+static bool is_written(const surd_run *run, size_t index) {
+    return index >= source_of(run)->input_count || source_of(run)->ports[index].update;
+}
+
+static surd_status check_tensor(const surd_run *run, const char *call, size_t index,
+                                const surd_tensor *tensor) {
+    const sd_port *port = &source_of(run)->ports[index];
+    const sd_shape *shape = port->value->shape;
+    if (!tensor) return sd_fail_null(call, "the tensor");
+    if (tensor->device != device_of(run))
+        return sd_fail(SURD_E_DEVICE, "%s: '%s' is on %s, but the program runs on %s", call,
+                       port->name, tensor->device->name, device_of(run)->name);
+    if (tensor->dtype != port->value->dtype || sd_shapes_differ(shape, &tensor->layout.shape)) {
+        /* The source's own list of dimensions, since its graph may be growing in another thread. */
+        sd_dims dims = {.entries.items = source_of(run)->dims};
+        return sd_fail(tensor->dtype == port->value->dtype ? SURD_E_SHAPE : SURD_E_TYPE,
+                       "%s: '%s' is %s %s, but the tensor is %s %s", call, port->name,
+                       surd_dtype_name(port->value->dtype), sd_dims_text(&dims, shape).s,
+                       surd_dtype_name(tensor->dtype), sd_shape_text(&tensor->layout.shape).s);
+    }
+    if (is_written(run, index) && sd_tensor_repeats(tensor))
+        return sd_fail(SURD_E_ARGUMENT, "%s: '%s' is written to, but its strides repeat elements",
+                       call, port->name);
+    return SURD_OK;
+}
+
+static surd_status bind(surd_run *run, const char *call, bool is_output, const char *name,
+                        surd_tensor *tensor) {
+    size_t index;
+    SD_TRY(find_port(run, call, is_output, name, &index));
+    surd_status status = check_tensor(run, call, index, tensor);
+    surd_tensor *old = run->bound[index];
+    if (status != SURD_OK) tensor = NULL;
+    run->was_reshaped |=
+        !old || !tensor || memcmp(&old->layout, &tensor->layout, sizeof old->layout) != 0;
+    run->was_rebound = run->is_unchecked[index] = true;
+    run->bound[index] = surd_tensor_retain(tensor);
+    surd_tensor_free(old);
+    return status;
+}
+
+surd_status surd_bind(surd_run *run, const char *name, surd_tensor *tensor) {
+    return bind(run, "bind", false, name, tensor);
+}
+
+surd_status surd_bind_output(surd_run *run, const char *name, surd_tensor *tensor) {
+    return bind(run, "bind_output", true, name, tensor);
+}
+
+static surd_status check_overlaps(surd_run *run) {
+    const sd_source *source = source_of(run);
+    for (size_t i = 0; i < source->port_count; i++) {
+        for (size_t k = 0; run->is_unchecked[i] && run->bound[i] && k < source->port_count; k++) {
+            /* Two unchecked ones meet when it is the turn of the later. */
+            if (!run->bound[k] || run->is_unchecked[k] ||
+                !(is_written(run, i) || is_written(run, k)))
+                continue;
+            if (sd_tensors_overlap(run->bound[i], run->bound[k]))
+                return sd_fail(SURD_E_ARGUMENT,
+                               "the tensors of '%s' and '%s' overlap, and one is written to; use "
+                               "surd_update to change a tensor in place",
+                               source->ports[k].name, source->ports[i].name);
+        }
+        run->is_unchecked[i] = false;
+    }
+    return SURD_OK;
+}
+
+static surd_status choose_plan(surd_run *run) {
+    SD_TRY(sd_make_key(run->program, run->bound, &run->key));
+    if (run->current && sd_has_key(run->current, &run->key)) return SURD_OK;
+    sd_specialisation *found;
+    SD_TRY(sd_specialise(run->program, run->bound, &run->key, &found));
+    sd_specialisation_free(run->current);
+    run->current = found;
+    run->is_ready = false;
+    return SURD_OK;
+}
+
+static surd_status provide_workspace(surd_run *run) {
+    const sd_specialisation *s = run->current;
+    size_t bytes = sd_workspace_bytes(s->plan, s->executable);
+    if (!SD_RESERVE(&run->buffers, s->plan->buffers.count)) return SURD_E_MEMORY;
+    if (!run->workspace_block || bytes > run->workspace_bytes) {
+        free_workspace(run);
+        run->workspace_bytes = bytes;
+        surd_status status = s->device->backend->allocate(s->device, bytes, false,
+                                                          &run->workspace_block, &run->workspace);
+        if (status != SURD_OK)
+            return sd_fail(status, "the intermediate results are too large: %s", surd_last_error());
+    }
+    run->launch =
+        sd_locate_buffers(s->device, s->plan, s->executable, run->workspace, run->buffers.items);
+    return SURD_OK;
+}
+
+/* A result that the caller has retained, or bound somewhere, is theirs from then on. */
+static surd_status provide_output(surd_run *run, size_t index) {
+    const sd_buffer *buffer = &run->current->plan->buffers.items[index];
+    surd_tensor **owned = &run->owned[index];
+    if (*owned && atomic_load(&(*owned)->references) == 1 &&
+        (run->is_ready || (*owned)->capacity >= sd_buffer_bytes(buffer))) {
+        if (!run->is_ready) sd_tensor_reshape(*owned, &buffer->shape);
+        return SURD_OK;
+    }
+    char what[128];
+    (void)snprintf(what, sizeof what, "the output '%.100s'", buffer->name);
+    surd_tensor_free(*owned);
+    *owned = sd_tensor_allocate(what, device_of(run), buffer->dtype, &buffer->shape, true);
+    return *owned ? SURD_OK : sd_failure();
+}
+
+static surd_status prepare(surd_run *run) {
+    const sd_source *source = source_of(run);
+    if (run->was_rebound) SD_TRY(check_overlaps(run));
+    if (run->was_reshaped || run->program->has_deciding_inputs) SD_TRY(choose_plan(run));
+    if (!run->is_ready) SD_TRY(provide_workspace(run));
+    size_t first = run->was_rebound || !run->is_ready ? 0 : source->input_count;
+    for (size_t i = first; i < source->port_count; i++) {
+        if (i >= source->input_count && !run->bound[i]) SD_TRY(provide_output(run, i));
+        run->buffers.items[i] = surd_tensor_data(run->bound[i] ? run->bound[i] : run->owned[i]);
+    }
+    run->was_rebound = run->was_reshaped = false;
+    return SURD_OK;
+}
+
+surd_status surd_prepare(surd_run *run) {
+    if (!run) return sd_fail_null("prepare", "the run");
+    surd_status status = prepare(run);
+    run->is_ready = status == SURD_OK;
+    return status;
+}
+
+surd_status surd_execute(surd_run *run, surd_stream *stream) {
+    if (run && stream && stream->device != device_of(run))
+        return sd_fail(SURD_E_DEVICE, "execute: the stream is on %s, but the program runs on %s",
+                       stream->device->name, device_of(run)->name);
+    SD_TRY(surd_prepare(run));
+    run->launch.stream = stream;
+    return device_of(run)->backend->launch(run->current->executable, &run->launch);
+}
+
+static surd_status check_ready(const surd_run *run, const char *call) {
+    if (!run) return sd_fail_null(call, "the run");
+    if (run->is_ready) return SURD_OK;
+    if (surd_last_status() != SURD_OK) return sd_failure();
+    return sd_fail(SURD_E_ARGUMENT, "%s: the run has not been prepared or executed", call);
+}
+
+surd_tensor *surd_result(surd_run *run, const char *name) {
+    size_t index;
+    if (find_port(run, "result", true, name, &index) != SURD_OK ||
+        check_ready(run, "result") != SURD_OK)
+        return NULL;
+    return run->bound[index] ? run->bound[index] : run->owned[index];
+}
+
+size_t surd_run_kernels(const surd_run *run) {
+    return run && run->is_ready ? run->current->plan->steps.count : 0;
+}
+
+size_t surd_run_workspace_bytes(const surd_run *run) {
+    if (!run || !run->is_ready) return 0;
+    return sd_workspace_bytes(run->current->plan, run->current->executable);
+}
+
+char *surd_run_describe(const surd_run *run, surd_format format) {
+    if (check_ready(run, "run_describe") != SURD_OK) return NULL;
+    return sd_plan_describe(run->current->plan, format);
+}

@@ -1,0 +1,74 @@
+/* What the parts of the runtime share. */
+#ifndef SD_RUNTIME_RUNTIME_H
+#define SD_RUNTIME_RUNTIME_H
+
+#include "compile/compile.h"
+#include "plan/backend.h"
+
+#include <pthread.h>
+#include <surd/program.h>
+
+/* The CPU for NULL. */
+surd_device *sd_device(surd_device *device);
+
+struct surd_tensor {
+    atomic_int references;
+    surd_device *device;
+    surd_dtype dtype;
+    sd_layout layout;               /* normalised, so that it can key a plan */
+    int64_t strides[SURD_MAX_RANK]; /* as the caller sees them */
+    void *data;
+    void *block; /* if the memory is the tensor's own */
+    size_t capacity;
+    void (*release)(void *context);
+    void *context;
+};
+
+/* `what` starts an error's message. */
+surd_tensor *sd_tensor_allocate(const char *what, surd_device *device, surd_dtype dtype,
+                                const sd_shape *shape, bool zeroed);
+/* Gives a tensor that owns enough memory another shape. */
+void sd_tensor_reshape(surd_tensor *tensor, const sd_shape *shape);
+/* Whether the ranges of addresses that they span meet. */
+bool sd_tensors_overlap(const surd_tensor *a, const surd_tensor *b);
+/* Whether two of its elements may be one in memory. */
+bool sd_tensor_repeats(const surd_tensor *tensor);
+
+/* A plan for one set of shapes, ready to launch. */
+typedef struct {
+    atomic_int references;
+    surd_device *device;
+    sd_plan *plan;
+    sd_executable *executable;
+    int64_t *key;
+    size_t key_length;
+    uint64_t hash, last_used;
+} sd_specialisation;
+
+typedef SD_ARRAY(int64_t) sd_key;
+
+struct surd_program {
+    atomic_int references;
+    sd_source source;
+    sd_table inputs, outputs; /* the source's ports, by name */
+    surd_options options;     /* with the defaults filled in */
+    bool has_deciding_inputs;
+
+    pthread_mutex_t lock; /* guards what follows */
+    SD_ARRAY(sd_specialisation *) cache;
+    uint64_t clock;
+};
+
+/* Describes the tensors, one per port or NULL, as far as they decide the plan (bindings.c). */
+surd_status sd_make_key(const surd_program *program, surd_tensor *const *tensors, sd_key *key);
+/* Checks the tensors' shapes against the inputs', and gives the dimensions their numbers. */
+surd_status sd_solve_dims(const sd_source *source, surd_tensor *const *tensors,
+                          sd_dim_values *dims);
+
+/* Finds the plan for `key`, or compiles it for the tensors. The caller gets a reference. */
+surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, const sd_key *key,
+                          sd_specialisation **found);
+bool sd_has_key(const sd_specialisation *specialisation, const sd_key *key);
+void sd_specialisation_free(sd_specialisation *specialisation);
+
+#endif
