@@ -21,8 +21,8 @@ struct surd_archive {
 
 static surd_status fail_unknown_format(const char *start, size_t length) {
     if (length == 0) return sd_fail(SURD_E_FORMAT, "the file is empty");
-    if (length < SD_NPY_MAGIC_SIZE && memcmp(start, SD_NPY_MAGIC, length) == 0)
-        return sd_fail(SURD_E_FORMAT, "truncated inside the .npy header");
+    if (memcmp(start, SD_NPY_MAGIC, length) == 0 || (length < 4 && *start == 'P'))
+        return sd_fail(SURD_E_FORMAT, "truncated inside its header");
     if (length >= 2 && memcmp(start, "\x1F\x8B", 2) == 0)
         return sd_fail(SURD_E_FORMAT, "it is compressed with gzip; unpack it first");
     return sd_fail(SURD_E_FORMAT,
