@@ -114,25 +114,30 @@ static number chain_mul(surd_dtype t, number a, double b) {
     return chain(t, a.real * b, a.real == 0 || b == 0, a.slack);
 }
 
-static bool is_normal(surd_dtype t, double x) {
-    return fabs(x) < facts[working(t)].largest / 2 &&
-           fabs(x) * roundoff(t) >= spacing(working(t), 0);
+/* The one-sided limits at a base of +0. */
+static double pow_slope_at_zero(bool by_x, double y) {
+    if (y < 0) return -INFINITY;
+    return !by_x || y == 0 || y > 1 ? 0 : y == 1 ? 1 : INFINITY;
 }
 
-/* Poles and limits are left to the edge cases. */
+/* Infinite operands and -0 are left to the edge cases. */
 static number pow_grad_term(opcode op, surd_dtype t, double x, double y, double dz) {
-    if (dz == 0) return either_zero();
-    if (x == 0 || !isfinite(x) || !isfinite(y) || !isfinite(dz)) return unknown();
     bool by_x = op == OP_POW_GRAD_X;
+    if (dz == 0) return either_zero();
+    if (!isfinite(x) || !isfinite(y) || !isfinite(dz) || (x == 0 && signbit(x))) return unknown();
+    if (x == 0) return exactly(dz * pow_slope_at_zero(by_x, y));
     if (by_x ? y == 0 : x < 0) return either_zero();
-    double z = pow(x, y);
+    long double z = pow(x, y);
+    if (!isnormal((double)z)) z = powl(x, y); /* slower, but of wider range */
+    long double slope = by_x ? y * (z / x) : z * log(x);
     if (isnan(z)) return exactly(NAN);
-    double slope = by_x ? y * (z / x) : z * log(x);
-    if (!is_normal(t, z) || !is_normal(t, z / x) || (slope != 0 && !is_normal(t, slope)))
-        return unknown();
-    /* pow, log and three roundings on either side, each up to twice as large relative to another
-     * binade. */
-    return within(t, 2 * COMPOSITE, dz * slope);
+    /* The slope is rounded to the dtype before dz scales it, so it may overflow or underflow. */
+    double largest = facts[working(t)].largest, finest = spacing(working(t), 0);
+    if (fabsl(slope) / 4 > largest) return exactly(dz * copysign(INFINITY, (double)slope));
+    if (fabsl(slope) > largest / 4) return unknown();
+    /* pow, log and three roundings, each up to twice as large relative to another binade. */
+    number term = within(t, 2 * COMPOSITE, (double)(dz * slope));
+    return roughly(term.real, term.slack + 4 * finest * fabs(dz) * (1 + (by_x ? 0 : fabs(log(x)))));
 }
 
 static number float_pow(surd_dtype t, double x, double y, bool literal_exponent) {
