@@ -291,18 +291,33 @@ static void random_shapes_and_strides(void **state) {
 }
 
 /* Tiny blocks bring the loops that only huge products need within reach of small ones. */
-static void random_shapes_in_tiny_blocks(void **state) {
+static void check_in_tiny_blocks(const sd_dot *dot, filling values) {
+    sd_kernels *kernels = test_malloc(sizeof *kernels);
+    *kernels = *sd_cpu_kernels();
+    sd_gemm_kernels tiny = *kernels->gemm[dot->dtype];
+    tiny.depth = 16;
+    tiny.block_bytes = 4096;
+    kernels->gemm[dot->dtype] = &tiny;
+    check(kernels, dot, values);
+    test_free(kernels);
+}
+
+static void shapes_in_tiny_blocks(void **state) {
     (void)state;
-    static sd_kernels kernels;
-    kernels = *sd_cpu_kernels();
+    for (int transposes = 0; transposes < 4; transposes++) {
+        sd_dot deep = dense_dot(SURD_F32, 1, 2, 16, 170001, transposes);
+        sd_dot batched = dense_dot(SURD_F64, 5, 61, 45, 50, transposes);
+        /* The rows of b, or the columns of a, lie so far apart that it is packed. */
+        sd_dot wide = dense_dot(SURD_F64, 1, 48, 512, 33, transposes);
+        sd_dot tall = dense_dot(SURD_F64, 1, 1024, 64, 33, transposes);
+        if (!transposes || !is_quick()) check_in_tiny_blocks(&deep, WHOLE_NUMBERS);
+        check_in_tiny_blocks(&batched, FRACTIONS);
+        check_in_tiny_blocks(&wide, WHOLE_NUMBERS);
+        check_in_tiny_blocks(&tall, WHOLE_NUMBERS);
+    }
     for (int trial = 0; trial < (is_quick() ? 60 : 600); trial++) {
         sd_dot dot = random_dot(1000000);
-        sd_gemm_kernels tiny = *sd_cpu_kernels()->gemm[dot.dtype];
-        tiny.depth = 16;
-        tiny.block_bytes = 4096;
-        kernels.gemm[dot.dtype] = &tiny;
-        check(&kernels, &dot, (filling)(trial % 2));
-        kernels.gemm[dot.dtype] = sd_cpu_kernels()->gemm[dot.dtype];
+        check_in_tiny_blocks(&dot, (filling)(trial % 2));
     }
 }
 
@@ -399,7 +414,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_size_of_tile),
         cmocka_unit_test(random_shapes_and_strides),
-        cmocka_unit_test(random_shapes_in_tiny_blocks),
+        cmocka_unit_test(shapes_in_tiny_blocks),
         cmocka_unit_test(large_and_skinny_shapes),
         cmocka_unit_test(the_tests_above_took_every_path),
         cmocka_unit_test(a_long_sum_stays_accurate),
