@@ -33,10 +33,11 @@ static surd_tensor *evaluate_literal(const char *text) {
     surd_program *program = surd_compile(graph, &options);
     surd_run *run = surd_run_new(program);
     surd_tensor *tensor = NULL;
-    if (run && (surd_program_output(program, 1) || strchr(text, ';')))
+    if (run &&
+        (surd_program_output(program, 1) || strcmp(surd_program_output(program, 0), "result") != 0))
         surd_internal_set_error(SURD_E_SYNTAX, "expected one value; a list may hold only numbers");
     else if (run && surd_execute(run, NULL) == SURD_OK)
-        tensor = surd_tensor_retain(surd_result(run, surd_program_output(program, 0)));
+        tensor = surd_tensor_retain(surd_result(run, "result"));
     surd_run_free(run);
     surd_program_free(program);
     surd_graph_free(graph);

@@ -20,7 +20,7 @@ surd_status sd_number_arg(const sd_object *number, surd_arg *arg) {
     }
     sd_integer integer = number->as.integer;
     if (integer < INT64_MIN || integer > UINT64_MAX)
-        return sd_fail(SURD_E_TYPE, "the integer %.0f does not fit in 64 bits; write it as a float",
+        return sd_fail(SURD_E_TYPE, "the integer %g does not fit in 64 bits; write it as a float",
                        (double)integer);
     if (integer > INT64_MAX)
         *arg = (surd_arg){.kind = SURD_ARG_UINT, .as.unsigned_integer = (uint64_t)integer};

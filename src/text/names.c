@@ -123,6 +123,11 @@ static sd_symbol *invent_name(sd_script *script, const char *stem, size_t index)
     return symbol;
 }
 
+/* Not a constant such as inf, which is a number like any other. */
+static bool is_variable(const sd_script *script, const char *name) {
+    return name && latest_binding(script, name, true).kind != SD_OBJECT_UNSET;
+}
+
 /* Plain numbers in a sequence make one array; any other sequence gives an output for each item.
  * Recurses as deep as SD_TEXT_MAX_LIST_DEPTH. */
 static surd_status return_as(sd_script *script, sd_symbol *symbol, const sd_object *object,
@@ -130,10 +135,10 @@ static surd_status return_as(sd_script *script, sd_symbol *symbol, const sd_obje
     if (!symbol) return SURD_E_MEMORY;
     if (!sd_object_is_sequence(object)) return add_returned(script, symbol, object);
     const sd_sequence *sequence = object->as.sequence;
-    bool has_names = false;
+    bool has_variables = false;
     for (size_t i = 0; written_out && i < sequence->count; i++)
-        has_names |= sequence->items[i].name != NULL;
-    if (sequence->numeric && !has_names) return add_returned(script, symbol, object);
+        has_variables |= is_variable(script, sequence->items[i].name);
+    if (sequence->numeric && !has_variables) return add_returned(script, symbol, object);
     for (size_t i = 0; i < sequence->count; i++) {
         const sd_object *item = &sequence->items[i];
         sd_symbol *name = written_out && item->name ? sd_script_find(script, item->name)

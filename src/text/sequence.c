@@ -114,7 +114,7 @@ surd_status sd_sequence_index(sd_evaluator *evaluator, const sd_object *sequence
     if (!sd_object_is_whole(index)) return sd_fail_kind("index", "a plain integer", index);
     sd_integer count = sequence->as.sequence->count, at = index->as.integer;
     if (at < -count || at >= count)
-        return sd_fail(SURD_E_SHAPE, "index %.0f is out of range for %s of length %zu", (double)at,
+        return sd_fail(SURD_E_SHAPE, "index %.15g is out of range for %s of length %zu", (double)at,
                        sd_object_kind_name(sequence), (size_t)count);
     *result = sequence->as.sequence->items[at < 0 ? at + count : at];
     return SURD_OK;

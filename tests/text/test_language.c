@@ -25,7 +25,7 @@ static void plain_numbers_follow_python(void **state) {
     expect_outputs("1_000, 0xff, 0b101, 0o17, .5, 5., 1.25E+2, 125e-3",
                    "result=[1000 255 5 15 0.5 5 125 0.125]");
     expect_outputs("0.1 + 0.2 == 0.30000000000000004, 5e-324 > 0", "result=[1 1]");
-    expect_outputs("int(-2.7), float(3) / 2, +pi", "result=[-2 1.5 3.14159265358979]");
+    expect_outputs("int(-2.7), float(3) / 2, pi", "result=[-2 1.5 3.14159265358979]");
 }
 
 static void expect_type(const char *source, surd_dtype dtype, const char *shape) {
