@@ -184,10 +184,10 @@ static surd_status check_values(const command_line *line) {
         return sd_fail(SURD_E_ARGUMENT, "give a program, as in: surd eval 'sqrt(x)' x=2.0");
     if (line->only && strcmp(line->only, "graph") != 0 && strcmp(line->only, "plan") != 0)
         return sd_fail(SURD_E_ARGUMENT, "--only takes graph or plan, not '%.64s'", line->only);
-    const char *device = line->device;
-    if (device && strcmp(device, "cpu") != 0 && strcmp(device, "cuda") != 0 &&
-        (strncmp(device, "cuda:", 5) != 0 || !is_number(device + 5)))
-        return sd_fail(SURD_E_ARGUMENT, "--device takes cpu, cuda or cuda:N, not '%.64s'", device);
+    /* A device that is well named but absent is a failure, not bad usage. */
+    surd_device *device;
+    if (line->device && surd_device_find(line->device, &device) == SURD_E_NAME)
+        return sd_fail(SURD_E_ARGUMENT, "--device: %s", surd_last_error());
     for (size_t i = 0; line->output && i < SD_COUNT(other_formats); i++)
         if (has_extension(line->output, other_formats[i]))
             return sd_fail(SURD_E_ARGUMENT, "-o writes .npz or .npy, not %s", other_formats[i]);

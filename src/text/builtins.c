@@ -118,7 +118,7 @@ static surd_status call_array(sd_evaluator *evaluator, const sd_object *args, sd
         return sd_fail(SURD_E_TYPE, "array: the list may hold only plain numbers");
     if (args->kind != SD_OBJECT_TENSOR) return sd_fail_kind("array", "a list of numbers", args);
     if (!typed) dtype = surd_value_dtype(args->as.tensor);
-    return sd_apply_pair(evaluator, "astype", args[0], sd_dtype_object(dtype), result);
+    return sd_eval_apply_pair(evaluator, "astype", args[0], sd_dtype_object(dtype), result);
 }
 
 static surd_status call_value(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
@@ -233,10 +233,11 @@ static surd_status call_builtin(sd_evaluator *evaluator, const builtin *function
     return function->call(evaluator, args, result);
 }
 
-surd_status sd_call(sd_evaluator *evaluator, const sd_object *callee, const sd_arguments *arguments,
-                    sd_object *result) {
+surd_status sd_eval_call(sd_evaluator *evaluator, const sd_object *callee,
+                         const sd_arguments *arguments, sd_object *result) {
     switch (callee->kind) {
-    case SD_OBJECT_TABLE_OP: return sd_apply(evaluator, callee->as.op->name, arguments, result);
+    case SD_OBJECT_TABLE_OP:
+        return sd_eval_apply(evaluator, callee->as.op->name, arguments, result);
     case SD_OBJECT_BUILTIN: return call_builtin(evaluator, callee->as.builtin, arguments, result);
     case SD_OBJECT_MISSING: *result = *callee; return SURD_OK;
     case SD_OBJECT_DTYPE: {
@@ -249,20 +250,20 @@ surd_status sd_call(sd_evaluator *evaluator, const sd_object *callee, const sd_a
     }
 }
 
-surd_status sd_call_method(sd_evaluator *evaluator, const char *name, const sd_arguments *arguments,
-                           sd_object *result) {
+surd_status sd_eval_call_method(sd_evaluator *evaluator, const char *name,
+                                const sd_arguments *arguments, sd_object *result) {
     sd_object callee = sd_builtin_name(name, false);
     if (!sd_object_is_callable(&callee)) return sd_fail_unknown_function(evaluator->scope, name);
     const sd_object *self = arguments->items;
     sd_arguments rest = {self + 1, arguments->count - 1, arguments->keywords,
                          arguments->keyword_count};
-    if (self->kind == SD_OBJECT_NUMPY) return sd_call(evaluator, &callee, &rest, result);
+    if (self->kind == SD_OBJECT_NUMPY) return sd_eval_call(evaluator, &callee, &rest, result);
     if (self->kind != SD_OBJECT_TENSOR && self->kind != SD_OBJECT_MISSING)
         return sd_fail_kind(name, "a tensor before the '.'", self);
     bool spread = strcmp(name, "reshape") == 0 || strcmp(name, "transpose") == 0;
     if (!spread || rest.count < 2 || rest.keyword_count)
-        return sd_call(evaluator, &callee, arguments, result);
+        return sd_eval_call(evaluator, &callee, arguments, result);
     sd_object tuple; /* x.reshape(2, 3) is reshape(x, (2, 3)) */
     SD_TRY(sd_sequence_of(evaluator, SD_OBJECT_TUPLE, rest.items, rest.count, &tuple));
-    return sd_apply_pair(evaluator, name, *self, tuple, result);
+    return sd_eval_apply_pair(evaluator, name, *self, tuple, result);
 }

@@ -18,7 +18,7 @@ static surd_status fail_token(const sd_lexer *lexer, const char *message) {
     return sd_fail_at(lexer->source, lexer->token.place, SURD_E_SYNTAX, "%s", message);
 }
 
-bool sd_token_is(const sd_source *source, const sd_token *token, const char *text) {
+bool sd_token_is(const sd_source_text *source, const sd_token *token, const char *text) {
     return strlen(text) == token->length &&
            memcmp(source->text + token->place.offset, text, token->length) == 0;
 }
@@ -275,7 +275,7 @@ surd_status sd_lexer_advance(sd_lexer *lexer) {
     return SURD_OK;
 }
 
-surd_status sd_lexer_start(sd_lexer *lexer, const sd_source *source, sd_arena *arena) {
+surd_status sd_lexer_start(sd_lexer *lexer, const sd_source_text *source, sd_arena *arena) {
     *lexer = (sd_lexer){.source = source, .arena = arena, .next = source->text, .line = 1};
     lexer->token.kind = SD_TOKEN_NEWLINE;
     return sd_lexer_advance(lexer);

@@ -33,7 +33,7 @@ typedef struct {
 } sd_indent;
 
 typedef struct {
-    const sd_source *source;
+    const sd_source_text *source;
     sd_arena *arena; /* takes the strings */
     const char *next;
     uint32_t line;
@@ -46,8 +46,8 @@ typedef struct {
 } sd_lexer;
 
 /* Reads the first token. */
-surd_status sd_lexer_start(sd_lexer *lexer, const sd_source *source, sd_arena *arena);
+surd_status sd_lexer_start(sd_lexer *lexer, const sd_source_text *source, sd_arena *arena);
 surd_status sd_lexer_advance(sd_lexer *lexer);
-bool sd_token_is(const sd_source *source, const sd_token *token, const char *text);
+bool sd_token_is(const sd_source_text *source, const sd_token *token, const char *text);
 
 #endif

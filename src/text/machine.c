@@ -196,25 +196,25 @@ static surd_status compute(machine *m, const sd_instruction *instruction, sd_obj
     case SD_DO_TUPLE: return gather(m, SD_OBJECT_TUPLE, count, result);
     case SD_DO_LIST: return gather(m, SD_OBJECT_LIST, count, result);
     case SD_DO_SLICE: return gather(m, SD_OBJECT_SLICE, count, result);
-    case SD_DO_UNARY: return sd_unary(evaluator, instruction->as.op, pop(m, 1), result);
+    case SD_DO_UNARY: return sd_eval_unary(evaluator, instruction->as.op, pop(m, 1), result);
     case SD_DO_ATTRIBUTE:
-        return sd_attribute(evaluator, pop(m, 1), instruction->as.symbol->name, result);
+        return sd_eval_attribute(evaluator, pop(m, 1), instruction->as.symbol->name, result);
     case SD_DO_BINARY:
         operands = pop(m, 2);
-        return sd_binary(evaluator, instruction->as.op, operands[0], operands[1], result);
+        return sd_eval_binary(evaluator, instruction->as.op, operands[0], operands[1], result);
     case SD_DO_INDEX:
         operands = pop(m, 2);
-        return sd_index(evaluator, &operands[0], &operands[1], result);
+        return sd_eval_index(evaluator, &operands[0], &operands[1], result);
     default: break;
     }
     const sd_call_site *site = instruction->as.site;
     operands = pop(m, count + 1);
     if (site->method)
-        return sd_call_method(evaluator, site->method,
-                              &(sd_arguments){operands, count + 1, site->names, site->count},
-                              result);
-    return sd_call(evaluator, operands,
-                   &(sd_arguments){operands + 1, count, site->names, site->count}, result);
+        return sd_eval_call_method(evaluator, site->method,
+                                   &(sd_arguments){operands, count + 1, site->names, site->count},
+                                   result);
+    return sd_eval_call(evaluator, operands,
+                        &(sd_arguments){operands + 1, count, site->names, site->count}, result);
 }
 
 static surd_status build(machine *m, const sd_instruction *instruction) {

@@ -77,18 +77,18 @@ surd_status sd_number_arg(const sd_object *number, surd_arg *arg);
 /* operations.c */
 /* Reports that `wanted`, as in "a tensor", was expected in place of the object. */
 surd_status sd_fail_kind(const char *call, const char *wanted, const sd_object *object);
-surd_status sd_apply(sd_evaluator *evaluator, const char *name, const sd_arguments *arguments,
-                     sd_object *result);
-surd_status sd_apply_pair(sd_evaluator *evaluator, const char *name, sd_object a, sd_object b,
+surd_status sd_eval_apply(sd_evaluator *evaluator, const char *name, const sd_arguments *arguments,
                           sd_object *result);
-surd_status sd_unary(sd_evaluator *evaluator, sd_operator op, const sd_object *x,
-                     sd_object *result);
-surd_status sd_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_object b,
-                      sd_object *result);
-surd_status sd_index(sd_evaluator *evaluator, const sd_object *x, const sd_object *index,
-                     sd_object *result);
-surd_status sd_attribute(sd_evaluator *evaluator, const sd_object *x, const char *name,
-                         sd_object *result);
+surd_status sd_eval_apply_pair(sd_evaluator *evaluator, const char *name, sd_object a, sd_object b,
+                               sd_object *result);
+surd_status sd_eval_unary(sd_evaluator *evaluator, sd_operator op, const sd_object *x,
+                          sd_object *result);
+surd_status sd_eval_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_object b,
+                           sd_object *result);
+surd_status sd_eval_index(sd_evaluator *evaluator, const sd_object *x, const sd_object *index,
+                          sd_object *result);
+surd_status sd_eval_attribute(sd_evaluator *evaluator, const sd_object *x, const char *name,
+                              sd_object *result);
 /* A plain integer if the extent is known, else a symbolic one. */
 surd_status sd_extent(surd_value *tensor, int axis, sd_object *result);
 
@@ -101,10 +101,10 @@ const char *sd_object_text(const sd_object *object);
 surd_status sd_bind_arguments(const char *call, const char *const *parameters, size_t count,
                               size_t required, const sd_arguments *arguments, sd_object *bound);
 /* Calls anything but a function of the user's. */
-surd_status sd_call(sd_evaluator *evaluator, const sd_object *callee, const sd_arguments *arguments,
-                    sd_object *result);
+surd_status sd_eval_call(sd_evaluator *evaluator, const sd_object *callee,
+                         const sd_arguments *arguments, sd_object *result);
 /* The first of the arguments is the object whose method it is. */
-surd_status sd_call_method(sd_evaluator *evaluator, const char *name, const sd_arguments *arguments,
-                           sd_object *result);
+surd_status sd_eval_call_method(sd_evaluator *evaluator, const char *name,
+                                const sd_arguments *arguments, sd_object *result);
 
 #endif

@@ -80,8 +80,8 @@ static surd_status apply_converted(sd_evaluator *evaluator, const surd_op_info *
     return sd_sequence_seal(tuple, SD_OBJECT_TUPLE, result);
 }
 
-surd_status sd_apply(sd_evaluator *evaluator, const char *name, const sd_arguments *arguments,
-                     sd_object *result) {
+surd_status sd_eval_apply(sd_evaluator *evaluator, const char *name, const sd_arguments *arguments,
+                          sd_object *result) {
     enum { STEPS_PER_OPERATOR = 10 }; /* it costs that much even if it adds no node */
     const surd_op_info *op = surd_op_find(name);
     if (!op) return sd_fail(SURD_E_INTERNAL, "the table of operators lacks '%s'", name);
@@ -101,10 +101,10 @@ surd_status sd_apply(sd_evaluator *evaluator, const char *name, const sd_argumen
     return status;
 }
 
-surd_status sd_apply_pair(sd_evaluator *evaluator, const char *name, sd_object a, sd_object b,
-                          sd_object *result) {
-    return sd_apply(evaluator, name, &(sd_arguments){.items = (sd_object[]){a, b}, .count = 2},
-                    result);
+surd_status sd_eval_apply_pair(sd_evaluator *evaluator, const char *name, sd_object a, sd_object b,
+                               sd_object *result) {
+    return sd_eval_apply(evaluator, name, &(sd_arguments){.items = (sd_object[]){a, b}, .count = 2},
+                         result);
 }
 
 static surd_status check_operand(sd_operator op, const sd_object *x) {
@@ -113,15 +113,15 @@ static surd_status check_operand(sd_operator op, const sd_object *x) {
     return sd_fail_kind(sd_operators[op].table_name, "a tensor or a number", x);
 }
 
-surd_status sd_unary(sd_evaluator *evaluator, sd_operator op, const sd_object *x,
-                     sd_object *result) {
+surd_status sd_eval_unary(sd_evaluator *evaluator, sd_operator op, const sd_object *x,
+                          sd_object *result) {
     SD_TRY(check_operand(op, x));
     bool negate = op == SD_OPERATOR_SUB;
     if (op == SD_OPERATOR_ADD)
         *result = *x;
     else if (!sd_object_is_number(x))
-        return sd_apply(evaluator, negate ? "neg" : "invert",
-                        &(sd_arguments){.items = x, .count = 1}, result);
+        return sd_eval_apply(evaluator, negate ? "neg" : "invert",
+                             &(sd_arguments){.items = x, .count = 1}, result);
     else if (negate)
         *result =
             sd_object_is_whole(x) ? sd_int_object(-x->as.integer) : sd_float_object(-x->as.real);
@@ -132,8 +132,8 @@ surd_status sd_unary(sd_evaluator *evaluator, sd_operator op, const sd_object *x
     return SURD_OK;
 }
 
-surd_status sd_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_object b,
-                      sd_object *result) {
+surd_status sd_eval_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_object b,
+                           sd_object *result) {
     if (sd_object_is_number(&a) && sd_object_is_number(&b))
         return sd_number_arithmetic(op, &a, &b, result);
     if (op == SD_OPERATOR_ADD && sd_object_is_sequence(&a) && sd_object_is_sequence(&b))
@@ -147,11 +147,11 @@ surd_status sd_binary(sd_evaluator *evaluator, sd_operator op, sd_object a, sd_o
         SD_TRY(check_operand(op, &a));
     if (a.kind != SD_OBJECT_MISSING && (a.kind != SD_OBJECT_TENSOR || !sd_object_is_numeric(&b)))
         SD_TRY(check_operand(op, &b));
-    return sd_apply_pair(evaluator, sd_operators[op].table_name, a, b, result);
+    return sd_eval_apply_pair(evaluator, sd_operators[op].table_name, a, b, result);
 }
 
-surd_status sd_index(sd_evaluator *evaluator, const sd_object *x, const sd_object *index,
-                     sd_object *result) {
+surd_status sd_eval_index(sd_evaluator *evaluator, const sd_object *x, const sd_object *index,
+                          sd_object *result) {
     if (x->kind != SD_OBJECT_MISSING && !sd_object_missing(index)) {
         if (sd_object_is_sequence(x)) return sd_sequence_index(evaluator, x, index, result);
         if (x->kind != SD_OBJECT_TENSOR) return sd_fail_kind("index", "a tensor or a tuple", x);
@@ -159,7 +159,7 @@ surd_status sd_index(sd_evaluator *evaluator, const sd_object *x, const sd_objec
         if (index->kind == SD_OBJECT_LIST)
             return sd_fail_kind("index", "integers, slices, None or '...'", index);
     }
-    return sd_apply_pair(evaluator, "getitem", *x, *index, result);
+    return sd_eval_apply_pair(evaluator, "getitem", *x, *index, result);
 }
 
 surd_status sd_extent(surd_value *tensor, int axis, sd_object *result) {
@@ -180,7 +180,7 @@ static surd_status size_of(sd_evaluator *evaluator, surd_value *tensor, sd_objec
     for (int axis = 0; axis < surd_value_rank(tensor); axis++) {
         sd_object extent;
         SD_TRY(sd_extent(tensor, axis, &extent));
-        SD_TRY(sd_binary(evaluator, SD_OPERATOR_MUL, *result, extent, result));
+        SD_TRY(sd_eval_binary(evaluator, SD_OPERATOR_MUL, *result, extent, result));
     }
     return SURD_OK;
 }
@@ -212,8 +212,8 @@ static surd_status tensor_attribute(sd_evaluator *evaluator, surd_value *tensor,
     return SURD_OK;
 }
 
-surd_status sd_attribute(sd_evaluator *evaluator, const sd_object *x, const char *name,
-                         sd_object *result) {
+surd_status sd_eval_attribute(sd_evaluator *evaluator, const sd_object *x, const char *name,
+                              sd_object *result) {
     switch (x->kind) {
     case SD_OBJECT_TENSOR: return tensor_attribute(evaluator, x->as.tensor, name, result);
     case SD_OBJECT_MISSING: *result = *x; return SURD_OK;

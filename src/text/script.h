@@ -79,7 +79,7 @@ typedef struct {
 
 typedef struct sd_script {
     struct sd_script *earlier; /* the script that this one continues */
-    sd_source source;
+    sd_source_text source;
     sd_arena arena;
     sd_table symbols;
     SD_ARRAY(sd_instruction) code;

@@ -70,7 +70,8 @@ surd_status sd_items_of(sd_evaluator *evaluator, const sd_object *object,
     sd_sequence *rows = sd_sequence_new(evaluator, count);
     if (!rows) return sd_failure();
     for (int64_t i = 0; i < count; i++)
-        SD_TRY(sd_apply_pair(evaluator, "getitem", *object, sd_int_object(i), &rows->items[i]));
+        SD_TRY(
+            sd_eval_apply_pair(evaluator, "getitem", *object, sd_int_object(i), &rows->items[i]));
     *items = rows;
     sd_object sealed;
     return sd_sequence_seal(rows, SD_OBJECT_TUPLE, &sealed);

@@ -49,7 +49,7 @@ static void copy_printable(char *to, const char *start, const char *end) {
     *to = '\0';
 }
 
-void sd_source_locate(const sd_source *source, sd_place place) {
+void sd_source_locate(const sd_source_text *source, sd_place place) {
     const char *at = source->text + place.offset, *line = at;
     while (line > source->text && !sd_is_line_break(line[-1])) line--;
     const char *start = at - line > BEFORE ? at - BEFORE : line;

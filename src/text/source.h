@@ -17,14 +17,14 @@ enum {
 typedef struct {
     const char *text;
     const char *origin; /* may be NULL */
-} sd_source;
+} sd_source_text;
 
 typedef struct {
     uint32_t offset, line;
 } sd_place;
 
 /* Puts the line and column before the last error, and the source line and a caret after it. */
-void sd_source_locate(const sd_source *source, sd_place place);
+void sd_source_locate(const sd_source_text *source, sd_place place);
 
 #define sd_fail_at(source, place, status, ...)                                                     \
     (surd_internal_set_error(status, __VA_ARGS__), sd_source_locate(source, place), (status))
