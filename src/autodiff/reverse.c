@@ -64,6 +64,15 @@ static void pull_back(const sweep *s, const sd_node *node) {
     }
 }
 
+static surd_value *lower_gradient(const sd_node *node) { return node->in[0]; }
+
+/* A result of grad: its first operand. Being a node of its own, it can be labelled and
+ * differentiated against even where it is the seed, or another's gradient. The second operand is
+ * the output. That is not computed for it, but its shape rules run when shapes are bound, and the
+ * gradient's nodes count on those checks. */
+static const sd_op gradient = {
+    .info = {"gradient"}, .infer = sd_infer_same, .vjp = sd_identity_vjp, .lower = lower_gradient};
+
 static bool check_float(surd_value *out, const char *role, surd_value *value) {
     if (!sd_graph_of("grad", 2, (surd_value *[]){out, value})) return false;
     if (sd_is_float(value->dtype)) return true;
@@ -105,13 +114,10 @@ static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_
         pull_back(&s, graph->nodes.items[id]);
     graph->line = line;
 
-    /* Each result is a node of its own, even where it is the seed or another's gradient, so that
-     * it can be labelled, and differentiated against, by itself. */
     for (size_t i = 0; i < count; i++) {
-        surd_value *x = wrt[i];
-        const struct entry *entry = entry_of(&s, x);
-        grads[i] =
-            entry && entry->gradient ? sd_reshape(entry->gradient, x->shape) : sd_full_like(x, 0);
+        const struct entry *entry = entry_of(&s, wrt[i]);
+        surd_value *dx = entry && entry->gradient ? entry->gradient : sd_full_like(wrt[i], 0);
+        grads[i] = sd_emit_on(&gradient, 2, (surd_value *[]){dx, out}, NULL);
     }
     sd_free(s.entries);
 }

@@ -1,14 +1,24 @@
 #include "graph/graph.h"
 
+static bool lies_within(const sd_layout *layout, const sd_shape *memory) {
+    int64_t lowest, highest;
+    sd_layout_span(layout, &lowest, &highest);
+    return lowest >= 0 && highest < sd_shape_count(memory);
+}
+
+static const char *pad_problem(const sd_node *node) {
+    sd_layout whole = sd_layout_dense(node->out->shape);
+    sd_layout part = sd_window_layout(node->attrs.window, node->in[0]->shape, &whole);
+    return lies_within(&part, &whole.shape) ? NULL : "leaves its result";
+}
+
 static const char *view_problem(const sd_node *node) {
     const surd_value *base = node->in[0];
     if (sd_kind(base) == SD_OP_VIEW) return "is of another view";
     /* An input's views follow the caller's strides, wherever those lead. */
     if (sd_kind(base) == SD_OP_INPUT || sd_shape_count(node->out->shape) == 0) return NULL;
     sd_layout layout = sd_view_layout(node->out);
-    int64_t lowest, highest;
-    sd_layout_span(&layout, &lowest, &highest);
-    return lowest < 0 || highest >= sd_shape_count(base->shape) ? "leaves its base" : NULL;
+    return lies_within(&layout, base->shape) ? NULL : "leaves its base";
 }
 
 static const char *arithmetic_problem(const sd_node *node) {
@@ -29,6 +39,7 @@ static const char *problem_of(const sd_node *node) {
     switch (node->op->kind) {
     case SD_OP_COMPOSITE: return "was not lowered";
     case SD_OP_VIEW: return view_problem(node);
+    case SD_OP_PAD: return pad_problem(node);
     case SD_OP_MAP:
     case SD_OP_REDUCE:
     case SD_OP_DOT: return arithmetic_problem(node);

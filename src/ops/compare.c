@@ -78,13 +78,13 @@ static const sd_op logical_not = {.info = {"logical_not", "x", "Whether x is zer
                                   .lower = lower_not};
 
 /* Python's & | ~ work on the bits of integers, so they must not pass for the three above. */
-static const sd_op and_op = {.info = {"and", "a, b", "a & b, for bools.", 1},
+static const sd_op and_op = {.info = {"and", "a, b", "logical_and, for bools only.", 1},
                              SD_PRIMITIVE(SD_MINIMUM, SD_TYPES_ONLY_BOOL)};
 
-static const sd_op or_op = {.info = {"or", "a, b", "a | b, for bools.", 1},
+static const sd_op or_op = {.info = {"or", "a, b", "logical_or, for bools only.", 1},
                             SD_PRIMITIVE(SD_MAXIMUM, SD_TYPES_ONLY_BOOL)};
 
-static const sd_op invert = {.info = {"invert", "x", "~x, for bools.", 1},
+static const sd_op invert = {.info = {"invert", "x", "logical_not, for bools only.", 1},
                              SD_ELEMENTWISE(SD_TYPES_ONLY_BOOL),
                              .lower = lower_not};
 

@@ -19,6 +19,7 @@ surd_value *sd_cast(surd_value *x, surd_dtype dtype);
 surd_value *sd_widen(surd_value *x, surd_dtype dtype);
 /* Rounds a new result that was computed in float32 for a 16-bit `dtype`. */
 surd_value *sd_narrow(surd_value *y, surd_dtype dtype);
+void sd_identity_vjp(surd_value *y, surd_value *dy, surd_value **dx);
 extern const sd_op sd_op_cast, sd_op_copy;
 
 /* Elementwise operators (elementwise.c). */
@@ -75,7 +76,8 @@ surd_value *sd_reduce_all(const sd_op *op, surd_value *x);
 /* Turns axes that may be negative into a set, or fails naming `call` and x's shape. */
 surd_status sd_axes_of(const char *call, const surd_value *x, int count, const int *list,
                        sd_axes *axes);
-/* The shape rule of an operator whose result has its window's shape. */
+/* The shape rules of a result like the first operand, and of one with the window's shape. */
+surd_status sd_infer_same(const sd_node *node, sd_type *type);
 surd_status sd_infer_window(const sd_node *node, sd_type *type);
 surd_value *sd_emit_shaped(const sd_op *op, surd_value *x, const sd_shape *shape);
 surd_value *sd_reshape(surd_value *x, const sd_shape *shape);

@@ -22,6 +22,11 @@ surd_status sd_axes_of(const char *call, const surd_value *x, int count, const i
     return SURD_OK;
 }
 
+surd_status sd_infer_same(const sd_node *node, sd_type *type) {
+    *type = sd_type_of(node->in[0]);
+    return SURD_OK;
+}
+
 surd_status sd_infer_window(const sd_node *node, sd_type *type) {
     *type = (sd_type){node->in[0]->dtype, node->attrs.window->shape};
     return SURD_OK;
@@ -70,12 +75,14 @@ static surd_value *reshape_as_asked(surd_value *x, const sd_shape *asked) {
     sd_dims *dims = &graph->dims;
     sd_shape shape = *asked;
     bool fits = sd_shape_fits(asked);
-    for (int i = 0; fits && i < asked->rank; i++) {
+    for (int i = 0, open_count = 0; fits && i < asked->rank; i++) {
         sd_dim dim = asked->dims[i];
         if (sd_dim_is_nonnegative(dims, dim)) continue;
         sd_dim total = sd_dim_product(dims, x->shape, ~0U);
         sd_dim others = sd_dim_product(dims, asked, ~sd_axis(i));
-        if (sd_dim_is_known(dim) && sd_dim_is_known(others))
+        if (sd_dim_is_known(dim) && open_count++)
+            fits = false;
+        else if (sd_dim_is_known(dim) && sd_dim_is_known(others))
             fits = others > 0 && (!sd_dim_is_known(total) || total % others == 0);
         sd_dim left = sd_dim_apply(dims, SD_DIM_FLOOR_DIV, total, others);
         shape.dims[i] = sd_dim_apply(dims, SD_DIM_OR_ELSE, dim, left);

@@ -20,11 +20,6 @@ static surd_value *normaliser(const sd_node *node) {
     return sd_sum_keep(surd_exp(shifted(node)), sd_reduced_axes(node));
 }
 
-static surd_status infer_same(const sd_node *node, sd_type *type) {
-    *type = sd_type_of(node->in[0]);
-    return SURD_OK;
-}
-
 static surd_value *build_normalisation(const sd_call *call) {
     surd_value *x = sd_arg_tensor(call, 0);
     return sd_reduce(call->op, x, sd_arg_axis_set(call, 1, x), true, 0);
@@ -46,7 +41,7 @@ static const sd_op softmax = {
     .types = SD_TYPES_FLOAT,
     .params = {"axes"},
     .build = build_normalisation,
-    .infer = infer_same,
+    .infer = sd_infer_same,
     .vjp = softmax_vjp,
     .lower = lower_softmax,
 };
@@ -66,7 +61,7 @@ static const sd_op log_softmax = {
     .types = SD_TYPES_FLOAT,
     .params = {"axes"},
     .build = build_normalisation,
-    .infer = infer_same,
+    .infer = sd_infer_same,
     .vjp = log_softmax_vjp,
     .lower = lower_log_softmax,
 };
