@@ -1,6 +1,6 @@
 /* Block copies of 4- and 8-byte elements, of any dtype: a float load and store keep every bit. */
 #include "cpu/kernels/entries.h"
-#include "cpu/kernels/real/gemm_lanes.h"
+#include "cpu/kernels/real/lanes.h"
 
 SD_INLINE void copy_run(real *to, const real *from, int64_t count) {
     int64_t i = 0;

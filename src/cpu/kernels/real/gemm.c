@@ -3,7 +3,7 @@
  */
 #include "base/shape.h"
 #include "cpu/gemm/kernels.h"
-#include "cpu/kernels/real/gemm_lanes.h"
+#include "cpu/kernels/real/lanes.h"
 
 enum {
     LINE = SD_ALIGNMENT / sizeof(real),

@@ -1,6 +1,6 @@
 /* Float reductions. A sum is a tree in which no more than 16 terms are added in sequence. */
 #include "cpu/kernels/entries.h"
-#include "cpu/kernels/real/gemm_lanes.h"
+#include "cpu/kernels/real/lanes.h"
 #include "cpu/kernels/real/map.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Moves between lanes: transposes and horizontal sums, both built on one exchange. */
-#ifndef SD_CPU_KERNELS_REAL_GEMM_LANES_H
-#define SD_CPU_KERNELS_REAL_GEMM_LANES_H
+#ifndef SD_CPU_KERNELS_REAL_LANES_H
+#define SD_CPU_KERNELS_REAL_LANES_H
 
 #include "cpu/simd/real.h"
 
