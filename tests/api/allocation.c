@@ -1,0 +1,99 @@
+/* The linker sends the library's allocations here, to be counted or refused. */
+#include "api/harness.h"
+
+static long allocations, refused = -1;
+
+static bool is_refused(void) { return allocations++ == refused; }
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *pointer, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
+void *__wrap_calloc(size_t count, size_t size);
+void *__wrap_realloc(void *pointer, size_t size);
+void *__wrap_aligned_alloc(size_t alignment, size_t size);
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return is_refused() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *pointer, size_t size) {
+    return is_refused() ? NULL : __real_realloc(pointer, size);
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+    return is_refused() ? NULL : __real_aligned_alloc(alignment, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* It has a symbolic shape, folding, fusion, a dot, a pad, state and an output. */
+static surd_run *make_run(void) {
+    surd_graph *g = surd_graph_new();
+    surd_value *x = surd_input(g, "x", SURD_F64, "(n, 4)"),
+               *w = surd_state(g, "w", SURD_F64, "(4, 4)");
+    surd_value *h = surd_softmax(surd_matmul(surd_slice(x, "1:"), w, false, true), -1);
+    surd_value *loss = surd_mean_all(surd_pow(h, surd_sqrt(surd_float(g, 2))));
+    surd_update(w, surd_sub(surd_transpose(w, 0, NULL), surd_grad(loss, w)));
+    surd_output("dx", surd_grad(loss, x));
+    surd_output("loss", loss);
+    surd_program *program =
+        surd_compile(g, &(surd_options){.size = sizeof(surd_options), .threads = 1});
+    surd_run *run = surd_run_new(program);
+    surd_program_free(program);
+    surd_graph_free(g);
+    return run;
+}
+
+static void a_shape_that_was_seen_allocates_nothing(void **state) {
+    (void)state;
+    surd_run *run = make_run();
+    surd_tensor *xs[] = {ramp(SURD_F64, DIMS(9, 4), 0, 0.1), ramp(SURD_F64, DIMS(3000, 4), 0, 0)};
+    give(run, "w", ramp(SURD_F64, DIMS(4, 4), 0, 0.01));
+    for (int i = 0; i < 6; i++) {
+        allocations = 0;
+        assert_ok(surd_bind(run, "x", xs[i % 2]));
+        assert_ok(surd_execute(run, NULL));
+        assert_int_equal(allocations > 0, i < 2);
+    }
+    surd_tensor_free(xs[0]);
+    surd_tensor_free(xs[1]);
+    surd_run_free(run);
+}
+
+static void each_failed_allocation_is_an_error_that_changes_no_state(void **state) {
+    (void)state;
+    surd_tensor *x = ramp(SURD_F64, DIMS(9, 4), 0, 0.1);
+    double loss = 0;
+    long total = 0, failures = 0;
+    for (long turn = -1; turn < total; turn++) {
+        surd_tensor *w = ramp(SURD_F64, DIMS(4, 4), 0, 0.01);
+        allocations = 0;
+        refused = turn;
+        surd_run *run = make_run();
+        bool failed = surd_bind(run, "x", x) || surd_bind(run, "w", w) || surd_execute(run, NULL);
+        refused = -1;
+        failures += failed;
+        if (failed) {
+            expect_error(surd_last_status(), SURD_E_MEMORY, "out of memory");
+            assert_true(turn >= 0 && element(w, 1) == 0.01);
+            if (run) assert_ok(surd_execute(run, NULL));
+        } else if (turn < 0) {
+            total = allocations;
+            loss = element(surd_result(run, "loss"), 0);
+        }
+        if (run) expect(surd_result(run, "loss"), loss);
+        surd_run_free(run);
+        surd_tensor_free(w);
+    }
+    /* The few others only cost a symbolic dimension its simplest form. */
+    assert_true(failures > total * 9 / 10);
+    surd_tensor_free(x);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_shape_that_was_seen_allocates_nothing),
+        cmocka_unit_test(each_failed_allocation_is_an_error_that_changes_no_state),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
