@@ -40,7 +40,7 @@ target_include_directories(surd_internal INTERFACE include src)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/base/*.c src/graph/*.c src/ops/*.c src/autodiff/*.c src/plan/*.c src/compile/*.c
-     src/cpu/*.c src/cpu/gemm/*.c src/runtime/*.c src/text/*.c)
+     src/cpu/*.c src/cpu/gemm/*.c src/cuda/*.c src/cuda/emit/*.c src/runtime/*.c src/text/*.c)
 add_library(surd_objects OBJECT ${core_sources})
 target_link_libraries(surd_objects PRIVATE surd_internal)
 surd_add_kernels(kernel_objects)
@@ -51,7 +51,7 @@ set_target_properties(surd PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PRO
 set_target_properties(surd_static PROPERTIES OUTPUT_NAME surd)
 foreach(library surd surd_static)
     target_include_directories(${library} PUBLIC include)
-    target_link_libraries(${library} PUBLIC m Threads::Threads)
+    target_link_libraries(${library} PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
 if(SURD_IO)

@@ -56,7 +56,11 @@ typedef enum surd_dtype {
     SURD_F64
 } surd_dtype;
 
-typedef enum surd_format { SURD_FORMAT_TEXT = 0, SURD_FORMAT_GRAPHVIZ } surd_format;
+typedef enum surd_format {
+    SURD_FORMAT_TEXT = 0,
+    SURD_FORMAT_GRAPHVIZ,
+    SURD_FORMAT_SOURCE /* the code generated for a run on a GPU */
+} surd_format;
 
 /* The version of the library that is loaded, as in "0.1.0". */
 SURD_API const char *surd_version(void);

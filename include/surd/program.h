@@ -19,6 +19,8 @@ typedef struct surd_options {
     int plan_cache;     /* how many sets of shapes keep their plan; 0: 64 */
     int ieee_gradients; /* nonzero: in the chain rule, zero times infinity is NaN */
     int no_fusion;      /* nonzero: one kernel per operator, to find a fault */
+    int tf32;           /* nonzero: a GPU may round a float32 matmul's operands to 10 bits */
+    int no_replay;      /* nonzero: a repeated run on a GPU is never recorded as a CUDA graph */
 } surd_options;
 
 /* `options` may be NULL. Fails with the graph's first error, if it has one. */

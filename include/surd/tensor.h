@@ -14,6 +14,8 @@ SURD_API surd_status surd_device_find(const char *name, surd_device **device);
 /* The devices that can be used here. NULL, which is no error, past the last. */
 SURD_API surd_device *surd_device_at(size_t index);
 SURD_API const char *surd_device_name(const surd_device *device);
+/* For people, as in "NVIDIA H100 80GB HBM3, sm_90, 79.6 GiB". */
+SURD_API const char *surd_device_description(const surd_device *device);
 
 /* The instruction set in use: "avx512", "avx2", "neon" or "portable". It is the best that the
  * processor has, unless SURD_ISA names another. NULL if SURD_ISA names one that cannot run. */
@@ -21,9 +23,20 @@ SURD_API const char *surd_cpu_isa(void);
 /* The cores this process may use, given its affinity and its cgroup's quota. */
 SURD_API int surd_cpu_threads(void);
 
-/* Work on one stream happens in order. On the CPU it is done by the time it has been queued. */
+/* Work on one stream happens in order. On the CPU it is done by the time it has been queued.
+ *
+ * A call that is given no stream comes after all that surd has queued on the device, and all that
+ * anyone has on CUDA's legacy default stream; it returns when its work is done. Anything may be
+ * freed or bound again while work is queued: memory is released only after that work. */
 SURD_API surd_status surd_stream_new(surd_device *device, surd_stream **stream);
+/* Uses the caller's cudaStream_t, which stays theirs. NULL is the legacy default stream. */
+SURD_API surd_status surd_stream_wrap(surd_device *device, void *handle, surd_stream **stream);
+/* The cudaStream_t; NULL on the CPU. */
+SURD_API void *surd_stream_handle(const surd_stream *stream);
+/* Has later work on `stream` wait for what is on `other` now, which may be on another device. */
+SURD_API surd_status surd_stream_wait(surd_stream *stream, surd_stream *other);
 SURD_API surd_status surd_stream_synchronize(surd_stream *stream);
+/* Waits for the work that surd has queued on it. */
 SURD_API void surd_stream_free(surd_stream *stream);
 
 /* A row-major tensor of zeros. */
@@ -55,5 +68,10 @@ SURD_API void *surd_tensor_data(const surd_tensor *tensor);
  * be the size of all the elements. */
 SURD_API surd_status surd_tensor_write(surd_tensor *tensor, const void *source, size_t bytes);
 SURD_API surd_status surd_tensor_read(const surd_tensor *tensor, void *destination, size_t bytes);
+/* Copies between tensors of one dtype and shape that do not overlap, on any devices and with any
+ * strides. `stream` is NULL or on the device of either. A tensor on the CPU has been read, or
+ * written, by the time this returns. */
+SURD_API surd_status surd_tensor_copy(surd_tensor *to, const surd_tensor *from,
+                                      surd_stream *stream);
 
 #endif
