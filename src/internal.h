@@ -14,5 +14,7 @@ SURD_API size_t surd_internal_node_count(const surd_graph *graph);
 /* The weak literal for a number (a bool is a plain bool), or the value itself. */
 struct surd_arg;
 SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_arg *arg);
+/* The libraries that can be loaded at run time, as in "NVRTC 13.0". NULL past the last. */
+SURD_API const char *surd_internal_optional_library(size_t index);
 
 #endif

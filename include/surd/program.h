@@ -45,7 +45,8 @@ SURD_API surd_status surd_bind_output(surd_run *run, const char *name, surd_tens
  * itself; call it to take the cost, or see the errors, beforehand. */
 SURD_API surd_status surd_prepare(surd_run *run);
 /* Computes the outputs and updates the state. With `stream` NULL it returns when they are done.
- * Once a run has seen a set of shapes, it allocates nothing. A failure changes no state. */
+ * Once a run has seen a set of shapes, it allocates nothing. A failure changes no state, unless it
+ * is a GPU that fails. Executions of one run happen in order, even on different streams. */
 SURD_API surd_status surd_execute(surd_run *run, surd_stream *stream);
 /* An output of the prepared run, borrowed until the next prepare or execute. To keep it, retain
  * it: the run then leaves that tensor alone, and writes to a new one. */

@@ -20,3 +20,12 @@ void surd_internal_set_error(surd_status status, const char *format, ...) {
 const char *surd_last_error(void) { return last_message; }
 
 surd_status surd_last_status(void) { return last_status; }
+
+void sd_save_error(sd_saved_error *saved) {
+    saved->status = surd_last_status();
+    (void)snprintf(saved->text, sizeof saved->text, "%s", surd_last_error());
+}
+
+void sd_restore_error(const sd_saved_error *saved) {
+    surd_internal_set_error(saved->status, "%s", saved->text);
+}

@@ -31,6 +31,15 @@ static inline surd_status sd_fail_null(const char *call, const char *what) {
     return sd_fail(SURD_E_ARGUMENT, "%s: %s is NULL", call, what);
 }
 
+/* Keeps the last error across an attempt whose failure does not fail the call. */
+typedef struct {
+    surd_status status;
+    char text[SD_ERROR_CAPACITY];
+} sd_saved_error;
+
+void sd_save_error(sd_saved_error *saved);
+void sd_restore_error(const sd_saved_error *saved);
+
 #define SD_TRY(call)                                                                               \
     do {                                                                                           \
         surd_status sd_try_status = (call);                                                        \

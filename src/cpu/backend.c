@@ -29,19 +29,10 @@ static void release(surd_device *device, void *block) {
     sd_free(block);
 }
 
-static surd_status upload(surd_device *device, void *to, const sd_layout *layout, size_t size,
-                          const void *from) {
-    (void)device;
-    sd_layout dense = sd_layout_dense(&layout->shape);
-    sd_copy_strided(&layout->shape, size, to, layout->strides, from, dense.strides);
-    return SURD_OK;
-}
-
-static surd_status download(surd_device *device, void *to, const void *from,
-                            const sd_layout *layout, size_t size) {
-    (void)device;
-    sd_layout dense = sd_layout_dense(&layout->shape);
-    sd_copy_strided(&layout->shape, size, to, dense.strides, from, layout->strides);
+static surd_status copy(const sd_elements *to, const sd_elements *from, surd_stream *stream) {
+    (void)stream;
+    sd_copy_strided(&to->layout.shape, to->element_size, to->data, to->layout.strides, from->data,
+                    from->layout.strides);
     return SURD_OK;
 }
 
@@ -65,7 +56,7 @@ static bool prepare_step(executable *e, const sd_kernels *kernels, size_t index,
     return true;
 }
 
-static surd_status prepare(surd_device *device, const sd_plan *plan, int threads,
+static surd_status prepare(surd_device *device, const sd_plan *plan, const surd_options *options,
                            sd_executable **result) {
     (void)device;
     const sd_kernels *kernels = sd_cpu_kernels();
@@ -74,7 +65,8 @@ static surd_status prepare(surd_device *device, const sd_plan *plan, int threads
     e->plan = plan;
     e->steps = sd_arena_alloc(&e->arena, plan->steps.count, sizeof *e->steps);
     bool ok = e->steps != NULL;
-    for (size_t i = 0; ok && i < plan->steps.count; i++) ok = prepare_step(e, kernels, i, threads);
+    for (size_t i = 0; ok && i < plan->steps.count; i++)
+        ok = prepare_step(e, kernels, i, options->threads);
     if (!ok) {
         discard(&e->base);
         return sd_failure();
@@ -89,9 +81,7 @@ static void *constant(const sd_executable *base, size_t buffer) {
 
 static void run_dot(const sd_step *step, const sd_gemm *gemm, const sd_launch *l) {
     char *at[3];
-    for (int i = 0; i < 3; i++)
-        at[i] = (char *)l->buffers[step->accesses[i].buffer] +
-                step->accesses[i].offset * (int64_t)surd_dtype_size(step->dot.dtype);
+    sd_locate_matrices(step, l, at);
     sd_gemm_run(gemm, at[0], at[1], at[2], l->scratch);
 }
 
@@ -109,8 +99,7 @@ static surd_status launch(const sd_executable *base, const sd_launch *l) {
 const sd_backend sd_cpu_backend = {
     .allocate = allocate,
     .release = release,
-    .upload = upload,
-    .download = download,
+    .copy = copy,
     .prepare = prepare,
     .discard = discard,
     .constant = constant,

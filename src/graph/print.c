@@ -10,6 +10,8 @@
 
 surd_status sd_check_format(const char *call, surd_format format) {
     if (format == SURD_FORMAT_TEXT || format == SURD_FORMAT_GRAPHVIZ) return SURD_OK;
+    if (format == SURD_FORMAT_SOURCE)
+        return sd_fail(SURD_E_ARGUMENT, "%s: only a run has generated source", call);
     return sd_fail(SURD_E_ARGUMENT, "%s: %d is not a format", call, (int)format);
 }
 

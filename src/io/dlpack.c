@@ -30,7 +30,7 @@ static surd_status find_dtype(DLDataType type, surd_dtype *dtype) {
 static surd_status find_device(DLDevice where, surd_device **device) {
     if (where.device_type == kDLCPU || where.device_type == kDLCUDAHost)
         return surd_device_find("cpu", device);
-    if (where.device_type != kDLCUDA)
+    if (where.device_type != kDLCUDA && where.device_type != kDLCUDAManaged)
         return sd_fail(SURD_E_DEVICE, "from_dlpack: device type %d is not supported",
                        (int)where.device_type);
     char name[32];

@@ -4,49 +4,88 @@
 
 #include "plan/plan.h"
 
-#include <surd/tensor.h>
+#include <surd/program.h>
 
 /* A plan made ready for one device. It is immutable, so threads may launch it at once. */
 typedef struct {
     size_t scratch_bytes; /* what a launch needs beside the plan's workspace */
 } sd_executable;
 
+/* What a back end remembers of one run's launches. Starts as {0}. */
+typedef struct {
+    uint64_t stream; /* the last one used */
+    int patience;    /* how many more repeats it takes before a recording is made */
+    struct sd_recordings *recordings;
+} sd_history;
+
 typedef struct {
     void *const *buffers; /* the address of each of the plan's buffers */
     void *scratch;
-    surd_stream *stream; /* NULL: return when the work is done */
+    surd_stream *stream;
+    sd_history *history; /* NULL for a launch that belongs to no run */
 } sd_launch;
 
+/* Elements in a device's memory. */
+typedef struct {
+    surd_device *device;
+    void *data;
+    sd_layout layout;
+    size_t element_size;
+} sd_elements;
+
+/* Wherever a stream is NULL, the work comes after all that is queued on the device, and is done
+ * when the call returns. */
 typedef struct sd_backend {
-    /* Memory is aligned to SD_ALIGNMENT. `block` is what `release` takes. */
+    /* Memory is aligned to SD_ALIGNMENT, and ready for any stream. `block` is what `release` takes.
+     * That and `discard` first wait for the work that may need what they free. */
     surd_status (*allocate)(surd_device *device, size_t bytes, bool zeroed, void **block,
                             void **data);
     void (*release)(surd_device *device, void *block);
-    /* Between a strided array on the device and a dense one on the host. */
-    surd_status (*upload)(surd_device *device, void *to, const sd_layout *layout, size_t size,
-                          const void *from);
-    surd_status (*download)(surd_device *device, void *to, const void *from,
-                            const sd_layout *layout, size_t size);
+    /* Within the device, between arrangements of one shape that is not empty. */
+    surd_status (*copy)(const sd_elements *to, const sd_elements *from, surd_stream *stream);
 
     /* The plan must outlive the executable. */
-    surd_status (*prepare)(surd_device *device, const sd_plan *plan, int threads,
+    surd_status (*prepare)(surd_device *device, const sd_plan *plan, const surd_options *options,
                            sd_executable **executable);
     void (*discard)(sd_executable *executable);
     /* Where a constant buffer lies on the device. */
     void *(*constant)(const sd_executable *executable, size_t buffer);
     surd_status (*launch)(const sd_executable *executable, const sd_launch *launch);
-    /* NULL if launches are done when they return. */
+
+    /* The rest is for a device with memory and queues of its own. The CPU leaves it NULL. */
+
+    surd_status (*check_address)(surd_device *device, const void *address);
+    /* To or from another device, between dense arrays. The host's side is done on return. Only a
+     * transfer with the host takes a stream. */
+    surd_status (*transfer)(const sd_elements *to, const sd_elements *from, surd_stream *stream);
+    const char *(*source)(const sd_executable *executable);
+    /* Drops the recordings. It must be called before the executable or the workspace changes. */
+    void (*forget)(surd_device *device, sd_history *history);
+
+    /* Makes a stream, or with `handle` uses the caller's. */
+    surd_status (*open_stream)(surd_device *device, void *const *handle, surd_stream **stream);
+    void (*close_stream)(surd_stream *stream);
+    surd_status (*wait)(surd_stream *stream, surd_stream *other);
     surd_status (*synchronize)(surd_stream *stream);
+    /* Waits for all that is queued. */
+    void (*settle)(surd_device *device);
 } sd_backend;
 
 struct surd_device {
-    const char *name;
+    const char *name, *description;
     const sd_backend *backend;
 };
 
 struct surd_stream {
     surd_device *device;
+    void *handle;
 };
+
+static inline bool sd_is_host(const surd_device *device) { return !device->backend->transfer; }
+
+static inline size_t sd_elements_bytes(const sd_elements *elements) {
+    return (size_t)sd_shape_count(&elements->layout.shape) * elements->element_size;
+}
 
 /* All the memory that a launch needs of its own. */
 static inline size_t sd_workspace_bytes(const sd_plan *plan, const sd_executable *executable) {
@@ -56,5 +95,11 @@ static inline size_t sd_workspace_bytes(const sd_plan *plan, const sd_executable
 /* Fills in the addresses of the buffers that are not bound. */
 sd_launch sd_locate_buffers(const surd_device *device, const sd_plan *plan,
                             const sd_executable *executable, char *workspace, void **buffers);
+/* The addresses of a dot's a, b and c. */
+static inline void sd_locate_matrices(const sd_step *step, const sd_launch *launch, char *at[3]) {
+    for (int i = 0; i < 3; i++)
+        at[i] = (char *)launch->buffers[step->accesses[i].buffer] +
+                step->accesses[i].offset * (int64_t)surd_dtype_size(step->dot.dtype);
+}
 
 #endif

@@ -11,9 +11,10 @@ static surd_status read_element(const sd_dim_entry *entry, surd_tensor *const *t
     *number = SD_DIM_FAILED;
     if (!tensor) return SURD_OK;
     size_t size = surd_dtype_size(tensor->dtype);
-    const char *at = (char *)tensor->data + entry->b * tensor->layout.strides[0] * (int64_t)size;
+    char *at = (char *)tensor->data + entry->b * tensor->layout.strides[0] * (int64_t)size;
     uint64_t element;
-    SD_TRY(tensor->device->backend->download(tensor->device, &element, at, &(sd_layout){0}, size));
+    SD_TRY(sd_copy(&(sd_elements){sd_device(NULL), &element, .element_size = size},
+                   &(sd_elements){tensor->device, at, .element_size = size}, NULL));
     sd_convert(SURD_I64, number, tensor->dtype, &element);
     *number = tensor->dtype == SURD_U64 && *number < 0 ? SD_DIM_LIMIT : sd_dim_clamp(*number);
     return SURD_OK;

@@ -1,10 +1,13 @@
-/* Devices and streams. */
+/* Finding devices. */
 #include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "internal.h"
 #include "runtime/runtime.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static surd_device cpu = {"cpu", &sd_cpu_backend};
+static surd_device cpu = {"cpu", "the host's processor", &sd_cpu_backend};
 
 surd_device *sd_device(surd_device *device) { return device ? device : &cpu; }
 
@@ -17,29 +20,24 @@ static bool names_cuda(const char *name) {
 surd_status surd_device_find(const char *name, surd_device **device) {
     if (!name || !device) return sd_fail(SURD_E_ARGUMENT, "device_find: an argument is NULL");
     *device = NULL;
-    if (names_cuda(name))
-        return sd_fail(SURD_E_DEVICE, "cannot use %.32s: this build has no CUDA back end", name);
+    if (names_cuda(name)) {
+        const char *colon = strchr(name, ':');
+        surd_status status = sd_cuda_open(colon ? strtoul(colon + 1, NULL, 10) : 0, device);
+        if (status == SURD_OK) return SURD_OK;
+        return sd_fail(status, "cannot use %.32s: %s", name, surd_last_error());
+    }
     if (strcmp(name, cpu.name) != 0)
         return sd_fail(SURD_E_NAME, "unknown device '%.32s'; expected cpu, cuda or cuda:N", name);
     *device = &cpu;
     return SURD_OK;
 }
 
-surd_device *surd_device_at(size_t index) { return index == 0 ? &cpu : NULL; }
+surd_device *surd_device_at(size_t index) { return index ? sd_cuda_device_at(index - 1) : &cpu; }
 
 const char *surd_device_name(const surd_device *device) { return (device ? device : &cpu)->name; }
 
-surd_status surd_stream_new(surd_device *device, surd_stream **stream) {
-    if (!stream) return sd_fail(SURD_E_ARGUMENT, "stream_new: the result is NULL");
-    *stream = sd_calloc(1, sizeof **stream);
-    if (!*stream) return SURD_E_MEMORY;
-    (*stream)->device = sd_device(device);
-    return SURD_OK;
+const char *surd_device_description(const surd_device *device) {
+    return (device ? device : &cpu)->description;
 }
 
-surd_status surd_stream_synchronize(surd_stream *stream) {
-    if (!stream || !stream->device->backend->synchronize) return SURD_OK;
-    return stream->device->backend->synchronize(stream);
-}
-
-void surd_stream_free(surd_stream *stream) { sd_free(stream); }
+const char *surd_internal_optional_library(size_t index) { return sd_cuda_library_at(index); }

@@ -19,7 +19,7 @@ bool sd_has_key(const sd_specialisation *s, const sd_key *key) {
 static surd_status evaluate_on_host(const sd_plan *plan, void *const *bound) {
     surd_device *host = sd_device(NULL);
     sd_executable *executable;
-    SD_TRY(host->backend->prepare(host, plan, 1, &executable));
+    SD_TRY(host->backend->prepare(host, plan, &(surd_options){.threads = 1}, &executable));
     void **buffers = sd_calloc(plan->buffers.count, sizeof *buffers);
     char *workspace = buffers ? sd_alloc_aligned(sd_workspace_bytes(plan, executable)) : NULL;
     surd_status status = SURD_E_MEMORY;
@@ -51,8 +51,7 @@ static surd_status make_plan(const surd_program *program, surd_tensor *const *te
                           .no_fusion = program->options.no_fusion != 0,
                           .evaluate = evaluate_on_host};
     SD_TRY(sd_compile(&request, &s->plan));
-    return s->device->backend->prepare(s->device, s->plan, program->options.threads,
-                                       &s->executable);
+    return s->device->backend->prepare(s->device, s->plan, &program->options, &s->executable);
 }
 
 static surd_status specialise(const surd_program *program, surd_tensor *const *tensors,

@@ -17,6 +17,7 @@ struct surd_run {
     void *workspace_block, *workspace;
     size_t workspace_bytes;
     sd_launch launch;
+    sd_history history;
 };
 
 static const sd_source *source_of(const surd_run *run) { return &run->program->source; }
@@ -48,14 +49,19 @@ static void free_workspace(surd_run *run) {
     run->workspace_block = NULL;
 }
 
+static void drop_plan(surd_run *run) {
+    if (run->history.recordings) device_of(run)->backend->forget(device_of(run), &run->history);
+    sd_specialisation_free(run->current);
+}
+
 void surd_run_free(surd_run *run) {
     if (!run) return;
     for (size_t i = 0; run->bound && run->owned && i < source_of(run)->port_count; i++) {
         surd_tensor_free(run->bound[i]);
         surd_tensor_free(run->owned[i]);
     }
+    drop_plan(run);
     free_workspace(run);
-    sd_specialisation_free(run->current);
     surd_program_free(run->program);
     sd_free(run->bound);
     sd_free(run->owned);
@@ -151,7 +157,7 @@ static surd_status choose_plan(surd_run *run) {
     if (run->current && sd_has_key(run->current, &run->key)) return SURD_OK;
     sd_specialisation *found;
     SD_TRY(sd_specialise(run->program, run->bound, &run->key, &found));
-    sd_specialisation_free(run->current);
+    drop_plan(run);
     run->current = found;
     run->is_ready = false;
     return SURD_OK;
@@ -166,11 +172,13 @@ static surd_status provide_workspace(surd_run *run) {
         run->workspace_bytes = bytes;
         surd_status status = s->device->backend->allocate(s->device, bytes, false,
                                                           &run->workspace_block, &run->workspace);
-        if (status != SURD_OK)
+        if (status == SURD_E_MEMORY)
             return sd_fail(status, "the intermediate results are too large: %s", surd_last_error());
+        SD_TRY(status);
     }
     run->launch =
         sd_locate_buffers(s->device, s->plan, s->executable, run->workspace, run->buffers.items);
+    run->launch.history = &run->history;
     return SURD_OK;
 }
 
@@ -215,6 +223,13 @@ surd_status surd_execute(surd_run *run, surd_stream *stream) {
     if (run && stream && stream->device != device_of(run))
         return sd_fail(SURD_E_DEVICE, "execute: the stream is on %s, but the program runs on %s",
                        stream->device->name, device_of(run)->name);
+    /* The stream may still be computing a value that decides the shapes. */
+    if (run && stream && run->program->has_deciding_inputs) {
+        surd_status status = surd_stream_synchronize(stream);
+        if (status != SURD_OK)
+            return sd_fail(status, "execute: cannot read the inputs that decide shapes: %s",
+                           surd_last_error());
+    }
     SD_TRY(surd_prepare(run));
     run->launch.stream = stream;
     return device_of(run)->backend->launch(run->current->executable, &run->launch);
@@ -246,5 +261,11 @@ size_t surd_run_workspace_bytes(const surd_run *run) {
 
 char *surd_run_describe(const surd_run *run, surd_format format) {
     if (check_ready(run, "run_describe") != SURD_OK) return NULL;
-    return sd_plan_describe(run->current->plan, format);
+    if (format != SURD_FORMAT_SOURCE) return sd_plan_describe(run->current->plan, format);
+    const surd_device *device = device_of(run);
+    if (device->backend->source)
+        return sd_strdup(device->backend->source(run->current->executable));
+    surd_internal_set_error(SURD_E_DEVICE, "run_describe: no source is generated for %s",
+                            device->name);
+    return NULL;
 }

@@ -34,6 +34,9 @@ bool sd_tensors_overlap(const surd_tensor *a, const surd_tensor *b);
 /* Whether two of its elements may be one in memory. */
 bool sd_tensor_repeats(const surd_tensor *tensor);
 
+/* Between any two arrangements of one shape, on any devices. `stream` is NULL or on either. */
+surd_status sd_copy(const sd_elements *to, const sd_elements *from, surd_stream *stream);
+
 /* A plan for one set of shapes, ready to launch. */
 typedef struct {
     atomic_int references;

@@ -25,20 +25,17 @@ static surd_tensor *describe(surd_device *device, surd_dtype dtype, const sd_sha
     return tensor;
 }
 
-static size_t bytes_of(const surd_tensor *tensor) {
-    return (size_t)surd_tensor_count(tensor) * surd_dtype_size(tensor->dtype);
-}
-
 surd_tensor *sd_tensor_allocate(const char *what, surd_device *device, surd_dtype dtype,
                                 const sd_shape *shape, bool zeroed) {
     surd_tensor *tensor = describe(device, dtype, shape);
     if (!tensor) return NULL;
-    tensor->capacity = bytes_of(tensor);
+    tensor->capacity = (size_t)sd_shape_count(shape) * surd_dtype_size(dtype);
     surd_status status = tensor->device->backend->allocate(tensor->device, tensor->capacity, zeroed,
                                                            &tensor->block, &tensor->data);
     if (status == SURD_OK) return tensor;
-    surd_internal_set_error(status, "%s: %s %s is too large: %s", what, surd_dtype_name(dtype),
-                            sd_shape_text(shape).s, surd_last_error());
+    surd_internal_set_error(
+        status, "%s: %s %s %s: %s", what, surd_dtype_name(dtype), sd_shape_text(shape).s,
+        status == SURD_E_MEMORY ? "is too large" : "cannot be made", surd_last_error());
     sd_free(tensor);
     return NULL;
 }
@@ -66,6 +63,21 @@ static surd_status check_memory(const void *data, surd_dtype dtype, const sd_sha
     return SURD_OK;
 }
 
+static surd_status check_placement(const surd_tensor *tensor) {
+    surd_device *device = tensor->device;
+    if (sd_is_host(device) || !surd_tensor_count(tensor)) return SURD_OK;
+    int64_t ends[2], size = (int64_t)surd_dtype_size(tensor->dtype);
+    sd_layout_span(&tensor->layout, &ends[0], &ends[1]);
+    surd_status status = device->backend->check_address(device, tensor->data);
+    if (status != SURD_OK) return sd_fail(status, "tensor_wrap: %s", surd_last_error());
+    for (int i = 0; i < 2; i++)
+        if (device->backend->check_address(device, (char *)tensor->data + ends[i] * size) !=
+            SURD_OK)
+            return sd_fail(SURD_E_DEVICE, "tensor_wrap: shape %s reaches outside the memory of %s",
+                           sd_shape_text(&tensor->layout.shape).s, device->name);
+    return SURD_OK;
+}
+
 surd_tensor *surd_tensor_wrap(surd_device *device, void *data, surd_dtype dtype, int rank,
                               const int64_t *shape, const int64_t *strides) {
     sd_shape checked;
@@ -78,7 +90,9 @@ surd_tensor *surd_tensor_wrap(surd_device *device, void *data, surd_dtype dtype,
     for (int i = 0; strides && i < rank; i++)
         tensor->strides[i] = tensor->layout.strides[i] = strides[i];
     sd_layout_normalize(&tensor->layout);
-    return tensor;
+    if (check_placement(tensor) == SURD_OK) return tensor;
+    sd_free(tensor);
+    return NULL;
 }
 
 surd_status surd_tensor_on_free(surd_tensor *tensor, void (*release)(void *context),
@@ -98,6 +112,8 @@ surd_tensor *surd_tensor_retain(surd_tensor *tensor) {
 
 void surd_tensor_free(surd_tensor *tensor) {
     if (!tensor || atomic_fetch_sub(&tensor->references, 1) > 1) return;
+    if (tensor->release && !sd_is_host(tensor->device))
+        tensor->device->backend->settle(tensor->device);
     if (tensor->release) tensor->release(tensor->context);
     if (tensor->block) tensor->device->backend->release(tensor->device, tensor->block);
     sd_free(tensor);
@@ -128,28 +144,6 @@ int64_t surd_tensor_count(const surd_tensor *tensor) {
 }
 
 void *surd_tensor_data(const surd_tensor *tensor) { return tensor ? tensor->data : NULL; }
-
-static surd_status check_transfer(const char *call, const surd_tensor *tensor, const void *host,
-                                  size_t bytes) {
-    if (!tensor) return sd_fail_null(call, "the tensor");
-    if (bytes != bytes_of(tensor))
-        return sd_fail(SURD_E_ARGUMENT, "%s: %s %s has %zu bytes, not %zu", call,
-                       surd_dtype_name(tensor->dtype), sd_shape_text(&tensor->layout.shape).s,
-                       bytes_of(tensor), bytes);
-    return bytes && !host ? sd_fail(SURD_E_ARGUMENT, "%s: the memory is NULL", call) : SURD_OK;
-}
-
-surd_status surd_tensor_write(surd_tensor *tensor, const void *source, size_t bytes) {
-    SD_TRY(check_transfer("tensor_write", tensor, source, bytes));
-    return tensor->device->backend->upload(tensor->device, tensor->data, &tensor->layout,
-                                           surd_dtype_size(tensor->dtype), source);
-}
-
-surd_status surd_tensor_read(const surd_tensor *tensor, void *destination, size_t bytes) {
-    SD_TRY(check_transfer("tensor_read", tensor, destination, bytes));
-    return tensor->device->backend->download(tensor->device, destination, tensor->data,
-                                             &tensor->layout, surd_dtype_size(tensor->dtype));
-}
 
 static void span_of(const surd_tensor *tensor, uintptr_t *start, uintptr_t *end) {
     int64_t lowest, highest, size = (int64_t)surd_dtype_size(tensor->dtype);

@@ -202,7 +202,7 @@ static void what_is_too_large_is_an_error(void **state) {
 static void options_devices_and_streams(void **state) {
     (void)state;
     surd_device *device;
-    expect_error(surd_device_find("cuda:1", &device), SURD_E_DEVICE, "CUDA");
+    expect_error(surd_device_find("cuda:99", &device), SURD_E_DEVICE, "CUDA");
     expect_error(surd_device_find("tpu", &device), SURD_E_NAME, "unknown device 'tpu'");
     assert_ok(surd_device_find("cpu", &device));
     surd_graph *g = surd_graph_new();

@@ -1,0 +1,98 @@
+/* The parts of the CUDA back end, put together as an sd_backend. */
+#include "cuda/memory.h"
+#include "cuda/replay.h"
+#include "cuda/stream.h"
+
+static const sd_cuda_executable *on_gpu(const sd_executable *executable) {
+    return (const sd_cuda_executable *)executable;
+}
+
+static void *constant(const sd_executable *executable, size_t buffer) {
+    return on_gpu(executable)->constants[buffer];
+}
+
+static const char *source(const sd_executable *executable) {
+    const char *text = on_gpu(executable)->module.source;
+    return text ? text : "";
+}
+
+static surd_status submit(const sd_cuda_executable *e, const sd_launch *l,
+                          const sd_cuda_queue *queue) {
+    if (l->history) SD_TRY(sd_cuda_follow(queue, l->history));
+    sd_cu_graph_exec graph = l->history && !queue->is_capturing ? sd_cuda_recording(e, l) : NULL;
+    return graph ? SD_CU(cuGraphLaunch, graph, queue->handle) : sd_cuda_issue(e, l, queue->handle);
+}
+
+static surd_status launch(const sd_executable *executable, const sd_launch *l) {
+    sd_cuda_queue queue;
+    SD_TRY(sd_cuda_begin(on_gpu(executable)->gpu, l->stream, &queue));
+    return sd_cuda_end(&queue, submit(on_gpu(executable), l, &queue));
+}
+
+/* A plan of one loop, which loads buffer 1 and stores buffer 0. It needs no scratch. */
+static surd_status rearrange(const sd_elements *to, const sd_elements *from, surd_stream *stream) {
+    static const surd_dtype of_size[] = {
+        [1] = SURD_U8, [2] = SURD_U16, [4] = SURD_U32, [8] = SURD_U64};
+    surd_dtype dtype = of_size[to->element_size];
+    const sd_shape *shape = &to->layout.shape;
+    sd_access accesses[] = {{.buffer = 0, .writes = true}, {.buffer = 1}};
+    sd_instr instrs[] = {{.kind = SD_INSTR_LOAD, .dtype = dtype, .access = 1},
+                         {.kind = SD_INSTR_STORE, .dtype = dtype, .operand_count = 1}};
+    sd_step step = {.kind = SD_STEP_LOOP,
+                    .loop = {.instrs = instrs, .count = SD_COUNT(instrs)},
+                    .accesses = accesses,
+                    .access_count = SD_COUNT(accesses)};
+    for (int i = 0; i < shape->rank; i++) {
+        if (shape->dims[i] == 1) continue;
+        int64_t axis = step.loop.domain.rank++;
+        step.loop.domain.dims[axis] = shape->dims[i];
+        accesses[0].strides[axis] = to->layout.strides[i];
+        accesses[1].strides[axis] = from->layout.strides[i];
+        if (from->layout.strides[i]) instrs[0].axes |= sd_axis(axis);
+        instrs[1].axes |= sd_axis(axis);
+    }
+    sd_loop_merge_axes(&step.loop, accesses, step.access_count);
+    sd_buffer buffer = {.kind = SD_BUFFER_BOUND, .dtype = dtype, .shape = *shape, .name = ""};
+    sd_buffer buffers[] = {buffer, buffer};
+    sd_plan plan = {.buffers = {buffers, 2, 2}, .steps = {&step, 1, 1}, .bound_count = 2};
+
+    sd_executable *executable;
+    SD_TRY(sd_cuda_prepare(to->device, &plan, &(surd_options){0}, &executable));
+    void *addresses[] = {to->data, from->data};
+    surd_status status = launch(executable, &(sd_launch){.buffers = addresses, .stream = stream});
+    sd_cuda_discard(executable);
+    return status;
+}
+
+static surd_status copy(const sd_elements *to, const sd_elements *from, surd_stream *stream) {
+    sd_cuda_queue queue;
+    SD_TRY(sd_cuda_begin(sd_gpu_of(to->device), stream, &queue));
+    if (sd_layout_is_dense(&to->layout) && sd_layout_is_dense(&from->layout))
+        return sd_cuda_end(&queue,
+                           SD_CU(cuMemcpyDtoDAsync, sd_cuda_address(to->data),
+                                 sd_cuda_address(from->data), sd_elements_bytes(to), queue.handle));
+    /* The caller's graph would outlive the kernel. */
+    if (queue.is_capturing)
+        return sd_cuda_leave(sd_fail(SURD_E_ARGUMENT, "a strided copy cannot be captured in a CUDA "
+                                                      "graph; let a program make it"));
+    return sd_cuda_leave(rearrange(to, from, stream));
+}
+
+const sd_backend sd_cuda_backend = {
+    .allocate = sd_cuda_allocate,
+    .release = sd_cuda_release,
+    .copy = copy,
+    .prepare = sd_cuda_prepare,
+    .discard = sd_cuda_discard,
+    .constant = constant,
+    .launch = launch,
+    .check_address = sd_cuda_check_address,
+    .transfer = sd_cuda_transfer,
+    .source = source,
+    .forget = sd_cuda_forget,
+    .open_stream = sd_cuda_open_stream,
+    .close_stream = sd_cuda_close_stream,
+    .wait = sd_cuda_wait,
+    .synchronize = sd_cuda_synchronize,
+    .settle = sd_cuda_settle,
+};
