@@ -2,7 +2,6 @@
 
 #include "inputs.h"
 
-#include "array.h"
 #include "base/dtype.h"
 
 #include <errno.h>
@@ -94,12 +93,11 @@ static surd_status read_bare_shape(const char *source, sd_arena *arena, input *i
 
 static surd_status move_to(surd_device *device, surd_tensor **tensor) {
     if (surd_tensor_device(*tensor) == device) return SURD_OK;
-    host_array array;
-    SD_TRY(host_array_read(*tensor, &array));
-    surd_tensor_free(*tensor);
-    *tensor = surd_tensor_new(device, array.dtype, (int)array.shape.rank, array.shape.dims);
-    surd_status status = surd_tensor_write(*tensor, array.data, array.bytes);
-    host_array_free(&array);
+    surd_tensor *on_host = *tensor;
+    *tensor = surd_tensor_new(device, surd_tensor_dtype(on_host), surd_tensor_rank(on_host),
+                              surd_tensor_shape(on_host));
+    surd_status status = surd_tensor_copy(*tensor, on_host, NULL);
+    surd_tensor_free(on_host);
     return status;
 }
 

@@ -2,6 +2,7 @@
 
 #include "json.h"
 
+#include <string.h>
 #include <surd/text.h>
 
 surd_status job_load(job *work) {
@@ -88,7 +89,9 @@ surd_status job_prepare(job *work) {
 }
 
 surd_status job_report(const job *work, json_t *report) {
-    SD_TRY(report_set(report, "backend", json_string(surd_device_name(work->options.device))));
+    const char *device = surd_device_name(work->options.device);
+    SD_TRY(report_set(report, "backend", json_stringn(device, strcspn(device, ":"))));
+    SD_TRY(report_set(report, "device", json_string(device)));
     SD_TRY(report_set(report, "isa", json_string(surd_cpu_isa())));
     SD_TRY(report_set(report, "threads", json_integer(work->options.threads)));
     SD_TRY(report_set(report, "kernels", json_integer((json_int_t)surd_run_kernels(work->run))));

@@ -27,9 +27,12 @@ const char help_text[] =
     "  --weights FILE     make each array of an .npz file an input\n"
     "  --ieee-gradients   let zero times infinity be NaN in the chain rule\n"
     "  --no-fusion        use one kernel for each operator\n"
+    "  --tf32             let a GPU round the operands of a float32 matmul to 10 bits\n"
+    "  --no-replay        do not record a repeated run on a GPU as a CUDA graph\n"
     "show:\n"
     "  --graphviz         write Graphviz instead of text\n"
     "  --only graph|plan  print one of the two parts\n"
+    "  --only source      print the code generated for a GPU\n"
     "every command:\n"
     "  --device DEVICE    cpu (the default), cuda or cuda:N\n"
     "  --threads N        the default is every core\n"
@@ -91,6 +94,8 @@ static surd_status take_option(command_line *line, const char **outputs, char **
         {"--weights", WITH_PROGRAM, .text = &line->weights},
         {"--ieee-gradients", WITH_PROGRAM, .flag = &line->ieee_gradients},
         {"--no-fusion", WITH_PROGRAM, .flag = &line->no_fusion},
+        {"--tf32", WITH_PROGRAM, .flag = &line->tf32},
+        {"--no-replay", WITH_PROGRAM, .flag = &line->no_replay},
         {"--graphviz", COMMAND_SHOW, .flag = &line->graphviz},
         {"--only", COMMAND_SHOW, .text = &line->only},
         {"--device", EVERY_COMMAND, .text = &line->device},
@@ -182,8 +187,10 @@ static surd_status check_values(const command_line *line) {
     if (!line->command) return sd_fail(SURD_E_ARGUMENT, "give a command: eval, show or info");
     if (line->command != COMMAND_INFO && !line->program)
         return sd_fail(SURD_E_ARGUMENT, "give a program, as in: surd eval 'sqrt(x)' x=2.0");
-    if (line->only && strcmp(line->only, "graph") != 0 && strcmp(line->only, "plan") != 0)
-        return sd_fail(SURD_E_ARGUMENT, "--only takes graph or plan, not '%.64s'", line->only);
+    if (line->only && strcmp(line->only, "graph") != 0 && strcmp(line->only, "plan") != 0 &&
+        strcmp(line->only, "source") != 0)
+        return sd_fail(SURD_E_ARGUMENT, "--only takes source, graph or plan, not '%.64s'",
+                       line->only);
     /* A device that is well named but absent is a failure, not bad usage. */
     surd_device *device;
     if (line->device && surd_device_find(line->device, &device) == SURD_E_NAME)
@@ -231,7 +238,9 @@ surd_status command_line_options(const command_line *line, surd_options *options
     *options = (surd_options){.size = sizeof *options,
                               .threads = line->threads ? line->threads : surd_cpu_threads(),
                               .ieee_gradients = line->ieee_gradients,
-                              .no_fusion = line->no_fusion};
+                              .no_fusion = line->no_fusion,
+                              .tf32 = line->tf32,
+                              .no_replay = line->no_replay};
     if (!surd_cpu_isa()) return sd_failure();
     return surd_device_find(line->device ? line->device : "cpu", &options->device);
 }

@@ -29,7 +29,7 @@ static surd_status show(job *work, json_t *report) {
     SD_TRY(job_build(work));
     if (wants(line, "graph"))
         SD_TRY(show_part(line, "graph", surd_graph_describe(work->graph, format), report));
-    if (!wants(line, "plan")) return SURD_OK;
+    if (!wants(line, "plan") && !wants(line, "source")) return SURD_OK;
 
     const char *symbolic = job_symbolic_input(work);
     if (symbolic) {
@@ -41,6 +41,8 @@ static surd_status show(job *work, json_t *report) {
     }
     SD_TRY(job_prepare(work));
     if (line->json) SD_TRY(job_report(work, report));
+    if (!wants(line, "plan"))
+        return show_part(line, "source", surd_run_describe(work->run, SURD_FORMAT_SOURCE), report);
     if (!line->json && !line->only) putchar('\n');
     return show_part(line, "plan", surd_run_describe(work->run, format), report);
 }

@@ -84,25 +84,26 @@ static void adam(surd_graph *g, surd_value *loss, surd_value *const *w) {
     }
 }
 
-static surd_program *compile(surd_graph *g) {
-    surd_program *program = surd_compile(g, NULL);
+static surd_program *compile(surd_graph *g, surd_device *device) {
+    surd_options options = {.size = sizeof options, .device = device};
+    surd_program *program = surd_compile(g, &options);
     surd_graph_free(g);
     return program;
 }
 
-surd_program *compile_prediction(void) {
+surd_program *compile_prediction(surd_device *device) {
     surd_graph *g = surd_graph_new();
     surd_value *w[PARAMETERS];
     surd_output("logits", logits(g, w));
-    return compile(g);
+    return compile(g, device);
 }
 
-surd_program *compile_training(void) {
+surd_program *compile_training(surd_device *device) {
     surd_graph *g = surd_graph_new();
     surd_value *w[PARAMETERS], *log_chances = surd_log_softmax(logits(g, w), -1);
     surd_value *labels = surd_input(g, "labels", SURD_F32, "(n, 10)");
     surd_value *loss = surd_neg(surd_mean_all(surd_sum(surd_mul(labels, log_chances), -1, false)));
     surd_output("loss", loss);
     adam(g, loss, w);
-    return compile(g);
+    return compile(g, device);
 }

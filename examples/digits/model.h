@@ -17,9 +17,9 @@ typedef struct {
 extern const parameter parameters[PARAMETERS];
 
 /* Takes "images" (n, 8, 8) and gives "logits" (n, 10). */
-surd_program *compile_prediction(void);
+surd_program *compile_prediction(surd_device *device);
 /* One step of Adam. It also takes one-hot "labels" (n, 10), the learning "rate" and the state
  * "step", and gives the "loss". */
-surd_program *compile_training(void);
+surd_program *compile_training(surd_device *device);
 
 #endif
