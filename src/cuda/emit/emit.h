@@ -13,7 +13,7 @@
  *                for int, unsigned, long long, unsigned long long, float and double
  *   bits         __float_as_uint, __uint_as_float, __double_as_longlong, __longlong_as_double
  *   libm         fmaf, fma, sqrtf, sqrt, floorf, floor, fabsf, fabs, and the double sin, cos, fmod
- *   PTX          only under #ifdef __CUDA_ARCH__, with plain C++ in the #else
+ *   PTX          cvt.f32.f16 and cvt.rn.f16.f32, under #ifdef __CUDA_ARCH__, with plain C++ else
  *
  * There are no built-in vector types: a vector access goes through an alignas struct of the
  * source's own. Nor are there atomics or dynamic shared memory. A kernel starts with one line,
