@@ -5,9 +5,6 @@
 
 #include <stdio.h>
 
-/* A fused expression must round as it does on the CPU. */
-#define EXACT_ARITHMETIC "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"
-
 typedef struct {
     const char *source;
     const char *const *options;
@@ -104,7 +101,9 @@ surd_status sd_cuda_build(const sd_gpu *gpu, const char *source, sd_cu_module *m
     char target[48];
     (void)snprintf(target, sizeof target, "--gpu-architecture=%s_%d", is_ptx ? "compute" : "sm",
                    architecture);
-    const char *options[] = {target, EXACT_ARITHMETIC};
+    /* A fused expression must round as it does on the CPU. Warnings would bury an error. */
+    const char *options[] = {
+        target, "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "-w"};
     request r = {source, options, SD_COUNT(options), is_ptx};
     char *key = key_of(&r);
     if (!key) return SURD_E_MEMORY;
