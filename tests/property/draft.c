@@ -147,7 +147,8 @@ int add_leaf(draft *d, const form *f, surd_dtype dtype) {
         int inputs = 0;
         for (int i = 0; i < p->node_count; i++) inputs += p->nodes[i].op == OP_INPUT;
         if (n.op == OP_INPUT && inputs == MAX_SMOOTH_INPUTS) return NONE;
-    } else if (n.op == OP_INPUT && chance(&d->dice, 20)) {
+    } else if (n.op == OP_INPUT && !is_huge(d) &&
+               chance(&d->dice, d->kind.scale == MEDIUM ? 40 : 20)) {
         n.op = OP_STATE;
     } else if (n.op == OP_INPUT && chance(&d->dice, 12)) {
         n.repeated_axes = (unsigned)below(&d->dice, 1 << f->rank);
@@ -207,6 +208,9 @@ static form large_form(draft *d) {
                                      {2, {0, ANY}},
                                      {2, {ANY, 0}},
                                      {2, {0, 1024}},
+                                     {2, {37, 0}},
+                                     {2, {0, 9001}},
+                                     {3, {0, 70, 99}},
                                      {2, {0, 1025}},
                                      {2, {0, 64}},
                                      {3, {0, 12, 12}},
@@ -219,20 +223,33 @@ static form large_form(draft *d) {
                                      {5, {3, 2, 0, 5, 4}},
                                      {8, {2, 3, 1, 0, 2, 5, 3, 2}}};
     shape s = ONE_OF(&d->dice, patterns);
-    double most = d->kind.smooth ? 6e4 : chance(&d->dice, 12) ? 1e6 : 1.5e5;
-    int64_t count =
-        (int64_t)(most * pow(most > 2e5 ? 0.4 : 1e4 / most, pow(uniform(&d->dice, 0, 1), 2)));
+    double least = 3e4, most = d->kind.smooth ? 1e5 : 2e5;
+    if (d->kind.scale == MEDIUM) {
+        least = 2e3;
+        most = 2e4;
+    } else if (is_huge(d)) {
+        least = 3e5;
+        most = 1e6;
+    }
+    int64_t count = (int64_t)(least * pow(most / least, uniform(&d->dice, 0, 1)));
+    if (chance(&d->dice, 8))
+        s = (shape){2, {(int64_t)sqrt((double)count), (int64_t)sqrt((double)count)}};
+    if (is_huge(d) && chance(&d->dice, 50)) s = (shape){2, {0, between(&d->dice, 3000, 12000)}};
     for (int axis = 0; axis < s.rank; axis++) {
         if (s.dims[axis] == ANY) s.dims[axis] = between(&d->dice, 5, 400);
+        if (s.dims[axis] > most / 2) s.dims[axis] = (int64_t)least + 1;
         if (s.dims[axis]) count /= s.dims[axis];
     }
     form f = {.rank = s.rank};
-    for (int axis = 0; axis < s.rank; axis++)
-        f.dims[axis] = perhaps_symbolic(d, s.dims[axis] ? s.dims[axis] : count < 2 ? 2 : count);
+    for (int axis = 0; axis < s.rank; axis++) {
+        int64_t size = s.dims[axis] ? s.dims[axis] : count < 2 ? 2 : count;
+        bool repeats = axis > 0 && size == s.dims[axis - 1]; /* squares stay square */
+        f.dims[axis] = repeats ? f.dims[axis - 1] : perhaps_symbolic(d, size);
+    }
     return f;
 }
 
-form first_form(draft *d) { return d->kind.large ? large_form(d) : small_form(d); }
+form first_form(draft *d) { return d->kind.scale == SMALL ? small_form(d) : large_form(d); }
 
 form partner_form(draft *d, const form *f) {
     if (chance(&d->dice, 40)) return *f;

@@ -20,6 +20,12 @@ typedef struct {
 
 static inline const node *node_at(const draft *d, int i) { return &d->program->nodes[i]; }
 
+/* Some large programs are little more than one reduction of a huge input, since only such a
+ * reduction has many wide partial results to combine. */
+static inline bool is_huge(const draft *d) {
+    return d->kind.scale == LARGE && !d->kind.smooth && d->program->seed % 5 == 0;
+}
+
 int add_node(draft *d, node n);
 int add_unary(draft *d, opcode op, int x);
 int add_binary(draft *d, opcode op, int a, int b);

@@ -242,7 +242,7 @@ static const struct {
 };
 
 static int grow(draft *d, int x) {
-    int total = 0, i = 0, size = d->kind.large;
+    int total = 0, i = 0, size = d->kind.scale != SMALL;
     for (int k = 0; k < COUNT(motifs); k++) total += motifs[k].weight[size];
     for (int roll = below(&d->dice, total); roll >= motifs[i].weight[size]; i++)
         roll -= motifs[i].weight[size];
@@ -255,7 +255,7 @@ static bool takes_turn(const draft *d, opcode *op, surd_dtype *dtype) {
     uint64_t turn = d->program->seed / 4;
     *op = (opcode)(OP_SQRT + turn / DTYPES % (OP_LOGICAL_OR - OP_SQRT + 1));
     *dtype = (surd_dtype)(turn % DTYPES);
-    return d->program->seed % 4 == 0 && !d->kind.large && !d->kind.smooth;
+    return d->program->seed % 4 == 0 && d->kind.scale == SMALL && !d->kind.smooth;
 }
 
 static void add_start(draft *d) {
@@ -266,9 +266,17 @@ static void add_start(draft *d) {
     form f;
     do {
         f = first_form(d);
-        if (d->kind.large)
-            d->budget = form_count(&f).at[0] * 6 + (d->kind.smooth ? 300000 : 1000000);
+        if (d->kind.scale != SMALL)
+            d->budget = form_count(&f).at[0] * 8 + (d->kind.scale == LARGE ? 300000 : 100000);
     } while (add_leaf(d, &f, d->theme) == NONE);
+    if (is_huge(d)) {
+        node n = any_reduction(d, 0);
+        if (chance(&d->dice, 60)) {
+            n.axis_count = 1;
+            n.axes[0] = 0;
+        }
+        add_node(d, n);
+    }
     if (!in_turn) return;
     if (op == OP_ASTYPE)
         cast(d, 0);
@@ -286,11 +294,12 @@ static bool can_update(const draft *d, int state, int value) {
 
 static int new_value_for(draft *d, int state) {
     int value = NONE;
-    switch (below(&d->dice, 6)) {
+    switch (below(&d->dice, 7)) {
     case 0: value = add_transpose(d, state); break;
     case 1: value = add_reversal(d, state); break;
-    case 2: value = rearranged(d, state); break;
-    case 3: value = normalisation(d, state); break;
+    case 2:
+    case 3: value = rearranged(d, state); break;
+    case 4: value = normalisation(d, state); break;
     default: break;
     }
     for (int tries = 0; tries < 8 && !can_update(d, state, value); tries++)
@@ -339,15 +348,17 @@ static void add_outputs(draft *d) {
 void generate(program *p, uint64_t seed, profile kind) {
     draft d = {.program = p,
                .kind = kind,
-               .dice = dice_for(seed, (uint64_t)(kind.large + 2 * kind.smooth) << 32)};
+               .dice = dice_for(seed, (uint64_t)(2 * kind.scale + kind.smooth) << 32)};
     *p = (program){.seed = seed, .binding_count = chance(&d.dice, 25) ? BINDINGS : 1};
     d.theme = !kind.smooth && chance(&d.dice, 40) ? SURD_F32
               : chance(&d.dice, 20)               ? SURD_F64
                                                   : any_dtype(&d);
-    d.budget = kind.large ? 6000000 : kind.smooth ? 2000 : 30000;
+    d.budget = kind.smooth ? 2000 : 30000;
     add_start(&d);
-    for (int steps = kind.smooth ? between(&d.dice, 2, 6) : between(&d.dice, 1, 9), tries = 0;
-         steps > 0 && tries < 40; tries++) {
+    int steps =
+        kind.smooth ? between(&d.dice, 2, 6) : between(&d.dice, 1, kind.scale == LARGE ? 5 : 9);
+    if (is_huge(&d)) steps = chance(&d.dice, 25);
+    for (int tries = 0; steps > 0 && tries < 40; tries++) {
         /* A motif that fails leaves nothing behind. */
         int nodes = p->node_count, symbols = p->symbol_count;
         int64_t budget = d.budget;

@@ -4,8 +4,14 @@
 
 #include "program.h"
 
+typedef enum {
+    SMALL,
+    MEDIUM, /* 2,000 to 20,000 elements, so that kernels span several tiles */
+    LARGE   /* 30,000 to 1,000,000, so that they span several tasks */
+} scale;
+
 typedef struct {
-    bool large; /* 10^4 to 10^6 elements, so that kernels span many tiles and tasks */
+    scale scale;
     /* Only float64, on data that keeps every value moderate and away from poles, and no state. */
     bool smooth;
 } profile;

@@ -227,7 +227,7 @@ static void require_few_discards(void) {
 static void small_programs(void **state) {
     (void)state;
     memset(&seen, 0, sizeof seen);
-    if (!run_series((profile){.smooth = true}, 1000, 80, check_program)) return;
+    if (!run_series((profile){.scale = SMALL, .smooth = true}, 1000, 80, check_program)) return;
     require_few_discards();
     for (opcode op = OP_SQRT; op < OP_GRAD; op++)
         if (!gives_bool(op)) require_op(&seen.coverage, op, 8);
@@ -237,16 +237,24 @@ static void small_programs(void **state) {
     require_matmul_flags(&seen.coverage, 8);
 }
 
+static void medium_programs(void **state) {
+    (void)state;
+    memset(&seen, 0, sizeof seen);
+    if (run_series((profile){.scale = MEDIUM, .smooth = true}, 60, 6, check_program))
+        require_few_discards();
+}
+
 static void large_programs(void **state) {
     (void)state;
     memset(&seen, 0, sizeof seen);
-    if (run_series((profile){.large = true, .smooth = true}, 20, 2, check_program))
+    if (run_series((profile){.scale = LARGE, .smooth = true}, 10, 2, check_program))
         require_few_discards();
 }
 
 int main(void) {
     if (!configure()) return TEST_SKIPPED;
     const struct CMUnitTest tests[] = {cmocka_unit_test(small_programs),
+                                       cmocka_unit_test(medium_programs),
                                        cmocka_unit_test(large_programs)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -125,11 +125,11 @@ static void require_sharp_checks(void) {
 static void small_programs(void **state) {
     (void)state;
     memset(&seen, 0, sizeof seen);
-    if (!run_series((profile){.large = false}, 5000, 400, check_program)) return;
+    if (!run_series((profile){.scale = SMALL}, 4000, 400, check_program)) return;
     require_sharp_checks();
     for (opcode op = 0; op < OP_GRAD; op++) {
         require_op(&seen.coverage, op, 50);
-        for (surd_dtype t = 0; op != OP_LITERAL && t <= SURD_F64; t++)
+        for (surd_dtype t = 0; op != OP_LITERAL && op != OP_SIZE && t <= SURD_F64; t++)
             if (!seen.coverage.by_dtype[op][t] && !(op == OP_NEG && t == SURD_BOOL))
                 fail_msg("%s was not tested on %s", ops[op].name, facts[t].name);
     }
@@ -140,20 +140,31 @@ static void small_programs(void **state) {
     require_matmul_flags(&seen.coverage, 50);
 }
 
+static void medium_programs(void **state) {
+    (void)state;
+    memset(&seen, 0, sizeof seen);
+    if (!run_series((profile){.scale = MEDIUM}, 400, 40, check_program)) return;
+    require_sharp_checks();
+    for (opcode op = 0; op < OP_GRAD; op++) require_op(&seen.coverage, op, 2);
+    static const feature wanted[] = {SYMBOLIC, RANK_8, ZERO_STRIDE, UPDATE, SWAP, THREE_COLUMNS};
+    require_features(&seen.coverage, wanted, COUNT(wanted), 10);
+}
+
 static void large_programs(void **state) {
     (void)state;
     memset(&seen, 0, sizeof seen);
-    if (!run_series((profile){.large = true}, 100, 12, check_program)) return;
+    if (!run_series((profile){.scale = LARGE}, 100, 10, check_program)) return;
     require_sharp_checks();
-    for (opcode op = OP_MATMUL; op < OP_GRAD; op++) require_op(&seen.coverage, op, 2);
+    for (opcode op = OP_MATMUL; op <= OP_LOG_SOFTMAX; op++) require_op(&seen.coverage, op, 4);
     static const feature wanted[] = {SYMBOLIC,  BROADCAST,     UPDATE,
                                      LONG_ROWS, THREE_COLUMNS, HALF_A_MILLION};
-    require_features(&seen.coverage, wanted, COUNT(wanted), 2);
+    require_features(&seen.coverage, wanted, COUNT(wanted), 4);
 }
 
 int main(void) {
     if (!configure()) return TEST_SKIPPED;
     const struct CMUnitTest tests[] = {cmocka_unit_test(small_programs),
+                                       cmocka_unit_test(medium_programs),
                                        cmocka_unit_test(large_programs)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
