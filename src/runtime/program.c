@@ -1,21 +1,11 @@
+#include "base/options.h"
 #include "cpu/pool.h"
 #include "runtime/runtime.h"
 
-#include <string.h>
-
 enum { DEFAULT_PLAN_CACHE = 64 };
 
-/* A caller built against an older header has a shorter struct, and a newer one a longer. */
 static surd_status read_options(const surd_options *given, surd_options *options) {
-    *options = (surd_options){0};
-    if (given && given->size < sizeof given->size)
-        return sd_fail(SURD_E_ARGUMENT, "compile: set options.size to sizeof(surd_options)");
-    for (size_t i = sizeof *options; given && i < given->size; i++)
-        if (((const char *)given)[i])
-            return sd_fail(SURD_E_ARGUMENT, "compile: an option is newer than surd %s",
-                           surd_version());
-    if (given)
-        memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+    SD_TRY(sd_read_options("compile", given, options, sizeof *options));
     if (options->threads < 0 || options->threads > SD_MAX_THREADS)
         return sd_fail(SURD_E_ARGUMENT, "compile: threads is %d, but must be between 0 and %d",
                        options->threads, SD_MAX_THREADS);

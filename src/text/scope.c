@@ -1,4 +1,5 @@
 /* The public face of the text language. */
+#include "base/options.h"
 #include "text/machine.h"
 
 #include "internal.h"
@@ -27,23 +28,10 @@ void surd_scope_free(surd_scope *scope) {
     sd_free(scope);
 }
 
-/* Fields that the caller's version of the struct lacks are zero. */
-static surd_status read_options(const surd_parse_options *given, surd_parse_options *options) {
-    *options = (surd_parse_options){0};
-    if (!given) return SURD_OK;
-    if (given->size < sizeof given->size)
-        return sd_fail(SURD_E_ARGUMENT, "parse: set options.size to sizeof(surd_parse_options)");
-    for (size_t i = sizeof *options; i < given->size; i++)
-        if (((const char *)given)[i])
-            return sd_fail(SURD_E_ARGUMENT, "parse: an option is newer than this library");
-    memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
-    return SURD_OK;
-}
-
 static surd_status add_script(surd_scope *scope, const char *source,
                               const surd_parse_options *given) {
     surd_parse_options options;
-    SD_TRY(read_options(given, &options));
+    SD_TRY(sd_read_options("parse", given, &options, sizeof options));
     if (!source) return sd_fail(SURD_E_ARGUMENT, "parse: the source is NULL");
     sd_script *script = sd_script_new(source, options.origin);
     if (!script) return sd_failure();
