@@ -4,6 +4,7 @@
 #include "cpu/gemm/gemm.h"
 #include "cpu/host_memory.h"
 #include "cpu/pool.h"
+#include "cpu/pool_system.h"
 #include "cpu/tile_program.h"
 
 typedef struct {
@@ -97,12 +98,16 @@ static void run_dot(const sd_step *step, const sd_gemm *gemm, const sd_launch *l
 
 static surd_status launch(const sd_executable *base, const sd_launch *l) {
     const executable *e = (const executable *)base;
+    /* Linking any code built with -ffast-math is enough to flush a program's denormals. */
+    uint32_t callers_mode = sd_float_mode();
+    if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(sd_ieee_float_mode);
     for (size_t i = 0; i < e->plan->steps.count; i++) {
         if (e->steps[i].loop)
             sd_tile_run(e->steps[i].loop, l->buffers, l->scratch);
         else
             run_dot(&e->plan->steps.items[i], e->steps[i].gemm, l);
     }
+    if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(callers_mode);
     return SURD_OK;
 }
 

@@ -134,6 +134,7 @@ void sd_yield(void) { sched_yield(); }
 void sd_relax(void) { _mm_pause(); }
 uint32_t sd_float_mode(void) { return _mm_getcsr() & ~(uint32_t)_MM_EXCEPT_MASK; }
 void sd_set_float_mode(uint32_t mode) { _mm_setcsr(mode); }
+const uint32_t sd_ieee_float_mode = _MM_MASK_MASK;
 
 #elif defined(__aarch64__)
 
@@ -146,11 +147,13 @@ uint32_t sd_float_mode(void) {
 }
 
 void sd_set_float_mode(uint32_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode)); }
+const uint32_t sd_ieee_float_mode = 0;
 
 #else
 
 void sd_relax(void) {}
 uint32_t sd_float_mode(void) { return (uint32_t)fegetround(); }
 void sd_set_float_mode(uint32_t mode) { fesetround((int)mode); }
+const uint32_t sd_ieee_float_mode = FE_TONEAREST;
 
 #endif

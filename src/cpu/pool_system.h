@@ -21,5 +21,7 @@ void sd_yield(void);
 /* This thread's rounding direction and treatment of denormals. */
 uint32_t sd_float_mode(void);
 void sd_set_float_mode(uint32_t mode);
+/* To nearest, with denormals, and no traps. */
+extern const uint32_t sd_ieee_float_mode;
 
 #endif

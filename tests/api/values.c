@@ -2,6 +2,7 @@
 #include "api/harness.h"
 #include "base/dtype.h"
 
+#include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,6 +158,17 @@ static void wide_integers_round_once(void **state) {
           0, NUMBERS(0x1.02p62));
 }
 
+static void the_callers_rounding_mode_neither_matters_nor_changes(void **state) {
+    (void)state;
+    surd_tensor *x = vector(SURD_F32, NUMBERS(1)), *y = vector(SURD_F32, NUMBERS(0x1p-30));
+    assert_int_equal(fesetround(FE_UPWARD), 0);
+    surd_tensor *sum = evaluate("x + y", x, y);
+    volatile float one = 1, little = 0x1p-30F, callers_sum = one + little;
+    fesetround(FE_TONEAREST);
+    assert_true(callers_sum > 1);
+    check(sum, 0, NUMBERS(1));
+}
+
 static void results_that_outgrow_the_cache_are_whole(void **state) {
     (void)state;
     enum { LENGTH = 40000003 };
@@ -180,6 +192,7 @@ int main(void) {
         cmocka_unit_test(signed_and_unsigned_integers_compare_exactly),
         cmocka_unit_test(vector_casts_match_scalar_ones),
         cmocka_unit_test(wide_integers_round_once),
+        cmocka_unit_test(the_callers_rounding_mode_neither_matters_nor_changes),
         cmocka_unit_test(results_that_outgrow_the_cache_are_whole),
     };
     return surd_cpu_isa() ? cmocka_run_group_tests(tests, NULL, NULL) : TEST_SKIPPED;
