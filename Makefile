@@ -53,7 +53,7 @@ $(LINT)/installed: tools/lint-requirements.txt
 lint: configure-tests $(LINT)/installed
 	@$(REQUIRE) format tidy
 	$(clang_format) --dry-run --Werror $(sources)
-	$(LINT)/bin/ruff format --check --quiet
+	$(LINT)/bin/ruff format --check
 	$(LINT)/bin/ruff check --quiet
 	$(LINT)/bin/mypy
 	$(LINT)/bin/python tools/check_includes.py

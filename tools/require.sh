@@ -36,11 +36,11 @@ needs() {
     case $1 in
     core)
         need 'gcc libc6-dev' compiles "${CC:-cc}" stdio.h
+        need make have make
         need cmake have cmake
         ;;
     io)
         need pkg-config have pkg-config
-        need zlib1g-dev compiles "${CC:-cc}" zlib.h
         need libzip-dev pkg-config --exists libzip
         need libjansson-dev pkg-config --exists jansson
         need libdlpack-dev compiles "${CC:-cc}" dlpack/dlpack.h
@@ -55,6 +55,7 @@ needs() {
     tidy) need clang-tidy eval 'have clang-tidy-14 || have clang-tidy' ;;
     sanitize) need 'clang libclang-rt-dev llvm' links_sanitizer ;;
     api) need g++ have c++ ;;
+    graphviz) need graphviz have dot ;;
     arm64)
         need 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' compiles aarch64-linux-gnu-gcc stdio.h
         need qemu-user have qemu-aarch64

@@ -20,6 +20,7 @@ class Machine:
         self.log.touch()
         (folder / "env").symlink_to(shutil.which("env"))
         self.add("cc", "")
+        self.add("make", "")
         self.add("id", "echo 0")
         install = f"{shutil.which('cp')} '{folder}/cc' '{folder}/cmake'"
         self.add("apt-get", f"echo \"apt-get $*\" >>'{self.log}'; [ $1 = update ] || {install}")
