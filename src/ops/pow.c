@@ -5,13 +5,19 @@
  * once per order, as values, and no mask is ever differentiated. */
 #include "ops/ops.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 static const sd_op pow_derivative;
 
-static const sd_op int_pow = {.info = {"int_pow"}, SD_PRIMITIVE(SD_INT_POW, SD_TYPES_ANY)};
-static const sd_op log_parts = {.info = {"log_parts"}, SD_PRIMITIVE(SD_LOG_PARTS, SD_TYPES_FLOAT)};
-static const sd_op pow_parts = {.info = {"pow_parts"}, SD_PRIMITIVE(SD_POW_PARTS, SD_TYPES_FLOAT)};
-static const sd_op pow_log = {.info = {"pow_log"}, SD_PRIMITIVE(SD_POW_LOG, SD_TYPES_FLOAT)};
-static const sd_op pow_scaled = {.info = {"pow_scaled"},
+static const sd_op int_pow = {.info = {.name = "int_pow"}, SD_PRIMITIVE(SD_INT_POW, SD_TYPES_ANY)};
+static const sd_op log_parts = {.info = {.name = "log_parts"},
+                                SD_PRIMITIVE(SD_LOG_PARTS, SD_TYPES_FLOAT)};
+static const sd_op pow_parts = {.info = {.name = "pow_parts"},
+                                SD_PRIMITIVE(SD_POW_PARTS, SD_TYPES_FLOAT)};
+static const sd_op pow_log = {.info = {.name = "pow_log"},
+                              SD_PRIMITIVE(SD_POW_LOG, SD_TYPES_FLOAT)};
+static const sd_op pow_scaled = {.info = {.name = "pow_scaled"},
                                  SD_PRIMITIVE(SD_POW_SCALED, SD_TYPES_FLOAT)};
 
 static surd_value *derivative(surd_value *x, surd_value *y, int by_x, int by_y) {
@@ -26,21 +32,40 @@ static void pow_vjp(surd_value *z, surd_value *dz, surd_value **dx) {
     dx[1] = sd_chain_mul(dz, derivative(x, y, order[0], order[1] + 1));
 }
 
-/* The exponent if it is a literal 0, 1 or 2, whose powers are monomials; else -1. */
-static int small_exponent(const surd_value *y) {
+/* Whether y is a whole literal for which multiplying out is as accurate as pow: x * x and 1 / x
+ * round once, and float32 has float64 to hold a few more factors in. */
+static bool is_monomial(const surd_value *y, int *degree) {
+    enum { HIGHEST_WIDENED = 6 };
     const void *element = sd_uniform_element(y);
-    double exponent = element ? sd_to_double(y->dtype, element) : -1;
-    return exponent == 0 || exponent == 1 || exponent == 2 ? (int)exponent : -1;
+    double exponent = element ? sd_to_double(y->dtype, element) : NAN;
+    double highest = y->dtype == SURD_F32 ? HIGHEST_WIDENED : 2;
+    double lowest = y->dtype == SURD_F32 ? -HIGHEST_WIDENED : sd_is_float(y->dtype) ? -1 : 0;
+    if (!(exponent >= lowest && exponent <= highest) || exponent != floor(exponent)) return false;
+    *degree = (int)exponent;
+    return true;
 }
 
-static surd_value *monomial(surd_value *x, int degree) {
-    return degree == 2 ? surd_mul(x, x) : degree == 1 ? x : sd_like(x, 1);
+/* factor * x^degree */
+static surd_value *monomial(surd_value *x, int degree, double factor) {
+    if (degree == 0 || factor == 0) return sd_like(x, factor);
+    bool rounds_once = abs(degree) == 1 || (degree == 2 && factor == 1);
+    surd_value *square = rounds_once ? x : sd_cast(x, SURD_F64), *product = NULL;
+    for (int left = abs(degree); left && square; left /= 2) {
+        if (left % 2) product = product ? surd_mul(product, square) : square;
+        if (left > 1) square = surd_mul(square, square);
+    }
+    surd_value *scale = sd_like(product, factor);
+    return sd_cast(degree < 0 ? surd_div(scale, product) : surd_mul(scale, product), x->dtype);
 }
 
-static surd_value *monomial_derivative(surd_value *x, int degree, int by_x) {
-    if (by_x > degree) return sd_like(x, 0);
-    surd_value *rest = monomial(x, degree - by_x);
-    return degree == 2 && by_x > 0 ? surd_add(rest, rest) : rest;
+/* NULL if the general form has to do. */
+static surd_value *monomial_derivative(surd_value *x, surd_value *y, int by_x) {
+    int degree;
+    /* A negative degree falls further with each derivative, beyond what float64 has room for. */
+    if (!is_monomial(y, &degree) || (degree < 0 && by_x > (x->dtype == SURD_F32))) return NULL;
+    double factor = 1;
+    for (int m = 0; m < by_x && factor != 0; m++) factor *= degree - m;
+    return monomial(x, degree - by_x, factor == 0 ? 0 : factor);
 }
 
 static surd_value *log_of_magnitude(surd_value *x, int part) {
@@ -49,10 +74,9 @@ static surd_value *log_of_magnitude(surd_value *x, int part) {
 }
 
 static surd_value *power(surd_value *x, surd_value *y) {
-    if (small_exponent(y) >= 0) return monomial(x, small_exponent(y));
+    surd_value *multiplied = monomial_derivative(x, y, 0);
+    if (multiplied) return multiplied;
     if (!sd_is_float(x->dtype)) return sd_binary(&int_pow, x, y);
-    const void *exponent = sd_uniform_element(y);
-    if (exponent && sd_to_double(y->dtype, exponent) == -1) return surd_reciprocal(x);
     surd_value *hi = log_of_magnitude(x, 0), *lo = log_of_magnitude(x, 1);
     return sd_emit_on(&pow_parts, 4, (surd_value *[]){x, y, hi, lo}, NULL);
 }
@@ -84,7 +108,8 @@ static surd_value *coefficient(surd_value *x, surd_value *y, int by_x, int by_y)
 static surd_value *lower_pow_derivative(const sd_node *node) {
     surd_value *x = node->in[0], *y = node->in[1];
     int by_x = node->attrs.param[0], by_y = node->attrs.param[1];
-    if (by_y == 0 && small_exponent(y) >= 0) return monomial_derivative(x, small_exponent(y), by_x);
+    surd_value *multiplied = by_y ? NULL : monomial_derivative(x, y, by_x);
+    if (multiplied) return multiplied;
 
     surd_value *z = power(x, y);
     if (by_x == 0) {
@@ -100,7 +125,7 @@ static surd_value *lower_pow_derivative(const sd_node *node) {
 }
 
 static const sd_op pow_derivative = {
-    .info = {"pow_derivative"},
+    .info = {.name = "pow_derivative"},
     SD_ELEMENTWISE(SD_TYPES_FLOAT),
     .params = {"by_x", "by_y"},
     .vjp = pow_vjp,

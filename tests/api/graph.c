@@ -207,9 +207,10 @@ static void listings_keep_names_as_text(void **state) {
     surd_graph *g = surd_graph_new();
     surd_value *x = input(g, "x\"]; evil [label=\"\\N&lt;", "(3,)");
     surd_label(surd_exp(x), "unused");
-    surd_output("y", surd_label(surd_mul(surd_sqrt(x), surd_float(g, 0.5)), "half"));
+    surd_value *root = surd_sqrt(x);
+    surd_output("y", surd_label(surd_mul(root, surd_float(g, 0.5)), "half"));
     char *text = surd_graph_describe(g, SURD_FORMAT_TEXT);
-    expect_text(text, ": float32 (3,) = mul(%3, 0.5)\noutput y = half%");
+    expect_text(text, ": float32 (3,) = mul(%2, 0.5)\noutput y = half%");
     assert_null(strstr(text, "unused"));
     surd_string_free(text);
 

@@ -43,12 +43,15 @@ static void sums_are_pairwise_along_every_axis(void **state) {
         "sum(broadcast_to(x[:, None], (3, 3000000)), axis=1)",
         "sum(broadcast_to(x[:, None], (1000000, 3, 3)), axis=(0, 2))",
         "grad(broadcast_to(x, (3000000, 3)) * x[0] + y, y) * x",
-        "grad(broadcast_to(x, (1500000, 2, 3)) @ y, y)",
     };
     double total = 3000000 * (double)0.1F;
     for (size_t i = 0; i < COUNT(sources); i++)
         check(evaluate(sources[i], ramp(SURD_F32, DIMS(3), 0.1, 0), ramp(SURD_F32, DIMS(3), 0, 0)),
               2e-6, NUMBERS(total, total, total));
+    /* A shared operand's gradient is one contraction, whose blocks of 256 are added in sequence. */
+    check(evaluate("grad(broadcast_to(x, (1500000, 2, 3)) @ y, y)", ramp(SURD_F32, DIMS(3), 0.1, 0),
+                   ramp(SURD_F32, DIMS(3), 0, 0)),
+          128 * 0x1p-24, NUMBERS(total, total, total));
 }
 
 static void ieee_gradients_let_nan_through(void **state) {
@@ -93,6 +96,34 @@ static void higher_derivatives_of_pow_have_their_limits(void **state) {
         snprintf(source + used, sizeof source - used, "; result = z; return result");
         check(evaluate(source, vector(SURD_F64, 1, &cases[i].x), vector(SURD_F64, 1, &cases[i].y)),
               1e-14, 1, &cases[i].want);
+    }
+}
+
+static void whole_literal_exponents_agree_with_pow(void **state) {
+    (void)state;
+    const double bases[] = {0, -0.0, INFINITY, -INFINITY, 1e-45, -3e38, 1e-7, 3e6, -1, -1.7, 0.3};
+    const char *const forms[] = {"x ** %s", "grad(x ** %s, x)", "grad(grad(x ** %s, x), x)"};
+    for (int exponent = -7; exponent <= 7; exponent++) {
+        for (size_t form = 0; form < COUNT(forms); form++) {
+            surd_tensor *results[2];
+            char literal[8], source[64];
+            snprintf(literal, sizeof literal, "%d", exponent);
+            for (int i = 0; i < 2; i++) {
+                const char *hole = strchr(forms[form], '%');
+                snprintf(source, sizeof source, "%.*s%s%s", (int)(hole - forms[form]), forms[form],
+                         i ? "y" : literal, hole + 2);
+                results[i] = evaluate(source, vector(SURD_F32, COUNT(bases), bases),
+                                      vector(SURD_F32, NUMBERS(exponent)));
+            }
+            double general[COUNT(bases)];
+            for (int i = 0; i < (int)COUNT(bases); i++) {
+                general[i] = element(results[1], i);
+                if (form == 0)
+                    assert_int_equal(!signbit(element(results[0], i)), !signbit(general[i]));
+            }
+            check(results[0], form ? 5e-7 : 1.2e-7, COUNT(bases), general);
+            surd_tensor_free(results[1]);
+        }
     }
 }
 
@@ -189,6 +220,7 @@ int main(void) {
         cmocka_unit_test(sums_are_pairwise_along_every_axis),
         cmocka_unit_test(ieee_gradients_let_nan_through),
         cmocka_unit_test(higher_derivatives_of_pow_have_their_limits),
+        cmocka_unit_test(whole_literal_exponents_agree_with_pow),
         cmocka_unit_test(signed_and_unsigned_integers_compare_exactly),
         cmocka_unit_test(vector_casts_match_scalar_ones),
         cmocka_unit_test(wide_integers_round_once),
