@@ -4,6 +4,10 @@
 
 enum { NONE = -1 };
 
+/* When a loop needs more than these shares of the last-level cache, which other cores and programs
+ * use too, its results bypass the cache, and its operands are prefetched. */
+static const double streaming_share = 0.5, prefetching_share = 0.75;
+
 typedef struct {
     surd_dtype dtype;
     sd_axes axes;            /* that it is dense over, among the tile's */
@@ -105,6 +109,7 @@ static int compile_map(compiler *c, const sd_instr *instr) {
     sd_tile_op op = {
         .kind = SD_TILE_MAP, .axes = instr->axes & c->tiling.inside, .immediate = instr->immediate};
     surd_dtype from = reg_at(c, c->values[instr->operands[instr->operand_count - 1]])->dtype;
+    op.cost = sd_primitives[instr->primitive].cost;
     op.map = instr->primitive == SD_CAST ? c->kernels->cast[from][instr->dtype]
                                          : c->kernels->map[instr->primitive][from];
     sd_axes depends = 0;
@@ -294,8 +299,8 @@ static sd_axes fastest_axis(const sd_tiling *t) {
     return 0;
 }
 
-/* Results that will have left the cache by the end of the loop are better not put there. */
-static bool outgrows_cache(const sd_step *step) {
+/* The share of the last-level cache that the loop's operands and results would take. */
+static double cache_share(const sd_step *step) {
     double bytes = 0;
     for (int i = 0; i < step->loop.count; i++) {
         const sd_instr *instr = &step->loop.instrs[i];
@@ -303,7 +308,34 @@ static bool outgrows_cache(const sd_step *step) {
             bytes += (double)sd_shape_count_over(&step->loop.domain, instr->axes) *
                      size_of(instr->dtype);
     }
-    return bytes >= (double)sd_last_level_cache_bytes();
+    return bytes / (double)sd_last_level_cache_bytes();
+}
+
+static bool plan_prefetches(compiler *c, sd_arena *arena, sd_tile_program *program) {
+    sd_tile_prefetch *prefetches = sd_arena_alloc(arena, c->pointers.count, sizeof *prefetches);
+    program->prefetches = prefetches;
+    if (!prefetches || !c->fastest || cache_share(c->step) <= prefetching_share)
+        return prefetches != NULL;
+    int axis = 0;
+    while (!sd_has_axis(c->fastest, axis)) axis++;
+    for (size_t i = 0; i < c->pointers.count; i++) {
+        const sd_tile_pointer *p = &c->pointers.items[i];
+        int64_t ahead = p->access->strides[axis] * c->tiling.tile.dims[axis] * p->size;
+        if (ahead && reg_at(c, p->target)->axes == c->tiling.inside)
+            prefetches[program->prefetch_count++] = (sd_tile_prefetch){p->target, p->size, ahead};
+    }
+    int64_t total = 0, done = 0, points = sd_shape_count(&c->tiling.tile);
+    for (int spreading = 0; spreading < 2; spreading++) {
+        for (size_t i = 0; i < c->ops.count; i++) {
+            sd_tile_op *op = &c->ops.items[i];
+            if (op->when != SD_TILE_ANY) continue;
+            *(spreading ? &done : &total) +=
+                sd_max(op->cost, 1) *
+                sd_shape_count_over(&c->tiling.tile, op->axes | op->from_axes);
+            if (spreading) op->prefetched = (int)(points * done / total);
+        }
+    }
+    return true;
 }
 
 static sd_tile_program *finish(compiler *c, sd_arena *arena, int threads) {
@@ -313,7 +345,6 @@ static sd_tile_program *finish(compiler *c, sd_arena *arena, int threads) {
     *program = (sd_tile_program){
         .kernels = c->kernels,
         .tiling = c->tiling,
-        .ops = sd_arena_copy(arena, c->ops.items, c->ops.count, sizeof(sd_tile_op)),
         .registers = registers,
         .pointers =
             sd_arena_copy(arena, c->pointers.items, c->pointers.count, sizeof(sd_tile_pointer)),
@@ -326,6 +357,8 @@ static sd_tile_program *finish(compiler *c, sd_arena *arena, int threads) {
         .streams = c->streams,
         .partials_bytes = c->partials_bytes,
     };
+    c->failed = c->failed || !plan_prefetches(c, arena, program);
+    program->ops = sd_arena_copy(arena, c->ops.items, c->ops.count, sizeof(sd_tile_op));
     program->thread_bytes = place_registers(c, registers, sd_tile_frame_bytes(program));
     return program->ops && program->pointers && !c->failed ? program : NULL;
 }
@@ -337,7 +370,7 @@ const sd_tile_program *sd_tile_compile(sd_arena *arena, const sd_kernels *kernel
     for (int i = 0; i < loop->count; i++) sinks += loop->instrs[i].kind == SD_INSTR_SINK;
     compiler c = {.kernels = kernels,
                   .step = step,
-                  .streams = outgrows_cache(step),
+                  .streams = cache_share(step) > streaming_share,
                   .values = sd_calloc((size_t)loop->count, sizeof(int)),
                   .partials = sd_arena_alloc(arena, sinks, sizeof(sd_partials))};
     c.failed =

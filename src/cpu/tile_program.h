@@ -43,6 +43,8 @@ typedef struct {
     int immediate;
     int size; /* of an element */
     bool is_dense;
+    int prefetched; /* the points of the next tile that have been asked for once this op starts */
+    int cost;
     union {
         sd_map_fn map;
         sd_reduce_fn reduce;
@@ -62,14 +64,22 @@ typedef struct {
     int target, size;
 } sd_tile_pointer;
 
+/* The ops take turns, so one waits for memory while the others would leave it idle. Instead each
+ * asks for its share of the next tile, which lies `ahead` bytes past a pointer register. */
+typedef struct {
+    int source, size;
+    int64_t ahead;
+} sd_tile_prefetch;
+
 typedef struct {
     const sd_kernels *kernels;
     sd_tiling tiling;
     const sd_tile_op *ops;
     const sd_tile_register *registers;
     const sd_tile_pointer *pointers;
+    const sd_tile_prefetch *prefetches;
     const sd_partials *partials;
-    int op_count, register_count, pointer_count, partials_count;
+    int op_count, register_count, pointer_count, prefetch_count, partials_count;
     int threads;
     bool streams;
     size_t partials_bytes, thread_bytes;

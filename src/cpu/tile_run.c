@@ -1,5 +1,6 @@
 /* Runs a tile program. */
 #include "cpu/pool.h"
+#include "cpu/simd/simd.h"
 #include "cpu/tile_program.h"
 
 #include <string.h>
@@ -172,15 +173,31 @@ static void run_transfer(const launch *l, const frame *f, const sd_tile_op *op) 
     }
 }
 
+/* Asks for points `first` to `last` of the next tile. Past a buffer's end that does nothing. */
+static void prefetch(const sd_tile_program *program, char *const *registers, int first, int last) {
+    for (int i = 0; i < program->prefetch_count; i++) {
+        const sd_tile_prefetch *p = &program->prefetches[i];
+        uintptr_t start = (uintptr_t)registers[p->source] + (uintptr_t)p->ahead;
+        for (size_t at = sd_align((size_t)first * p->size); at < (size_t)last * p->size;
+             at += SD_ALIGNMENT)
+            sd_prefetch((const void *)(start + at)); /* NOLINT(performance-no-int-to-ptr) */
+    }
+}
+
 static void run_tile(const launch *l, const frame *f, unsigned changed) {
     const sd_tile_program *program = l->program;
     char **r = f->registers;
+    int prefetched = 0;
     for (int i = 0; i < program->pointer_count; i++) {
         const sd_tile_pointer *pointer = &program->pointers[i];
         r[pointer->target] = address(l, f, pointer->access, pointer->size);
     }
     for (const sd_tile_op *op = program->ops, *end = op + program->op_count; op < end; op++) {
         if (!(op->when & changed)) continue;
+        if (op->prefetched > prefetched) {
+            prefetch(program, r, prefetched, op->prefetched);
+            prefetched = op->prefetched;
+        }
         if (op->kind != SD_TILE_MAP) {
             run_transfer(l, f, op);
             continue;

@@ -3,11 +3,16 @@
 #include <stdlib.h>
 
 enum {
-    TILE_BYTES = 24 << 10, /* of all that is live at once */
+    TILE_BYTES = 48 << 10, /* of all that is live at once; one op touches a fraction of it */
     SMALLEST_TILE = 128,
-    LARGEST_TILE = 2048,
-    VECTOR = 16,       /* elements; tiles of whole vectors keep later ones aligned */
-    SHORTEST_RUN = 64, /* of adjacent elements, when a tile must also be tall */
+    LARGEST_TILE = 4096,
+    MOST_STREAM_BYTES = 48,
+    VECTOR = 16, /* elements; tiles of whole vectors keep later ones aligned */
+    GROUP = 64,  /* the elementary functions take this many at a time */
+    /* A tile that must be tall still wants long runs of adjacent elements, for the prefetcher. */
+    SHORTEST_RUN = 64,
+    LONGEST_RUN = 1024,
+    TALL_TILE = 16 << 10,
     TRANSPOSED_RUN = 32,
     /* Work is counted in additions of one element. */
     TASK_WORK = 32 << 10,
@@ -44,7 +49,7 @@ static int64_t bytes_per_point(const sd_loop *loop, int *last_use) {
         most = sd_max(most, live);
     }
     /* A stream is dead once it has been used, so very many of them need not all stay. */
-    return sd_max(sd_min(streams, TILE_BYTES / SMALLEST_TILE / 4) + most, 1);
+    return sd_max(sd_min(streams, MOST_STREAM_BYTES) + most, 1);
 }
 
 static int64_t cost_of(const sd_instr *instr) {
@@ -82,16 +87,19 @@ static sd_shape choose_tile(const sd_step *step, int64_t points) {
     for (int i = 0; i < tile.rank; i++)
         if (!sd_has_axis(loop->row_axes, i)) tile.dims[i] = 1;
     make_room_for_transposes(step, &tile);
-    int64_t run = 1;
+    int64_t height = sd_shape_count(&tile), run = 1;
+    bool is_tall = height > 1 && tile.dims[tile.rank - 1] == 1;
+    int64_t least = is_tall ? sd_max(SHORTEST_RUN, sd_min(TALL_TILE / height, LONGEST_RUN)) : 0;
     for (int64_t i = tile.rank - 1; i >= 0; run *= tile.dims[i--]) {
         int64_t extent = loop->domain.dims[i];
         int64_t fitting = points / sd_shape_count_over(&tile, ~sd_axis(i));
-        fitting = sd_max(fitting, sd_max(tile.dims[i], SHORTEST_RUN / run));
+        fitting = sd_max(fitting, sd_max(tile.dims[i], least / run));
         if (extent <= fitting + fitting / 2) {
             tile.dims[i] = extent;
             continue;
         }
-        int64_t multiple = VECTOR / sd_min(run & -run, VECTOR);
+        int64_t multiple = GROUP / sd_min(run & -run, GROUP);
+        if (fitting < multiple) multiple = VECTOR / sd_min(run & -run, VECTOR);
         tile.dims[i] = fitting > multiple ? fitting - fitting % multiple : fitting;
         break;
     }

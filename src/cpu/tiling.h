@@ -1,5 +1,6 @@
-/* How a loop's domain is cut up: into tiles, which fit the L1 cache, and tasks, which are boxes of
- * tiles for one thread. It never depends on the number of threads, so neither do the results. */
+/* How a loop's domain is cut up: into tiles, which stay in a core's own cache, and tasks, which are
+ * boxes of tiles for one thread. It never depends on the number of threads, so neither do the
+ * results. */
 #ifndef SD_CPU_TILING_H
 #define SD_CPU_TILING_H
 

@@ -14,14 +14,14 @@
 /* What is out of range is kept from the conversion, for which C leaves it undefined. */
 SD_INLINE element from_double(double x) {
     if (IS_REAL) return (element)x;
-    element inside = (element)((x > (double)LEAST) & (x < LIMIT) ? x : 0);
+    element inside = (element)(((x > (double)LEAST) & (x < LIMIT)) ? x : 0);
     inside = x >= LIMIT ? (element)GREATEST : inside;
     return x <= (double)LEAST ? (element)LEAST : inside;
 }
 
 SD_INLINE element from_float(float x) {
     if (IS_REAL) return (element)x;
-    element inside = (element)((x > (float)LEAST) & (x < (float)LIMIT) ? x : 0);
+    element inside = (element)(((x > (float)LEAST) & (x < (float)LIMIT)) ? x : 0);
     inside = x >= (float)LIMIT ? (element)GREATEST : inside;
     return x <= (float)LEAST ? (element)LEAST : inside;
 }
