@@ -70,8 +70,10 @@ static surd_value *lower_gradient(const sd_node *node) { return node->in[0]; }
  * differentiated against even where it is the seed, or another's gradient. The second operand is
  * the output. That is not computed for it, but its shape rules run when shapes are bound, and the
  * gradient's nodes count on those checks. */
-static const sd_op gradient = {
-    .info = {"gradient"}, .infer = sd_infer_same, .vjp = sd_identity_vjp, .lower = lower_gradient};
+static const sd_op gradient = {.info = {.name = "gradient"},
+                               .infer = sd_infer_same,
+                               .vjp = sd_identity_vjp,
+                               .lower = lower_gradient};
 
 static bool check_float(surd_value *out, const char *role, surd_value *value) {
     if (!sd_graph_of("grad", 2, (surd_value *[]){out, value})) return false;

@@ -7,7 +7,7 @@ static surd_status infer_constant(const sd_node *node, sd_type *type) {
 }
 
 const sd_op sd_op_constant = {
-    .info = {"constant"}, .kind = SD_OP_CONSTANT, .infer = infer_constant};
+    .info = {.name = "constant"}, .kind = SD_OP_CONSTANT, .infer = infer_constant};
 
 surd_value *sd_constant(surd_graph *graph, surd_dtype dtype, const sd_shape *shape,
                         const void *data) {

@@ -8,7 +8,7 @@ static surd_status infer_input(const sd_node *node, sd_type *type) {
     return SURD_OK;
 }
 
-const sd_op sd_op_input = {.info = {"input"}, .kind = SD_OP_INPUT, .infer = infer_input};
+const sd_op sd_op_input = {.info = {.name = "input"}, .kind = SD_OP_INPUT, .infer = infer_input};
 
 static sd_port *add_port(surd_graph *graph, sd_ports *ports, const char *call, const char *name) {
     if (!name || !*name) {

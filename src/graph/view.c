@@ -9,7 +9,7 @@ static surd_status infer_view(const sd_node *node, sd_type *type) {
     return SURD_OK;
 }
 
-const sd_op sd_op_view = {.info = {"view"}, .kind = SD_OP_VIEW, .infer = infer_view};
+const sd_op sd_op_view = {.info = {.name = "view"}, .kind = SD_OP_VIEW, .infer = infer_view};
 
 surd_value *sd_view_base(surd_value *value) {
     return sd_kind(value) == SD_OP_VIEW ? value->node->in[0] : value;

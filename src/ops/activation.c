@@ -55,8 +55,9 @@ static void normal_cdf_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     dx[0] = sd_chain_mul(dy, normal_density(y->node->in[0]));
 }
 
-static const sd_op normal_cdf = {
-    .info = {"normal_cdf"}, SD_PRIMITIVE(SD_NORMAL_CDF, SD_TYPES_FLOAT), .vjp = normal_cdf_vjp};
+static const sd_op normal_cdf = {.info = {.name = "normal_cdf"},
+                                 SD_PRIMITIVE(SD_NORMAL_CDF, SD_TYPES_FLOAT),
+                                 .vjp = normal_cdf_vjp};
 
 static void gelu_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     surd_value *x = y->node->in[0], *bend = sd_chain_mul(x, normal_density(x));

@@ -37,7 +37,7 @@ static const sd_op mul = {
     .vjp = mul_vjp,
 };
 
-static const sd_op zero_wins_mul = {.info = {"zero_wins_mul"},
+static const sd_op zero_wins_mul = {.info = {.name = "zero_wins_mul"},
                                     SD_PRIMITIVE(SD_CHAIN_MUL, SD_TYPES_FLOAT)};
 
 static surd_value *lower_chain_mul(const sd_node *node) {
@@ -47,7 +47,7 @@ static surd_value *lower_chain_mul(const sd_node *node) {
 /* It differentiates as an ordinary product. Built from `where` it would lose the second
  * derivative wherever the first happens to be zero. */
 static const sd_op chain_mul = {
-    .info = {"chain_mul"},
+    .info = {.name = "chain_mul"},
     SD_ELEMENTWISE(SD_TYPES_FLOAT),
     .vjp = mul_vjp,
     .lower = lower_chain_mul,

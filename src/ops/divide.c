@@ -13,7 +13,7 @@ static const sd_op divide = {
     .vjp = div_vjp,
 };
 
-static const sd_op zero_wins_div = {.info = {"zero_wins_div"},
+static const sd_op zero_wins_div = {.info = {.name = "zero_wins_div"},
                                     SD_PRIMITIVE(SD_CHAIN_DIV, SD_TYPES_FLOAT)};
 
 static surd_value *lower_chain_div(const sd_node *node) {
@@ -22,7 +22,7 @@ static surd_value *lower_chain_div(const sd_node *node) {
 }
 
 static const sd_op chain_div = {
-    .info = {"chain_div"},
+    .info = {.name = "chain_div"},
     SD_ELEMENTWISE(SD_TYPES_FLOAT),
     .vjp = div_vjp,
     .lower = lower_chain_div,

@@ -72,7 +72,7 @@ static void matmul_vjp(surd_value *c, surd_value *dc, surd_value **dx) {
     dx[1] = trans_b ? gradient(dc, true, a, trans_a, b) : gradient(a, !trans_a, dc, false, b);
 }
 
-static const sd_op dot = {.info = {"dot"}, .kind = SD_OP_DOT, .infer = infer_matmul};
+static const sd_op dot = {.info = {.name = "dot"}, .kind = SD_OP_DOT, .infer = infer_matmul};
 
 /* Back ends multiply 32- and 64-bit integers. The others wrap to the same bits. */
 static surd_dtype dot_dtype(surd_dtype dtype) {

@@ -93,7 +93,7 @@ void sd_identity_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
 }
 
 const sd_op sd_op_copy = {
-    .info = {"copy"}, SD_PRIMITIVE(SD_COPY, SD_TYPES_ANY), .vjp = sd_identity_vjp};
+    .info = {.name = "copy"}, SD_PRIMITIVE(SD_COPY, SD_TYPES_ANY), .vjp = sd_identity_vjp};
 
 static surd_value *emit_cast(surd_value *x, surd_dtype dtype, bool must_fit) {
     return sd_emit_on(&sd_op_cast, 1, &x, &(sd_attrs){.param = {(int)dtype, must_fit}});

@@ -65,7 +65,7 @@ static surd_value *lower_sum_to(const sd_node *node) {
 }
 
 static const sd_op sum_to = {
-    .info = {"sum_to"}, .infer = sd_infer_window, .vjp = sum_vjp, .lower = lower_sum_to};
+    .info = {.name = "sum_to"}, .infer = sd_infer_window, .vjp = sum_vjp, .lower = lower_sum_to};
 
 surd_value *sd_sum_to(surd_value *x, const sd_shape *shape) {
     if (!x || sd_shape_equal(x->shape, shape)) return x;

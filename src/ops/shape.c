@@ -157,7 +157,7 @@ static surd_status infer_seed(const sd_node *node, sd_type *type) {
 }
 
 static const sd_op seed = {
-    .info = {"seed"}, .infer = infer_seed, .vjp = reshape_vjp, .lower = lower_reshape};
+    .info = {.name = "seed"}, .infer = infer_seed, .vjp = reshape_vjp, .lower = lower_reshape};
 
 surd_value *sd_expect_seed(surd_value *x, const surd_value *like) {
     return x && x->shape != like->shape ? sd_emit_shaped(&seed, x, like->shape) : x;

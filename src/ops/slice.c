@@ -40,12 +40,12 @@ static void pad_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
 }
 
 static const sd_op pad = {
-    .info = {"pad"}, .kind = SD_OP_PAD, .infer = sd_infer_window, .vjp = pad_vjp};
+    .info = {.name = "pad"}, .kind = SD_OP_PAD, .infer = sd_infer_window, .vjp = pad_vjp};
 
 static void slice_vjp(surd_value *y, surd_value *dy, surd_value **dx) { dx[0] = undo(&pad, y, dy); }
 
 const sd_op sd_op_slice = {
-    .info = {"slice"}, .infer = infer_slice, .vjp = slice_vjp, .lower = lower_slice};
+    .info = {.name = "slice"}, .infer = infer_slice, .vjp = slice_vjp, .lower = lower_slice};
 
 static sd_dim from_either_end(sd_dims *dims, sd_dim index, sd_dim extent) {
     if (sd_dim_is_nonnegative(dims, index)) return index;
