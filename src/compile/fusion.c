@@ -138,7 +138,7 @@ static bool gather(fuser *f, const sd_node *root) {
 
 static bool rows_fit_in_cache(const sd_shape *domain, sd_axes over) {
     int64_t run = 1;
-    for (int64_t i = domain->rank - 1; !sd_has_axis(over, i); i--) run *= domain->dims[i];
+    for (int64_t i = domain->rank - 1; i >= 0 && !sd_has_axis(over, i); i--) run *= domain->dims[i];
     int64_t slab = sd_shape_count_over(domain, over) * sd_min(run, SHORTEST_RUN);
     return slab <= SMALL_DOMAIN ||
            (slab <= LONGEST_ROW && slab * FEWEST_LONG_ROWS <= sd_shape_count(domain));

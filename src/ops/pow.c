@@ -48,14 +48,15 @@ static bool is_monomial(const surd_value *y, int *degree) {
 /* factor * x^degree */
 static surd_value *monomial(surd_value *x, int degree, double factor) {
     if (degree == 0 || factor == 0) return sd_like(x, factor);
+    surd_dtype dtype = x->dtype;
     bool rounds_once = abs(degree) == 1 || (degree == 2 && factor == 1);
     surd_value *square = rounds_once ? x : sd_cast(x, SURD_F64), *product = NULL;
-    for (int left = abs(degree); left && square; left /= 2) {
+    for (int left = abs(degree); left; left /= 2) {
         if (left % 2) product = product ? surd_mul(product, square) : square;
         if (left > 1) square = surd_mul(square, square);
     }
     surd_value *scale = sd_like(product, factor);
-    return sd_cast(degree < 0 ? surd_div(scale, product) : surd_mul(scale, product), x->dtype);
+    return sd_cast(degree < 0 ? surd_div(scale, product) : surd_mul(scale, product), dtype);
 }
 
 /* NULL if the general form has to do. */
