@@ -141,10 +141,10 @@ static number pow_grad_term(opcode op, surd_dtype t, double x, double y, double 
 }
 
 static number float_pow(surd_dtype t, double x, double y, bool literal_exponent) {
+    if (x == 1 || y == 0) return exactly(1); /* glibc makes an exception of signalling NaNs */
     if (literal_exponent && y == 2) return exactly(x * x);
     if (literal_exponent && y == -1) return exactly(1 / x);
-    if ((literal_exponent && y == 1) || x == 0 || y == 0 || isinf(x) || isinf(y))
-        return exactly(pow(x, y));
+    if ((literal_exponent && y == 1) || x == 0 || isinf(x) || isinf(y)) return exactly(pow(x, y));
     return within(t, CLOSE, pow(x, y));
 }
 
