@@ -294,7 +294,7 @@ static sd_axes fastest_axis(const sd_tiling *t) {
     for (int i = 0; i < t->domain.rank; i++)
         if (t->task.dims[t->order[i]] > t->tile.dims[t->order[i]]) return sd_axis(t->order[i]);
     /* Each task is one tile, and tasks are numbered along the last axis first. */
-    for (int64_t i = t->domain.rank - 1; i >= 0; i--)
+    for (int i = (int)t->domain.rank - 1; i >= 0; i--)
         if (sd_has_axis(t->looped, i)) return sd_axis(i);
     return 0;
 }

@@ -90,7 +90,7 @@ static sd_shape choose_tile(const sd_step *step, int64_t points) {
     int64_t height = sd_shape_count(&tile), run = 1;
     bool is_tall = height > 1 && tile.dims[tile.rank - 1] == 1;
     int64_t least = is_tall ? sd_max(SHORTEST_RUN, sd_min(TALL_TILE / height, LONGEST_RUN)) : 0;
-    for (int64_t i = tile.rank - 1; i >= 0; run *= tile.dims[i--]) {
+    for (int i = (int)tile.rank - 1; i >= 0; run *= tile.dims[i--]) {
         int64_t extent = loop->domain.dims[i];
         int64_t fitting = points / sd_shape_count_over(&tile, ~sd_axis(i));
         fitting = sd_max(fitting, sd_max(tile.dims[i], least / run));

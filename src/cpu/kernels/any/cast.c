@@ -5,6 +5,7 @@
 #include <math.h>
 
 #define IS_REAL (ELEMENT_DTYPE >= SURD_F32)
+#define IS_FLOAT32 (IS_REAL && sizeof(element) == sizeof(float))
 #define IS_SIGNED (ELEMENT_DTYPE <= SURD_I64)
 #define GREATEST (UINT64_MAX >> (64 - 8 * sizeof(element) + IS_SIGNED))
 #define LEAST (IS_SIGNED ? -(int64_t)GREATEST - 1 : 0)
@@ -93,7 +94,7 @@ enum { CHUNK = 256 };
 
 SD_INLINE void to_half(const sd_map_args *args, store_half_fn store) {
     uint16_t *out = args->out[0];
-    if (ELEMENT_DTYPE == SURD_F32) {
+    if (IS_FLOAT32) {
         narrow(out, args->in[0], args->count, store);
         return;
     }
@@ -126,7 +127,7 @@ void SD_FOR_TYPE(sd_enter_casts)(sd_kernels *table) {
     table->cast[SURD_U64][ELEMENT_DTYPE] = from_u64;
     table->cast[SURD_F32][ELEMENT_DTYPE] = from_f32;
     table->cast[SURD_F64][ELEMENT_DTYPE] = from_f64;
-    if (ELEMENT_DTYPE == SURD_F32) {
+    if (IS_FLOAT32) {
         table->cast[SURD_F16][SURD_F32] = from_f16;
         table->cast[SURD_BF16][SURD_F32] = from_bf16;
     }

@@ -12,7 +12,7 @@ SD_INLINE element truncated_quotient(element a, element b) {
 }
 
 SD_INLINE element floor_div(element a, element b) {
-    element divisor = (b == 0) | is_minus_one(b) ? 1 : b;
+    element divisor = ((b == 0) | is_minus_one(b)) ? 1 : b;
     element quotient = truncated_quotient(a, divisor), remainder = sub(a, mul(quotient, divisor));
     quotient = sub(quotient, (remainder != 0) & (is_negative(remainder) != is_negative(divisor)));
     quotient = is_minus_one(b) ? sub(0, a) : quotient;
@@ -61,7 +61,7 @@ static void pow_lanes(element *out, const element *x, const element *y, int64_t 
         /* Below zero only the parity counts, and only for the bases 1 and -1. */
         bool is_fraction = is_negative(y[i]);
         base[i] = x[i];
-        exponent[i] = is_fraction ? y[i] & 1 : y[i];
+        exponent[i] = is_fraction ? (y[i] & 1) : y[i];
         result[i] = !is_fraction | (x[i] == 1) | is_minus_one(x[i]);
         bits |= exponent[i];
     }

@@ -79,6 +79,7 @@ enum { LANE_BITS = 0 };
 
 _Static_assert(VR_LANES == 1 << LANE_BITS, "one exchange per bit of a lane's number");
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): only with one lane is nothing written */
 SD_INLINE void transpose(vr rows[VR_LANES]) {
     UNROLLED for (int bit = 0; bit < LANE_BITS; bit++) {
         UNROLLED for (int i = 0; i < VR_LANES; i++) {
