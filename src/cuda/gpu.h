@@ -19,7 +19,7 @@ typedef struct {
 /* Each part has a lock, which guards the rest of it. */
 typedef struct {
     surd_device base;
-    char name[16], description[192];
+    char name[24], description[192];
     int ordinal, handle;
     int architecture; /* as in 90 for sm_90 */
     size_t memory_bytes;
