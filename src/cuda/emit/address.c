@@ -60,9 +60,13 @@ void sd_write_thread(sd_writer *w) {
     SD_LINE(w, "typedef i%d integer;", bits);
     SD_LINE(w, "const natural %s_thread = threadIdx.x %% %d, %s_thread = threadIdx.x / %d %% %d;",
             last_name, last->threads, other_name, last->threads, other->threads);
-    SD_LINE(w, "const natural %s_block = blockIdx.x %% %" PRId64 ", %s_block = %s;", last_name,
-            last->blocks, other_name,
-            other->blocks > 1 ? sd_phrase_of("blockIdx.x / %" PRId64, last->blocks).s : "0");
+    if (other->blocks == 1)
+        SD_LINE(w, "const natural %s_block = blockIdx.x, %s_block = 0;", last_name, other_name);
+    else
+        SD_LINE(w,
+                "const natural %s_block = blockIdx.x %% %" PRId64
+                ", %s_block = blockIdx.x / %" PRId64 ";",
+                last_name, last->blocks, other_name, last->blocks);
     write_alignment_check(w);
 }
 

@@ -8,30 +8,29 @@
 enum { SIDE = 16, PATCH = 4, TILE = SIDE * PATCH, DEPTH = 16 };
 
 /* A thin product would leave most of a tile empty, so it goes as a loop that sums over k. False
- * if that takes too many axes. `accesses` are for a, b and c. */
+ * if that takes too many axes. `accesses` and `axes` are for a, b and c. */
 static bool as_loop(const sd_dot *dot, sd_loop *loop, sd_access *accesses, sd_axes axes[3]) {
-    int64_t c_stride = sd_shape_count(&dot->batch) * dot->m * dot->n;
-    for (int64_t i = 0; i < dot->batch.rank + 3; i++) {
-        int64_t past = i - dot->batch.rank;
-        int64_t extent = past < 0    ? dot->batch.dims[i]
-                         : past == 0 ? dot->m
-                         : past == 1 ? dot->n
-                                     : dot->k;
-        if (extent == 1) continue;
+    struct {
+        int64_t extent, strides[3];
+    } all[SURD_MAX_RANK + 3] = {{dot->k, {dot->a.column, dot->b.row, 0}},
+                                {dot->n, {0, dot->b.column, 1}},
+                                {dot->m, {dot->a.row, 0, dot->n}}};
+    int count = 3;
+    for (int64_t i = dot->batch.rank - 1; i >= 0; i--, count++) {
+        all[count].extent = dot->batch.dims[i];
+        all[count].strides[0] = dot->a.batch[i];
+        all[count].strides[1] = dot->b.batch[i];
+        all[count].strides[2] = all[count - 1].strides[2] * all[count - 1].extent;
+    }
+    while (count--) {
+        if (all[count].extent == 1) continue;
         if (loop->domain.rank == SURD_MAX_RANK) return false;
         int64_t axis = loop->domain.rank++;
-        loop->domain.dims[axis] = extent;
-        c_stride = past == 2 ? 0 : c_stride / extent;
-        accesses[0].strides[axis] = past < 0    ? dot->a.batch[i]
-                                    : past == 0 ? dot->a.row
-                                    : past == 2 ? dot->a.column
-                                                : 0;
-        accesses[1].strides[axis] = past < 0    ? dot->b.batch[i]
-                                    : past == 1 ? dot->b.column
-                                    : past == 2 ? dot->b.row
-                                                : 0;
-        accesses[2].strides[axis] = c_stride;
-        for (int n = 0; n < 3; n++) axes[n] |= accesses[n].strides[axis] ? sd_axis(axis) : 0;
+        loop->domain.dims[axis] = all[count].extent;
+        for (int n = 0; n < 3; n++) {
+            accesses[n].strides[axis] = all[count].strides[n];
+            if (all[count].strides[n]) axes[n] |= sd_axis(axis);
+        }
     }
     return true;
 }
@@ -86,37 +85,39 @@ static void write_panel(sd_code *code, const sd_dot *dot, const char *name, cons
     sd_code_line(code, "const bool inside = %s + i < %" PRId64 " && depth + d < %" PRId64 ";",
                  start, extent, dot->k);
     sd_code_line(code,
-                 "%s_panel[d][i] = inside ? %s[(%s + i) * %" PRId64 " + (depth + d) * %" PRId64
-                 "] : 0;",
-                 name, name, start, stride, depth_stride);
+                 "%s_panel[d][i / %d].lane[i %% %d] = inside ? %s[(%s + i) * %" PRId64
+                 " + (depth + d) * %" PRId64 "] : 0;",
+                 name, PATCH, PATCH, name, start, stride, depth_stride);
     sd_code_line(code, "}");
 }
 
 static void open_patch(sd_code *code) {
     sd_code_line(code, "#pragma unroll");
     sd_code_line(code, "for (int e = 0; e < %d; e++) {", PATCH * PATCH);
-    sd_code_line(
-        code, "const int i = e / %d * %d + threadIdx.x / %d, j = e %% %d * %d + threadIdx.x %% %d;",
-        PATCH, SIDE, SIDE, PATCH, SIDE, SIDE);
+    sd_code_line(code, "const int i = e / %d, j = e %% %d;", PATCH, PATCH);
 }
 
 static void write_tile(sd_code *code, const sd_dot *dot) {
+    sd_code_line(code, "const int down = threadIdx.x / %d, along = threadIdx.x %% %d;", SIDE, SIDE);
     sd_code_line(code, "T sums[%d] = {};", PATCH * PATCH);
     sd_code_line(code, "for (i64 depth = 0; depth < %" PRId64 "; depth += %d) {", dot->k, DEPTH);
     sd_code_line(code, "__syncthreads();");
     write_panel(code, dot, "left", "top", dot->m, dot->a.row, dot->a.column);
     write_panel(code, dot, "right", "side", dot->n, dot->b.column, dot->b.row);
     sd_code_line(code, "__syncthreads();");
-    sd_code_line(code, "#pragma unroll 2");
+    sd_code_line(code, "#pragma unroll 4");
     sd_code_line(code, "for (int d = 0; d < %d; d++) {", DEPTH);
+    sd_code_line(code, "const pack<T, %d> x = left_panel[d][down], y = right_panel[d][along];",
+                 PATCH);
     open_patch(code);
-    sd_code_line(code, "sums[e] = multiply_add(left_panel[d][i], right_panel[d][j], sums[e]);");
+    sd_code_line(code, "sums[e] = multiply_add(x.lane[i], y.lane[j], sums[e]);");
     for (int i = 0; i < 3; i++) sd_code_line(code, "}");
     open_patch(code);
-    sd_code_line(code, "if (top + i < %" PRId64 " && side + j < %" PRId64 ")", dot->m, dot->n);
+    sd_code_line(code, "const i64 row = top + down * %d + i, column = side + along * %d + j;",
+                 PATCH, PATCH);
+    sd_code_line(code, "if (row < %" PRId64 " && column < %" PRId64 ")", dot->m, dot->n);
     sd_code_line(code,
-                 "  ((T *)a.p[2])[(batch * %" PRId64 " + top + i) * %" PRId64
-                 " + side + j] = sums[e];",
+                 "  ((T *)a.p[2])[(batch * %" PRId64 " + row) * %" PRId64 " + column] = sums[e];",
                  dot->m, dot->n);
     sd_code_line(code, "}");
 }
@@ -128,8 +129,8 @@ static bool launch_tiles(sd_generator *g, const sd_step *step) {
     sd_code code = {0};
     sd_code_line(&code, "typedef %s T;", sd_gen_type(dot->dtype));
     /* The odd length spreads a column over the banks. */
-    sd_code_line(&code, "__shared__ T left_panel[%d][%d];", DEPTH, TILE + 1);
-    sd_code_line(&code, "__shared__ T right_panel[%d][%d];", DEPTH, TILE + 1);
+    sd_code_line(&code, "__shared__ pack<T, %d> left_panel[%d][%d];", PATCH, DEPTH, SIDE + 1);
+    sd_code_line(&code, "__shared__ pack<T, %d> right_panel[%d][%d];", PATCH, DEPTH, SIDE + 1);
     sd_code_line(&code, "for (i64 tile = blockIdx.x; tile < %" PRId64 "; tile += gridDim.x) {",
                  tiles);
     sd_code_line(&code, "const i64 batch = tile / %" PRId64 ";", down * across);

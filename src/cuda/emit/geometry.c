@@ -10,12 +10,14 @@ enum {
     ENOUGH_BLOCKS = 1024,
     ENOUGH_THREADS = ENOUGH_BLOCKS * SD_BLOCK,
     FEWEST_BLOCKS = ENOUGH_BLOCKS / 4,
-    LARGEST_BLOCK = 512,  /* which leaves a thread 128 registers */
-    VALUE_REGISTERS = 64, /* of those, for what is loaded or held */
-    UNROLLED_COST = 640,  /* in additions: a bound on the size of the code */
-    SMALL_DOMAIN = 8192,  /* elements, which are quicker done by a thread each */
+    LARGEST_BLOCK = 512,     /* which leaves a thread 128 registers */
+    VALUE_REGISTERS = 64,    /* of those, for what is loaded or held */
+    UNROLLED_COST = 640,     /* in additions: a bound on the size of the code */
+    SMALL_DOMAIN = 8192,     /* elements, which are quicker done by a thread each */
+    ONE_BLOCK_DOMAIN = 4096, /* which one block sums in less time than a second launch takes */
     CACHED_DOMAIN = 1 << 20,
-    USUAL_ELEMENTS = 16, /* that a thread has in hand */
+    BLOCK_ELEMENTS = 2048, /* that make a block worth starting */
+    USUAL_ELEMENTS = 16,   /* that a thread has in hand */
     MOST_ELEMENTS = 32,
     LONGEST_CHUNK_RUN = 16, /* trips that add to one accumulator */
     LONGEST_TILE_RUN = 64,
@@ -27,7 +29,7 @@ typedef struct {
     int64_t cost, hoisted_cost;
     int64_t loaded_bytes;
     int64_t streaming_registers, holding_registers;
-    bool folds_along, folds_columns, folds_rows_together;
+    bool folds_along, folds_columns, folds_rows_together, suits_one_block;
 } demand;
 
 static int64_t registers_of(const sd_instr *instr) {
@@ -67,6 +69,8 @@ static demand measure(const sd_kernel *k) {
         d.holding_registers = sd_max(d.holding_registers, registers_in_phase(k, phase));
     d.holding_registers += columns;
     d.folds_columns = columns > 0;
+    d.suits_one_block = d.folds_rows_together && k->outer.axes &&
+                        sd_shape_count(&k->pass.loop.domain) <= ONE_BLOCK_DOMAIN;
     return d;
 }
 
@@ -80,9 +84,8 @@ static int power_covering(int64_t count, int limit) {
 }
 
 /* How many inner points a thread can have in hand. */
-static int64_t most_elements(const demand *d, int64_t registers) {
-    int64_t fitting = sd_min(VALUE_REGISTERS / sd_max(registers, 1), UNROLLED_COST / d->cost);
-    return clamp(fitting, 1, MOST_ELEMENTS);
+static int64_t most_elements(int64_t registers, int64_t copies_of_code) {
+    return clamp(sd_min(VALUE_REGISTERS / sd_max(registers, 1), copies_of_code), 1, MOST_ELEMENTS);
 }
 
 static int64_t last_extent(const sd_kernel *k) {
@@ -154,29 +157,34 @@ static int fewest_row_threads(const sd_kernel *k, int usual) {
                           SD_WARP / power_covering(last_extent(k) / lanes_of(k), SD_WARP));
 }
 
-static bool fills_card(const sd_kernel *k) {
-    return k->outer.units >= ENOUGH_THREADS / k->inner.threads;
+static bool has_enough_threads(const sd_kernel *k, const demand *d) {
+    return k->outer.units >= (d->suits_one_block ? SD_BLOCK : ENOUGH_THREADS) / k->inner.threads;
 }
 
 /* Spreads a row so that it is one chunk. False if it is too long for that. */
 static bool hold_rows(sd_kernel *k, const demand *d) {
-    int64_t most = most_elements(d, d->holding_registers);
+    int64_t most = most_elements(d->holding_registers, UNROLLED_COST / d->cost);
     set_lanes(k, choose_lanes(k, most));
     sd_side *row = &k->inner;
     int64_t usual = sd_max(sd_min(most, USUAL_ELEMENTS) / lanes_of(k), 1);
-    row->threads = fewest_row_threads(k, 4);
+    row->threads = fewest_row_threads(k, lanes_of(k) > 1 ? 4 : 8);
     while (row->threads * usual < row->units && row->threads < most_row_threads(k, LARGEST_BLOCK))
         row->threads *= 2;
-    while (!fills_card(k) && row->threads < sd_min(row->units, most_row_threads(k, SD_BLOCK)))
+    while (!has_enough_threads(k, d) &&
+           row->threads < sd_min(row->units, most_row_threads(k, SD_BLOCK)))
         row->threads *= 2;
     int64_t unroll = sd_ceil_div(row->units, row->threads);
     k->unroll = (int)sd_min(unroll, MOST_ELEMENTS);
     k->loads_early = d->holding_registers <= VALUE_REGISTERS;
-    return unroll * lanes_of(k) <= most;
+    /* A row that is not held has its code repeated too, in each phase. */
+    return unroll * lanes_of(k) <=
+           sd_max(most, most_elements(d->holding_registers, k->phase_count));
 }
 
 static void stream_rows(sd_kernel *k, const demand *d, int block) {
-    int64_t most = most_elements(d, d->streaming_registers * (d->folds_columns ? 2 : 1));
+    int64_t most =
+        most_elements(d->streaming_registers + (d->folds_columns ? d->holding_registers : 0),
+                      UNROLLED_COST / d->cost);
     set_lanes(k, choose_lanes(k, most));
     sd_side *row = &k->inner;
     int lanes = lanes_of(k);
@@ -194,7 +202,8 @@ static void stream_rows(sd_kernel *k, const demand *d, int block) {
     int64_t longest = d->folds_columns ? 1 : LONGEST_CHUNK_RUN;
     int64_t runs = sd_ceil_div(row->units, unroll);
     row->threads = power_covering(sd_min(runs, fewest_row_threads(k, SD_WARP)), limit);
-    while (row->threads < sd_min(runs, limit) && (!fills_card(k) || runs > row->threads * longest))
+    while (row->threads < sd_min(runs, limit) &&
+           (!has_enough_threads(k, d) || runs > row->threads * longest))
         row->threads *= 2;
     /* Equal chunks leave the fewest threads idle. */
     int64_t chunks = sd_ceil_div(runs, row->threads);
@@ -202,16 +211,19 @@ static void stream_rows(sd_kernel *k, const demand *d, int block) {
     k->loads_early = d->streaming_registers <= VALUE_REGISTERS;
 }
 
-static void choose_block(sd_kernel *k) {
+static void choose_block(sd_kernel *k, const demand *d) {
     sd_side *rows = &k->outer;
     int per_row = k->inner.threads;
     int fewest = (int)sd_max(SD_WARP / per_row, 1);
     if (!k->inner_is_last)
         fewest = (int)sd_max(fewest, LARGEST_BLOCK / most_row_threads(k, LARGEST_BLOCK));
-    rows->threads = (int)sd_max(power_covering(rows->units, SD_BLOCK / per_row), fewest);
-    int64_t chunks = sd_ceil_div(k->inner.units, (int64_t)per_row * k->unroll);
+    int block = d->suits_one_block ? LARGEST_BLOCK : SD_BLOCK;
+    rows->threads = (int)sd_max(power_covering(rows->units, block / per_row), fewest);
+    if (d->suits_one_block) return;
+    int64_t splits =
+        k->pass.loop.row_axes ? 1 : sd_ceil_div(k->inner.units, (int64_t)per_row * k->unroll);
     while (rows->threads > fewest && rows->threads * per_row > 2 * SD_WARP &&
-           sd_ceil_div(rows->units, rows->threads) * chunks < FEWEST_BLOCKS)
+           sd_ceil_div(rows->units, rows->threads) * splits < FEWEST_BLOCKS)
         rows->threads /= 2;
 }
 
@@ -234,11 +246,15 @@ static void choose_grid(sd_kernel *k, const demand *d) {
         splits = sd_max(sd_ceil_div(4 * ENOUGH_BLOCKS, tiles), chunks / 4);
     share(&k->inner, chunks, sd_min(splits, INT32_MAX));
 
-    int64_t blocks = tiles;
-    if (d->folds_rows_together) {
+    int64_t elements = k->outer.threads * k->outer.lanes * k->inner.lanes *
+                       sd_ceil_div(k->inner.units, k->inner.blocks);
+    int64_t blocks = sd_max(tiles / sd_max(BLOCK_ELEMENTS / elements, 1), 4 * ENOUGH_BLOCKS);
+    if (d->suits_one_block) {
+        blocks = 1;
+    } else if (d->folds_rows_together) {
         /* A block leaves a row of partial results, so it should have taken many. */
         int64_t wanted = sd_ceil_div(ENOUGH_BLOCKS, k->inner.blocks);
-        if (d->folds_columns) wanted = clamp(k->outer.units / 16, wanted / 4, wanted);
+        if (d->folds_columns) wanted = clamp(k->outer.units / 32, wanted / 4, wanted);
         blocks = sd_max(wanted, sd_ceil_div(tiles, LONGEST_TILE_RUN));
     }
     share(&k->outer, tiles, sd_min(blocks, INT32_MAX / k->inner.blocks));
@@ -248,7 +264,7 @@ void sd_kernel_shape(sd_kernel *k) {
     demand d = measure(k);
     bool reduces = k->pass.loop.row_axes != 0;
     if (!reduces || !hold_rows(k, &d)) stream_rows(k, &d, reduces ? LARGEST_BLOCK : SD_BLOCK);
-    choose_block(k);
+    choose_block(k, &d);
     choose_grid(k, &d);
     for (int i = 0; i < k->pass.loop.count; i++)
         if (k->sites[i].fold == SD_FOLD_COLUMN && !sd_kernel_holds_rows(k))

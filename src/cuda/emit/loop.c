@@ -1,7 +1,12 @@
 /* Cuts a loop into passes that each suit one kernel, and finishes the sinks that span blocks. */
 #include "cuda/emit/kernel.h"
 
-#include <string.h>
+/* A row that is not held is computed afresh in each phase, so the work grows as their square. */
+enum { MOST_UNHELD_PHASES = 6 };
+
+static bool has_too_many_phases(const sd_kernel *k) {
+    return !sd_kernel_holds_rows(k) && k->phase_count > MOST_UNHELD_PHASES + 1;
+}
 
 static int64_t part_count(const sd_kernel *k, sd_fold fold) {
     if (fold == SD_FOLD_ROW) return k->inner.blocks;
@@ -58,15 +63,26 @@ static bool mark_postponed(const sd_kernel *k, bool *postponed) {
         postponed[i] = k->sites[i].fold == SD_FOLD_OTHER || sd_pass_overwrites(&k->pass, instr);
         keeps_any |= sd_instr_writes(instr) && !postponed[i];
     }
+    for (int i = 0; has_too_many_phases(k) && i < loop->count; i++)
+        postponed[i] |= k->sites[i].phase >= MOST_UNHELD_PHASES;
     /* Sinks of one form, on their own, always suit a kernel. */
     for (int i = 0; first && !keeps_any && i < loop->count; i++)
         postponed[i] = loop->instrs[i].axes != first->axes || loop->instrs[i].over != first->over;
-    return first != NULL;
+    return first || has_too_many_phases(k);
 }
 
-/* The later pass loads the row reductions that it needs, which the earlier one stores. */
-static bool split(sd_generator *g, const sd_step *pass, const bool *postponed, sd_step *now,
+/* Whether a value that the later pass needs comes to it through the scratch. */
+static bool is_handed_on(const sd_kernel *k, int instr) {
+    sd_instr_kind kind = k->pass.loop.instrs[instr].kind;
+    if (!has_too_many_phases(k)) return kind == SD_INSTR_REDUCE;
+    const sd_site *site = &k->sites[instr];
+    return site->level == SD_LEVEL_INNER && site->phase < MOST_UNHELD_PHASES &&
+           !sd_instr_accesses(&k->pass.loop.instrs[instr]);
+}
+
+static bool split(sd_generator *g, const sd_kernel *k, const bool *postponed, sd_step *now,
                   sd_step *later) {
+    const sd_step *pass = &k->pass;
     sd_arena *arena = &g->step_arena;
     int count = pass->loop.count;
     sd_step storing, loading;
@@ -80,19 +96,19 @@ static bool split(sd_generator *g, const sd_step *pass, const bool *postponed, s
         sd_instr *instr = &loading.loop.instrs[i];
         is_kept[i] = !postponed[i];
         if (sd_instr_writes(instr) ? !postponed[i] : !is_needed[i]) continue;
-        if (instr->kind == SD_INSTR_REDUCE) {
-            sd_access rows = sd_pass_scratch(g, &pass->loop.domain, instr->axes, instr->dtype, 1);
+        if (is_handed_on(k, i)) {
+            sd_access held = sd_pass_scratch(g, &pass->loop.domain, instr->axes, instr->dtype, 1);
             sd_instr store = {.kind = SD_INSTR_STORE,
                               .dtype = instr->dtype,
                               .axes = instr->axes,
                               .operand_count = 1,
                               .operands = {i}};
-            is_kept[sd_pass_append(&storing, store, rows)] = true;
+            is_kept[sd_pass_append(&storing, store, held)] = true;
             *instr = (sd_instr){.kind = SD_INSTR_LOAD,
                                 .dtype = store.dtype,
                                 .axes = store.axes,
                                 .access = loading.access_count};
-            loading.accesses[loading.access_count++] = rows;
+            loading.accesses[loading.access_count++] = held;
         }
         for (int n = 0; n < instr->operand_count; n++) is_needed[instr->operands[n]] = true;
     }
@@ -111,7 +127,7 @@ bool sd_gen_loop(sd_generator *g, const sd_step *step) {
         sd_kernel_shape(&k);
         if (!mark_postponed(&k, postponed)) return launch_kernel(g, &k);
         sd_step now;
-        if (!split(g, &k.pass, postponed, &now, &pass) || !sd_gen_loop(g, &now)) return false;
+        if (!split(g, &k, postponed, &now, &pass) || !sd_gen_loop(g, &now)) return false;
     }
     return true;
 }
