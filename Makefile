@@ -4,6 +4,10 @@
 #   make test            all the tests; TESTS=property runs those whose names match
 #   make demo            trains a classifier of handwritten digits
 #   make ulp-exhaustive  measures the unary float32 functions on every input
+#   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
+#   make cuda-compile    the CUDA tests, and then their kernels through the real NVRTC and ptxas
+#   make gpu-check       tests and timings on a GPU; it installs nothing. PYTHON must have PyTorch
+#   make gpu-rehearsal   the same through the emulator, at tiny sizes
 #   make lint, make format, make clean
 #
 # OPTIONS goes to CMake, as in `make OPTIONS=-DSURD_WERROR=ON`.
@@ -20,6 +24,7 @@ clang_format = "$$(command -v clang-format-14 || command -v clang-format)"
 sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
 
 .PHONY: all test demo ulp-exhaustive lint format clean configure-tests
+.PHONY: cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .NOTPARALLEL:
 
 all:
@@ -43,6 +48,25 @@ test: configure-tests
 
 ulp-exhaustive: configure-tests
 	cmake --build build -j $(JOBS) --target ulp-exhaustive
+
+cuda-emulator: configure-tests
+	cmake --build build -j $(JOBS) --target cuda-emulator surd_command
+
+# The tests leave their sources in build/cuda-sources. CI has just run them, and sets KEPT.
+cuda-compile: configure-tests
+ifndef KEPT
+	rm -f build/cuda-sources/*.cu
+	$(MAKE) test TESTS=^cuda_
+endif
+	toolkit=$$(tools/cuda_toolkit.sh build/cuda-toolkit) && \
+	    $(python) -B tests/cuda/toolkit/check.py --jobs $(JOBS) "$$toolkit" build
+
+gpu-check:
+	@$(or $(PYTHON),python3) -B tests/cuda/gpu_check.py
+
+gpu-rehearsal: cuda-emulator
+	@LD_LIBRARY_PATH=$(CURDIR)/build/cuda-emulator \
+	    $(or $(PYTHON),python3) -B tests/cuda/gpu_check.py --rehearse
 
 $(LINT)/installed: tools/lint-requirements.txt
 	@$(REQUIRE) venv

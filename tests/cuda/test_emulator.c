@@ -133,7 +133,8 @@ static void barriers_and_shuffles_work(void) {
 }
 
 static void memory_starts_poisoned(void) {
-    EXPECT(isnan(read_y(0, one)));
+    OK(cuMemsetD8Async(y, 0, sizeof(float), one));
+    EXPECT(read_y(0, one) == 0 && isnan(read_y(1, one)));
     OK(cuMemsetD8Async(y, 0, BYTES, one));
     launch("stale_shared", one);
     for (int i = 0; i < COUNT; i++) EXPECT(isnan(read_y(i, one)));

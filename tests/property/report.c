@@ -6,8 +6,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { FAILURES_SHOWN = 3 };
+/* About how much longer a case takes on a device for which its kernels have to be compiled. */
+enum { COMPILED_COST = 100 };
 
 bool configure(void) {
     const char *filter = getenv("SURD_TEST_FILTER");
@@ -52,6 +55,8 @@ static void print_case(const program *p) {
 bool run_series(profile kind, int count, int quick_count, bool (*check)(const program *)) {
     uint64_t first = setting("SURD_TEST_SEED", 1);
     int usual = getenv("SURD_TEST_SEED") ? 1 : getenv("SURD_TEST_QUICK") ? quick_count : count;
+    if (!getenv("SURD_TEST_SEED") && strcmp(surd_device_name(test_device()), "cpu") != 0)
+        usual = 1 + usual / COMPILED_COST;
     uint64_t cases = setting("SURD_TEST_COUNT", (uint64_t)usual);
     static program p;
     int failures = 0;

@@ -2,7 +2,7 @@
  *
  *   SURD_TEST_SEED     the first seed of each series
  *   SURD_TEST_COUNT    how many cases each series has; 1 if only a seed is given
- *   SURD_TEST_DEVICE   where programs run; "cpu" by default
+ *   SURD_TEST_DEVICE   where programs run; "cpu" by default. Others get fewer cases
  *   SURD_TEST_FILTER   a pattern for the names of the series to run, as in "*large*"
  *   SURD_TEST_VERBOSE  lists each program before it runs, for a failure that ends the process
  *   SURD_TEST_QUICK    fewer cases, for sanitizers and emulators */

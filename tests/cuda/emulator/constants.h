@@ -56,7 +56,7 @@
 /* CU_STREAM_LEGACY and CU_STREAM_PER_THREAD, as numbers. */
 enum { EMU_LEGACY_STREAM = 1, EMU_PER_THREAD_STREAM = 2 };
 
-/* No header has these, so the test asks the compiler. */
+/* From the programming guide; no header has them. */
 enum { MAX_BLOCK_THREADS = 1024, MAX_PARAMETER_BYTES = 4096 };
 
 #endif

@@ -110,6 +110,9 @@ typedef struct allocation {
     size_t bytes;
     sd_cu_context context;
     bool pinned;
+    /* Until its first use it holds this many zeros and then poison, and takes no memory. */
+    bool used;
+    size_t zeros;
     struct history *history;
 } allocation;
 

@@ -32,6 +32,12 @@ static void protect(const allocation *a, int access) {
     emu_require(mprotect(mapping(a), mapped_bytes(a), access) == 0, "mprotect");
 }
 
+static void make_usable(allocation *a) {
+    protect(a, PROT_READ | PROT_WRITE);
+    if (!a->used) memset(a->start + a->zeros, POISON, a->bytes - a->zeros);
+    a->used = true;
+}
+
 static bool holds(const allocation *a, const void *address, size_t bytes) {
     size_t offset = (uintptr_t)address - (uintptr_t)a->start;
     return offset < a->bytes && bytes <= a->bytes - offset;
@@ -48,7 +54,7 @@ static allocation *open_anywhere(const void *address, size_t bytes) {
         if (holds(a, address, bytes)) return a;
     allocation *a = find(address, bytes);
     if (!a) return NULL;
-    if (!a->pinned) protect(a, PROT_READ | PROT_WRITE);
+    if (!a->pinned) make_usable(a);
     a->next_open = opened;
     return opened = a;
 }
@@ -88,9 +94,7 @@ static char *allocate(size_t bytes, bool pinned) {
     *a = (allocation){
         .next = live, .bytes = bytes, .context = emu_current_context(), .pinned = pinned};
     a->start = reserve(mapped_bytes(a)) + ALIGNMENT;
-    protect(a, PROT_READ | PROT_WRITE);
-    memset(a->start, POISON, bytes);
-    if (!pinned) protect(a, PROT_NONE);
+    if (pinned) make_usable(a);
     live = a;
     return a->start;
 }
@@ -173,6 +177,11 @@ typedef struct {
 static CUresult run_transfer(const void *payload) {
     const transfer *t = payload;
     const char *data = (const char *)(t + 1);
+    allocation *filled = t->fills && *data == 0 ? find(t->to, t->bytes) : NULL;
+    if (filled && !filled->used && filled->start == t->to && filled->zeros == 0) {
+        filled->zeros = t->bytes;
+        return CUDA_SUCCESS;
+    }
     const char *lost = t->from && !open_anywhere(t->from, t->bytes)         ? t->from
                        : !t->to_pageable && !open_anywhere(t->to, t->bytes) ? t->to
                                                                             : NULL;

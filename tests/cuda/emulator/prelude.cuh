@@ -77,11 +77,17 @@ struct emu_kernel {
 template <class P> P emu_parameter(void (*)(P));
 
 template <class P>
-__attribute__((no_sanitize_thread)) static void emu_call(void (*function)(), const void *parameter) {
+__attribute__((no_sanitize_thread)) static void emu_call(void (*function)(),
+                                                         const void *parameter) {
     static_assert(sizeof(P) <= 4096, "a kernel's parameters take more than 4 KB");
     ((void (*)(P))function)(*(const P *)parameter);
 }
 
 #define EMU_KERNEL(name, max_threads)                                                              \
-    {#name, (void (*)())name, emu_call<decltype(emu_parameter(name))>,                             \
-     sizeof(emu_parameter(name)), max_threads, __start_emu_shared, __stop_emu_shared},
+    {#name,                                                                                        \
+     (void (*)())name,                                                                             \
+     emu_call<decltype(emu_parameter(name))>,                                                      \
+     sizeof(emu_parameter(name)),                                                                  \
+     max_threads,                                                                                  \
+     __start_emu_shared,                                                                           \
+     __stop_emu_shared},
