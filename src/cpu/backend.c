@@ -82,7 +82,9 @@ static void *constant(const sd_executable *base, size_t buffer) {
 
 static void run_dot(const sd_step *step, const sd_gemm *gemm, const sd_launch *l) {
     char *at[3];
-    sd_locate_matrices(step, l, at);
+    for (int i = 0; i < 3; i++)
+        at[i] = (char *)l->buffers[step->accesses[i].buffer] +
+                step->accesses[i].offset * (int64_t)surd_dtype_size(step->dot.dtype);
     sd_gemm_run(gemm, at[0], at[1], at[2], l->scratch);
 }
 

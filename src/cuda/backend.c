@@ -1,5 +1,6 @@
 /* The parts of the CUDA back end, put together as an sd_backend. */
 #include "cuda/memory.h"
+#include "cuda/packing.h"
 #include "cuda/replay.h"
 #include "cuda/stream.h"
 
@@ -29,38 +30,31 @@ static surd_status launch(const sd_executable *executable, const sd_launch *l) {
     return sd_cuda_end(&queue, submit(on_gpu(executable), l, &queue));
 }
 
-/* A plan of one loop, which loads buffer 1 and stores buffer 0. It needs no scratch. */
+static surd_status launch_once(surd_device *device, const sd_plan *plan, const sd_launch *l) {
+    sd_executable *executable;
+    SD_TRY(sd_cuda_prepare(device, plan, &(surd_options){0}, &executable));
+    surd_status status = launch(executable, l);
+    sd_cuda_discard(executable);
+    return status;
+}
+
 static surd_status rearrange(const sd_elements *to, const sd_elements *from, surd_stream *stream) {
     static const surd_dtype of_size[] = {
         [1] = SURD_U8, [2] = SURD_U16, [4] = SURD_U32, [8] = SURD_U64};
-    surd_dtype dtype = of_size[to->element_size];
-    const sd_shape *shape = &to->layout.shape;
-    sd_access accesses[] = {{.buffer = 0, .writes = true}, {.buffer = 1}};
-    sd_instr instrs[] = {{.kind = SD_INSTR_LOAD, .dtype = dtype, .access = 1},
-                         {.kind = SD_INSTR_STORE, .dtype = dtype, .operand_count = 1}};
-    sd_step step = {.kind = SD_STEP_LOOP,
-                    .loop = {.instrs = instrs, .count = SD_COUNT(instrs)},
-                    .accesses = accesses,
-                    .access_count = SD_COUNT(accesses)};
-    for (int i = 0; i < shape->rank; i++) {
-        if (shape->dims[i] == 1) continue;
-        int64_t axis = step.loop.domain.rank++;
-        step.loop.domain.dims[axis] = shape->dims[i];
-        accesses[0].strides[axis] = to->layout.strides[i];
-        accesses[1].strides[axis] = from->layout.strides[i];
-        if (from->layout.strides[i]) instrs[0].axes |= sd_axis(axis);
-        instrs[1].axes |= sd_axis(axis);
+    sd_buffer buffer = {
+        .kind = SD_BUFFER_BOUND, .dtype = of_size[to->element_size], .shape = to->layout.shape};
+    sd_plan *plan = sd_calloc(1, sizeof *plan);
+    if (!plan) return SURD_E_MEMORY;
+    surd_status status = SURD_E_MEMORY;
+    if (SD_RESERVE(&plan->buffers, 2) &&
+        sd_add_copy_step(plan, buffer.dtype, 0, &to->layout, 1, &from->layout)) {
+        void *addresses[] = {to->data, from->data};
+        plan->buffers.items[0] = plan->buffers.items[1] = buffer;
+        plan->buffers.count = plan->bound_count = 2;
+        status =
+            launch_once(to->device, plan, &(sd_launch){.buffers = addresses, .stream = stream});
     }
-    sd_loop_merge_axes(&step.loop, accesses, step.access_count);
-    sd_buffer buffer = {.kind = SD_BUFFER_BOUND, .dtype = dtype, .shape = *shape, .name = ""};
-    sd_buffer buffers[] = {buffer, buffer};
-    sd_plan plan = {.buffers = {buffers, 2, 2}, .steps = {&step, 1, 1}, .bound_count = 2};
-
-    sd_executable *executable;
-    SD_TRY(sd_cuda_prepare(to->device, &plan, &(surd_options){0}, &executable));
-    void *addresses[] = {to->data, from->data};
-    surd_status status = launch(executable, &(sd_launch){.buffers = addresses, .stream = stream});
-    sd_cuda_discard(executable);
+    sd_plan_free(plan);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "cuda/executable.h"
 
 #include "cuda/memory.h"
+#include "cuda/packing.h"
 
 static bool runs_in_cublas(const sd_dot *dot) {
     sd_blas_gemm gemm;
@@ -72,6 +73,7 @@ static bool is_more_than_one_kernel(const sd_cuda_executable *e) {
 static surd_status prepare(sd_cuda_executable *e, const surd_options *options) {
     SD_TRY(load_kernels(e));
     SD_TRY(plan_dots(e));
+    e->base.scratch_bytes += e->plan->workspace_bytes;
     e->tf32 = options->tf32 != 0;
     e->is_worth_replaying = !options->no_replay && is_more_than_one_kernel(e);
     return upload_constants(e);
@@ -82,8 +84,9 @@ surd_status sd_cuda_prepare(surd_device *device, const sd_plan *plan, const surd
     sd_cuda_executable *e = sd_calloc(1, sizeof *e);
     if (!e) return SURD_E_MEMORY;
     e->gpu = sd_gpu_of(device);
-    e->plan = plan;
-    surd_status status = SD_WITHIN(e->gpu, prepare(e, options));
+    e->plan = sd_pack_operands(plan);
+    e->given_buffers = plan->buffers.count;
+    surd_status status = e->plan ? SD_WITHIN(e->gpu, prepare(e, options)) : SURD_E_MEMORY;
     if (status == SURD_OK)
         *executable = &e->base;
     else
@@ -99,8 +102,26 @@ void sd_cuda_discard(sd_executable *executable) {
         sd_cuda_leave(SURD_OK);
     }
     sd_cuda_module_free(&e->module);
+    sd_plan_free(e->plan);
     sd_arena_free(&e->arena);
     sd_free(e);
+}
+
+static char *locate(const sd_cuda_executable *e, const sd_launch *launch, int buffer) {
+    if (buffer == SD_CUDA_SCRATCH) return (char *)launch->scratch + e->plan->workspace_bytes;
+    if ((size_t)buffer < e->given_buffers) return launch->buffers[buffer];
+    return (char *)launch->scratch + e->plan->buffers.items[buffer].offset;
+}
+
+static surd_status issue_gemm(const sd_cuda_executable *e, size_t index, const sd_launch *launch,
+                              sd_cu_stream stream) {
+    const sd_step *step = &e->plan->steps.items[index];
+    char *matrices[3];
+    for (int i = 0; i < 3; i++)
+        matrices[i] = locate(e, launch, step->accesses[i].buffer) +
+                      step->accesses[i].offset * (int64_t)surd_dtype_size(step->dot.dtype);
+    return sd_blas_run(e->gpu, stream, e->gemms[index], e->tf32, matrices,
+                       locate(e, launch, SD_CUDA_SCRATCH));
 }
 
 static surd_status issue_kernel(const sd_cuda_executable *e, const sd_cuda_launch *kernel,
@@ -108,9 +129,8 @@ static surd_status issue_kernel(const sd_cuda_executable *e, const sd_cuda_launc
     sd_cu_address addresses[SD_CUDA_MAX_ARGUMENTS];
     for (int i = 0; i < kernel->argument_count; i++) {
         const sd_cuda_argument *argument = &kernel->arguments[i];
-        const void *base = argument->buffer == SD_CUDA_SCRATCH ? launch->scratch
-                                                               : launch->buffers[argument->buffer];
-        addresses[i] = sd_cuda_address(base) + (sd_cu_address)argument->offset;
+        addresses[i] =
+            sd_cuda_address(locate(e, launch, argument->buffer)) + (sd_cu_address)argument->offset;
     }
     void *parameters[] = {addresses};
     return SD_CU(cuLaunchKernel, e->kernels[kernel->kernel], kernel->grid, 1, 1, kernel->block, 1,
@@ -123,10 +143,7 @@ surd_status sd_cuda_issue(const sd_cuda_executable *e, const sd_launch *launch,
         const sd_cuda_step *step = &e->module.steps[i];
         for (int k = 0; k < step->launch_count; k++)
             SD_TRY(issue_kernel(e, &step->launches[k], launch, stream));
-        if (!e->gemms[i]) continue;
-        char *matrices[3];
-        sd_locate_matrices(&e->plan->steps.items[i], launch, matrices);
-        SD_TRY(sd_blas_run(e->gpu, stream, e->gemms[i], e->tf32, matrices, launch->scratch));
+        if (e->gemms[i]) SD_TRY(issue_gemm(e, i, launch, stream));
     }
     return SURD_OK;
 }

@@ -9,7 +9,8 @@
 typedef struct {
     sd_executable base;
     sd_gpu *gpu;
-    const sd_plan *plan;
+    sd_plan *plan;        /* with its dots' operands packed; those copies start the scratch */
+    size_t given_buffers; /* how many of its buffers a launch locates */
     bool tf32, is_worth_replaying;
     sd_cuda_module module;
     sd_cuda_code *code;

@@ -9,6 +9,7 @@ enum { MOST_DEVICES = 64 };
 static sd_gpu gpus[MOST_DEVICES];
 static int gpu_count;
 static sd_saved_error absence; /* why there is no device */
+static atomic_bool is_in_use;
 
 static surd_status describe(sd_gpu *gpu, int ordinal) {
     char model[128] = "";
@@ -79,6 +80,8 @@ surd_status sd_cuda_open(size_t ordinal, surd_device **device) {
     return SURD_OK;
 }
 
+bool sd_cuda_is_in_use(void) { return atomic_load(&is_in_use); }
+
 static _Thread_local int depth, callers_capture_mode;
 
 /* While anyone captures a graph, CUDA forbids allocating and waiting to threads that have not said
@@ -109,6 +112,7 @@ static surd_status open_context(sd_gpu *gpu) {
     SD_TRY(push(gpu));
     SD_TRY(sd_cuda_leave(SD_CU(cuStreamCreate, &gpu->chores, SD_CU_STREAM_NON_BLOCKING)));
     atomic_store(&gpu->is_open, true);
+    atomic_store(&is_in_use, true);
     return SURD_OK;
 }
 

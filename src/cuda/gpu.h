@@ -57,6 +57,9 @@ extern const sd_backend sd_cuda_backend;
 
 static inline sd_gpu *sd_gpu_of(surd_device *device) { return (sd_gpu *)device; }
 
+/* Whether any device has been opened. */
+bool sd_cuda_is_in_use(void);
+
 /* Makes the device's context current until sd_cuda_leave, which gives back `status`. Pairs nest. */
 surd_status sd_cuda_enter(sd_gpu *gpu);
 surd_status sd_cuda_leave(surd_status status);

@@ -1,5 +1,6 @@
 #include "cuda/memory.h"
 
+#include "cuda/backend.h"
 #include "cuda/stream.h"
 
 #include <string.h>
@@ -38,22 +39,37 @@ void sd_cuda_release(surd_device *device, void *block) {
     sd_cuda_leave(SURD_OK);
 }
 
-surd_status sd_cuda_check_address(surd_device *device, const void *address) {
-    sd_gpu *gpu = sd_gpu_of(device);
-    int attributes[] = {SD_CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                        SD_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    int type = 0, ordinal = 0;
-    void *values[] = {&type, &ordinal};
-    SD_TRY(SD_WITHIN(gpu, SD_CU(cuPointerGetAttributes, SD_COUNT(attributes), attributes, values,
-                                sd_cuda_address(address))));
-    if (type != SD_CU_MEMORYTYPE_DEVICE)
+/* 0 for an address that CUDA does not know, or if it cannot answer. */
+static int attribute_of(const void *address, int attribute) {
+    int value = 0;
+    void *values[] = {&value};
+    sd_cu.cuPointerGetAttributes(1, &attribute, values, sd_cuda_address(address));
+    return value;
+}
+
+static bool is_on_a_device(const void *address) {
+    return attribute_of(address, SD_CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == SD_CU_MEMORYTYPE_DEVICE;
+}
+
+bool sd_cuda_holds(const void *address) {
+    return sd_cuda_is_in_use() && is_on_a_device(address) &&
+           !attribute_of(address, SD_CU_POINTER_ATTRIBUTE_IS_MANAGED);
+}
+
+static surd_status check_address(const sd_gpu *gpu, const void *address) {
+    if (!is_on_a_device(address))
         return sd_fail(SURD_E_DEVICE,
                        "the data is not in the memory of %s; wrap host memory on the "
                        "CPU, and copy it with surd_tensor_copy",
                        gpu->name);
+    int ordinal = attribute_of(address, SD_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
     if (ordinal != gpu->ordinal)
         return sd_fail(SURD_E_DEVICE, "the data is on cuda:%d, not on %s", ordinal, gpu->name);
     return SURD_OK;
+}
+
+surd_status sd_cuda_check_address(surd_device *device, const void *address) {
+    return SD_WITHIN(sd_gpu_of(device), check_address(sd_gpu_of(device), address));
 }
 
 /* Gives the next stage, once it is free. This and the two below need the staging lock. */

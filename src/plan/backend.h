@@ -95,11 +95,4 @@ static inline size_t sd_workspace_bytes(const sd_plan *plan, const sd_executable
 /* Fills in the addresses of the buffers that are not bound. */
 sd_launch sd_locate_buffers(const surd_device *device, const sd_plan *plan,
                             const sd_executable *executable, char *workspace, void **buffers);
-/* The addresses of a dot's a, b and c. */
-static inline void sd_locate_matrices(const sd_step *step, const sd_launch *launch, char *at[3]) {
-    for (int i = 0; i < 3; i++)
-        at[i] = (char *)launch->buffers[step->accesses[i].buffer] +
-                step->accesses[i].offset * (int64_t)surd_dtype_size(step->dot.dtype);
-}
-
 #endif

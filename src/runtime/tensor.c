@@ -1,3 +1,4 @@
+#include "cuda/backend.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
@@ -65,7 +66,11 @@ static surd_status check_memory(const void *data, surd_dtype dtype, const sd_sha
 
 static surd_status check_placement(const surd_tensor *tensor) {
     surd_device *device = tensor->device;
-    if (sd_is_host(device) || !surd_tensor_count(tensor)) return SURD_OK;
+    if (!surd_tensor_count(tensor)) return SURD_OK;
+    if (sd_is_host(device)) {
+        if (!sd_cuda_holds(tensor->data)) return SURD_OK;
+        return sd_fail(SURD_E_DEVICE, "tensor_wrap: the data is on a GPU, not on the CPU");
+    }
     int64_t ends[2], size = (int64_t)surd_dtype_size(tensor->dtype);
     sd_layout_span(&tensor->layout, &ends[0], &ends[1]);
     surd_status status = device->backend->check_address(device, tensor->data);

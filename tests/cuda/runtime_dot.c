@@ -90,6 +90,39 @@ static void the_rest_gets_a_kernel(void **state) {
                   (operand){{1, 8, 5, 6}, {0, 30, 6, 1}}, 0, 0);
 }
 
+/* The last one uses each element of a too seldom. */
+static void a_large_product_is_packed_for_cublas(void **state) {
+    (void)state;
+    operand a = {{1, 1, 500, 35}, {0, 0, 3, -2}}, b = {{1, 1, 35, 501}, {0, 0, 0, 2}};
+    check_product(SURD_F32, a, b, 1, 0);
+    check_product(SURD_F64, (operand){{2, 3, 400, 4}, {7, 0, 4, 1}},
+                  (operand){{2, 3, 4, 901}, {0, 0, 0, 0}}, 0, 2);
+    check_product(SURD_F32, (operand){{8, 9, 50, 50}, {3, 7, 2, 5}},
+                  (operand){{8, 9, 50, 50}, {11, 1, 5, 3}}, 0, 1);
+    check_product(SURD_F32, (operand){{1, 1, 1500, 1500}, {0, 0, 1, -1}},
+                  (operand){{1, 1, 1500, 4}, {0, 0, 1, 1}}, 0, 0);
+}
+
+static void the_gradient_of_a_sum_of_products_uses_cublas(void **state) {
+    (void)state;
+    enum { SIDE = 210 };
+    surd_graph *g = surd_graph_new();
+    surd_value *a = surd_input_sized(g, "a", SURD_F64, DIMS(SIDE, SIDE));
+    surd_value *b = surd_slice(surd_input_sized(g, "b", SURD_F64, DIMS(SIDE, SIDE)), "::-1, 1:");
+    surd_value *da = surd_grad(surd_matmul(a, b, false, false), a);
+    surd_output("rows", surd_mean(da, 0, false));
+    surd_run *run = start_with(g, (surd_options){.device = gpu});
+    give(run, "a", surd_tensor_new(gpu, SURD_F64, DIMS(SIDE, SIDE)));
+    give(run, "b", moved_to(gpu, ramp(SURD_F64, DIMS(SIDE, SIDE), 0, 1)));
+    double sums[SIDE];
+    for (int k = 0; k < SIDE; k++) sums[k] = (SIDE - 1) * SIDE * (SIDE - 1 - k + 0.5);
+    long before = emulator.count ? emulator.count("products run") : 0;
+    for (int i = 0; i < 3; i++) assert_ok(surd_execute(run, NULL));
+    expect_fetched(surd_result(run, "rows"), SIDE, sums);
+    if (emulator.count) assert_int_equal(emulator.count("products run"), before + 3);
+    surd_run_free(run);
+}
+
 static void arguments_stay_within_32_bits(void **state) {
     (void)state;
     const int64_t large = 1LL << 31;
@@ -144,6 +177,8 @@ int main(void) {
         cmocka_unit_test(all_four_transposes_take_one_call),
         cmocka_unit_test(broadcast_batches_take_few_calls),
         cmocka_unit_test(the_rest_gets_a_kernel),
+        cmocka_unit_test(a_large_product_is_packed_for_cublas),
+        cmocka_unit_test(the_gradient_of_a_sum_of_products_uses_cublas),
         cmocka_unit_test(arguments_stay_within_32_bits),
         cmocka_unit_test(large_products_are_worth_many_calls),
         cmocka_unit_test(tf32_is_used_only_when_asked_for),

@@ -133,6 +133,8 @@ static void only_the_devices_own_memory_can_be_wrapped(void **state) {
     assert_null(surd_tensor_wrap(gpu, on_host, SURD_F64, DIMS(2), NULL));
     expect_error(surd_last_status(), SURD_E_DEVICE, "not in the memory of cuda:0");
     surd_tensor *x = on_gpu(1, 2);
+    assert_null(surd_tensor_wrap(NULL, surd_tensor_data(x), SURD_F64, DIMS(2), NULL));
+    expect_error(surd_last_status(), SURD_E_DEVICE, "on a GPU, not on the CPU");
     for (int64_t stride = -(1LL << 40); stride <= 1LL << 40; stride += 1LL << 41) {
         assert_null(surd_tensor_wrap(gpu, surd_tensor_data(x), SURD_F64, DIMS(2), &stride));
         expect_error(surd_last_status(), SURD_E_DEVICE, "reaches outside");
