@@ -29,8 +29,7 @@ static surd_status describe(sd_gpu *gpu, int ordinal) {
     gpu->base = (surd_device){gpu->name, gpu->description, &sd_cuda_backend};
     pthread_mutex_t *locks[] = {&gpu->streams.lock, &gpu->staging.lock, &gpu->code.lock,
                                 &gpu->blas.lock, &gpu->recorder.lock};
-    for (size_t i = 0; i < SD_COUNT(locks); i++)
-        *locks[i] = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; i < SD_COUNT(locks); i++) pthread_mutex_init(locks[i], NULL);
     return SURD_OK;
 }
 

@@ -97,8 +97,8 @@ static void a_recording_that_fails_is_no_error(void **state) {
 }
 
 static void launch_captured(surd_stream *stream, int times) {
-    sd_cu_graph graph;
-    sd_cu_graph_exec ready;
+    sd_cu_graph graph = NULL;
+    sd_cu_graph_exec ready = NULL;
     assert_cu(cuStreamEndCapture, surd_stream_handle(stream), &graph);
     assert_cu(cuGraphInstantiateWithFlags, &ready, graph, 0);
     for (int i = 0; i < times; i++) assert_cu(cuGraphLaunch, ready, surd_stream_handle(stream));

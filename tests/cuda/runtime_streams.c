@@ -129,7 +129,7 @@ static void the_callers_memory_is_given_back_after_its_last_use(void **state) {
 
 static void the_callers_streams_work(void **state) {
     (void)state;
-    sd_cu_stream blocking, non_blocking;
+    sd_cu_stream blocking = NULL, non_blocking = NULL;
     assert_cu(cuStreamCreate, &blocking, 0);
     assert_cu(cuStreamCreate, &non_blocking, SD_CU_STREAM_NON_BLOCKING);
     /* The last two are cudaStreamLegacy and cudaStreamPerThread. */
