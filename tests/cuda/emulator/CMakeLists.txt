@@ -12,11 +12,9 @@ function(surd_add_stand_in name version)
 endfunction()
 
 surd_add_stand_in(cuda 1 access.c calls.c capture.c context.c grid.c memory.c module.c stream.c)
-# Kernels find libm through the driver. A switch of fibers would leave a shadow stack behind, and
-# changes registers that GCC sees no write to.
+# Kernels find libm through the driver. A switch of fibers would leave a shadow stack behind.
 target_link_libraries(emulated_cuda PRIVATE -Wl,--no-as-needed m Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_options(emulated_cuda PRIVATE -fcf-protection=none
-                       $<$<C_COMPILER_ID:GNU>:-fno-ipa-ra>)
+target_compile_options(emulated_cuda PRIVATE -fcf-protection=none)
 
 surd_add_stand_in(cublas 13 cublas.c)
 target_link_libraries(emulated_cublas PRIVATE emulated_cuda)

@@ -31,9 +31,16 @@ static place scheduler;
 static const void *parameter;
 static CUresult outcome;
 
-__attribute__((noinline)) static noreturn void jump(void **to) { __builtin_longjmp(to, 1); }
+/* A switch changes registers that GCC sees no write to, so callers must not look inside. */
+#if __has_attribute(noipa)
+#define OPAQUE __attribute__((noipa))
+#else
+#define OPAQUE __attribute__((noinline))
+#endif
 
-__attribute__((noinline)) static void switch_to(void **from, void **to) {
+OPAQUE static noreturn void jump(void **to) { __builtin_longjmp(to, 1); }
+
+OPAQUE static void switch_to(void **from, void **to) {
     if (!__builtin_setjmp(from)) jump(to);
 }
 
@@ -45,7 +52,7 @@ static void fiber_main(void) {
     jump(scheduler);
 }
 
-__attribute__((noinline)) static void enter(const ucontext_t *context) {
+OPAQUE static void enter(const ucontext_t *context) {
     if (!__builtin_setjmp(scheduler)) setcontext(context);
 }
 
@@ -111,6 +118,7 @@ static uint64_t random_below(uint64_t limit) {
 }
 
 static tour new_tour(unsigned count) {
+    if (count <= 1) return (tour){0, 0, count};
     /* Being prime and above any count, each is coprime to it. */
     static const uint64_t primes[] = {2147483659, 2654435761, 3266489917, 4294967291};
     uint64_t stride = primes[random_below(sizeof primes / sizeof *primes)] % count;

@@ -158,6 +158,8 @@ int cuPointerGetAttributes(unsigned count, int *attributes, /* NOLINT: as CUDA d
         int *value = values[i];
         if (attributes[i] == SD_CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
             *value = !a ? 0 : a->pinned ? CU_MEMORYTYPE_HOST : SD_CU_MEMORYTYPE_DEVICE;
+        else if (attributes[i] == SD_CU_POINTER_ATTRIBUTE_IS_MANAGED)
+            *value = 0;
         else if (attributes[i] == SD_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
             *value = a ? a->context->device : CU_DEVICE_INVALID;
         else
@@ -174,6 +176,11 @@ typedef struct {
     bool fills, to_pageable;
 } transfer;
 
+static CUresult open_side(const char *address, size_t bytes) {
+    if (open_anywhere(address, bytes)) return CUDA_SUCCESS;
+    return emu_fault(CUDA_ERROR_ILLEGAL_ADDRESS, "a copy at %s", emu_describe(address));
+}
+
 static CUresult run_transfer(const void *payload) {
     const transfer *t = payload;
     const char *data = (const char *)(t + 1);
@@ -182,10 +189,8 @@ static CUresult run_transfer(const void *payload) {
         filled->zeros = t->bytes;
         return CUDA_SUCCESS;
     }
-    const char *lost = t->from && !open_anywhere(t->from, t->bytes)         ? t->from
-                       : !t->to_pageable && !open_anywhere(t->to, t->bytes) ? t->to
-                                                                            : NULL;
-    if (lost) return emu_fault(CUDA_ERROR_ILLEGAL_ADDRESS, "a copy at %s", emu_describe(lost));
+    if (t->from) TRY(open_side(t->from, t->bytes));
+    if (!t->to_pageable) TRY(open_side(t->to, t->bytes));
     if (t->fills)
         memset(t->to, *data, t->bytes);
     else

@@ -51,8 +51,9 @@ struct _nvrtcProgram { /* NOLINT: the tag is NVIDIA's */
 };
 
 static char *copy(const char *text) {
-    return strcpy(emu_zeros(strlen(text) + 1), text);
-} /* NOLINT */
+    size_t bytes = strlen(text) + 1;
+    return memcpy(emu_zeros(bytes), text, bytes);
+}
 
 /* Also removes the file. */
 static char *take_file(const char *path, size_t *size) {
