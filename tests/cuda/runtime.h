@@ -104,6 +104,14 @@ static inline void expect_execution(surd_run *run, int nth) {
     expect_on_gpu(surd_result(run, "y"), 14 + (nth - 1), 20 + 2 * (nth - 1));
 }
 
+/* The same, but waiting only for what the stream does. */
+static inline void expect_execution_on(surd_stream *stream, surd_run *run, int nth) {
+    surd_tensor *seen = surd_tensor_new(NULL, SURD_F64, DIMS(2));
+    assert_ok(surd_tensor_copy(seen, surd_result(run, "y"), stream));
+    expect(seen, 14 + (nth - 1), 20 + 2 * (nth - 1));
+    surd_tensor_free(seen);
+}
+
 /* The last test of a file: the emulator saw no misuse, and nothing is left over. */
 static inline void nothing_is_left_over(void **state) {
     (void)state;

@@ -117,7 +117,7 @@ static void the_caller_may_capture_a_run(void **state) {
         assert_cu(cuStreamBeginCapture, surd_stream_handle(stream), CAPTURE_MODE_GLOBAL);
         for (int i = 0; i < 2; i++) assert_ok(surd_execute(run, stream));
         launch_captured(stream, 3);
-        expect_execution(run, earlier + 6);
+        expect_execution_on(stream, run, earlier + 6);
         assert_ok(surd_execute(run, stream));
         expect_execution(run, earlier + 7);
         surd_run_free(run);

@@ -26,22 +26,32 @@ static void a_write_waits_for_the_stream(void **state) {
     surd_stream_free(stream);
 }
 
+/* The output is bound, so that nothing else has a reason to wait. */
+static void constants_are_there_for_the_first_launch(void **state) {
+    (void)state;
+    surd_stream *stream = new_stream(gpu);
+    surd_run *run = start_accumulator((surd_options){0});
+    surd_tensor *y = on_gpu(0, 0);
+    assert_ok(surd_bind_output(run, "y", y));
+    assert_ok(surd_execute(run, stream));
+    expect_execution_on(stream, run, 1);
+    surd_tensor_free(y);
+    surd_run_free(run);
+    surd_stream_free(stream);
+}
+
 static void one_run_keeps_its_order_across_streams(void **state) {
     (void)state;
     surd_stream *a = new_stream(gpu), *b = new_stream(gpu);
     surd_run *run = start_accumulator((surd_options){0});
-    surd_tensor *seen = surd_tensor_new(NULL, SURD_F64, DIMS(2));
     surd_stream *turns[] = {a, b, NULL, b, a, a, b};
     for (size_t i = 0; i < COUNT(turns); i++) assert_ok(surd_execute(run, turns[i]));
-    assert_ok(surd_tensor_copy(seen, surd_result(run, "y"), b));
-    expect(seen, 20, 32);
+    expect_execution_on(b, run, 7);
 
     assert_ok(surd_execute(run, b));
     surd_stream_free(b);
     assert_ok(surd_execute(run, a));
-    assert_ok(surd_tensor_copy(seen, surd_result(run, "y"), a));
-    expect(seen, 22, 36);
-    surd_tensor_free(seen);
+    expect_execution_on(a, run, 9);
     surd_run_free(run);
     surd_stream_free(a);
 }
@@ -52,18 +62,15 @@ static void a_stream_waits_for_another(void **state) {
     surd_device *last = surd_device_at(2) ? surd_device_at(2) : gpu;
     surd_stream *waiters[] = {new_stream(gpu), new_stream(last), on_host};
     surd_run *run = start_accumulator((surd_options){0});
-    surd_tensor *seen = surd_tensor_new(NULL, SURD_F64, DIMS(2));
     for (size_t i = 0; i < COUNT(waiters); i++) {
         assert_ok(surd_execute(run, producer));
         assert_ok(surd_stream_wait(waiters[i], producer));
         assert_ok(surd_stream_synchronize(waiters[i]));
         surd_stream *reader = new_stream(gpu);
-        assert_ok(surd_tensor_copy(seen, surd_result(run, "y"), reader));
-        expect(seen, 14 + (double)i, 20 + 2 * (double)i);
+        expect_execution_on(reader, run, (int)i + 1);
         surd_stream_free(reader);
         surd_stream_free(waiters[i]);
     }
-    surd_tensor_free(seen);
     surd_run_free(run);
     surd_stream_free(producer);
 }
@@ -276,6 +283,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_read_waits_for_the_stream),
         cmocka_unit_test(a_write_waits_for_the_stream),
+        cmocka_unit_test(constants_are_there_for_the_first_launch),
         cmocka_unit_test(one_run_keeps_its_order_across_streams),
         cmocka_unit_test(a_stream_waits_for_another),
         cmocka_unit_test(everything_may_be_freed_while_work_is_queued),
