@@ -64,8 +64,9 @@ endif
 gpu-check:
 	@$(or $(PYTHON),python3) -B tests/cuda/gpu_check.py
 
+# PyTorch loads the real NVRTC and cuBLAS, which surd would then find by their names.
 gpu-rehearsal: cuda-emulator
-	@LD_LIBRARY_PATH=$(CURDIR)/build/cuda-emulator \
+	@LD_LIBRARY_PATH="$$PWD/build/cuda-emulator" SURD_CUDA_PATH="$$PWD/build/cuda-emulator" \
 	    $(or $(PYTHON),python3) -B tests/cuda/gpu_check.py --rehearse
 
 $(LINT)/installed: tools/lint-requirements.txt

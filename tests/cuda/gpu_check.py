@@ -64,8 +64,8 @@ def list_jobs(rehearsal):
     jobs["demo"] = [*PYTHON, ROOT / "tests/cuda/demo.py", BUILD / "digits", 1 if rehearsal else 40]
     for test in sorted(BUILD.glob("tests/cuda/test_cuda_*")):
         jobs[test.name.removeprefix("test_cuda_")] = [test]
-    series = [("values", "small", 25), ("values", "medium", 10), ("values", "large", 4)]
-    series += [("gradients", "small", 20), ("gradients", "medium", 5)]
+    series = [("values", "small", 60), ("values", "medium", 25), ("values", "large", 6)]
+    series += [("gradients", "small", 40), ("gradients", "medium", 10)]
     for seed in range(1000, 1000 * (1 + max(1, CORES // 5)), 1000):
         for test, scale, count in series:
             setting, command = random_graphs(test, scale, seed, 1 if rehearsal else count)

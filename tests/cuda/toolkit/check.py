@@ -4,8 +4,8 @@
 2. The workloads' kernels, at their own size and a GPU's, compile without spills.
 3. Every source that the tests have left in BUILD/cuda-sources compiles.
 
-NVRTC translates each source, with the options that surd gave, and ptxas assembles it for each
-architecture. The source is the same for all of them, but for conversions of float16.
+For each architecture, NVRTC translates a source with the options that surd gave, and ptxas
+assembles it.
 """
 
 import argparse
@@ -25,9 +25,7 @@ sys.path.insert(0, str(ROOT / "bench"))
 import workloads  # noqa: E402
 
 ARCHITECTURES = (75, 80, 90)
-USAGE = re.compile(
-    r"properties for (\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill"
-)
+USAGE = re.compile(r"properties for (\w+)\s+\d+ bytes stack frame, (\d+) bytes spill stores")
 SPILLING = """//
 extern "C" __global__ void __launch_bounds__(1024, 2) k(volatile float *x) {
     float v[64];
@@ -65,11 +63,11 @@ def load_nvrtc(toolkit):
     return ctypes.CDLL(path)
 
 
-def translate(toolkit, text):
+def translate(toolkit, text, architecture):
     """The PTX and the log. The first line of the text is a comment that holds the options."""
     nvrtc = load_nvrtc(toolkit)
     given = [word for word in text.split("\n")[0].split()[1:] if "architecture" not in word]
-    words = [word.encode() for word in [*given, f"--gpu-architecture=compute_{ARCHITECTURES[0]}"]]
+    words = [word.encode() for word in [*given, f"--gpu-architecture=compute_{architecture}"]]
     program = ctypes.c_void_p()
 
     def fetch(what):
@@ -86,28 +84,30 @@ def translate(toolkit, text):
     return result
 
 
-def problems(toolkit, strict, text):
+def problems_on(architecture, toolkit, strict, text):
     """With `strict`, a spill is one too."""
-    ptx, log = translate(toolkit, text)
+    ptx, log = translate(toolkit, text, architecture)
     if ptx is None:
         return [f"NVRTC: {log}"]
-    found = []
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         file.write(ptx)
         file.flush()
-        for architecture in ARCHITECTURES:
-            options = [f"-arch=sm_{architecture}", "--fmad=false", "-v", "-o", os.devnull]
-            command = [toolkit / "bin/ptxas", *options, file.name]
-            run = subprocess.run(command, capture_output=True, text=True, check=False)
-            usage = USAGE.findall(run.stderr)
-            if run.returncode or len(usage) < text.count("__global__"):
-                found.append(f"ptxas for sm_{architecture}: {run.stderr}")
-            found += [
-                f"{name} on sm_{architecture} spills {stores} bytes, and has a frame of {frame}"
-                for name, frame, stores, loads in usage
-                if strict and int(stores) + int(loads) > 0
-            ]
-    return found
+        options = [f"-arch=sm_{architecture}", "--fmad=false", "-v", "-o", f"{file.name}.cubin"]
+        command = [toolkit / "bin/ptxas", *options, file.name]
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
+        Path(options[-1]).unlink(missing_ok=True)
+    usage = USAGE.findall(run.stderr)
+    if run.returncode or len(usage) < text.count("__global__"):
+        return [f"ptxas: {run.stderr}"]
+    return [f"{name} spills {count} bytes" for name, count in usage if strict and int(count)]
+
+
+def problems(toolkit, strict, text):
+    return [
+        f"sm_{architecture}: {problem}"
+        for architecture in ARCHITECTURES
+        for problem in problems_on(architecture, toolkit, strict, text)
+    ]
 
 
 def source_of(build, workload):
@@ -154,17 +154,21 @@ def main():
     parser.add_argument("toolkit", type=Path)
     parser.add_argument("build", type=Path)
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--only", choices=["workloads", "tests"])
     options = parser.parse_args()
     toolkit, build = options.toolkit, options.build.resolve()
 
     check_headers(toolkit)
     print(f"the declarations agree with the headers in {toolkit}", flush=True)
     assert "spills" in problems(toolkit, True, SPILLING)[0], "the check missed a spill"
-    kept = {path: path.read_text() for path in sorted(build.glob("cuda-sources/*.cu"))}
+    failures = 0
     with ProcessPoolExecutor(options.jobs) as pool:
-        sources = workload_sources(pool, build)
-        failures = compile_all(pool, toolkit, sources, "workloads", strict=True)
-        failures += compile_all(pool, toolkit, kept, "tests", strict=False)
+        if options.only != "tests":
+            sources = workload_sources(pool, build)
+            failures += compile_all(pool, toolkit, sources, "workloads", strict=True)
+        if options.only != "workloads":
+            kept = {path: path.read_text() for path in sorted(build.glob("cuda-sources/*.cu"))}
+            failures += compile_all(pool, toolkit, kept, "tests", strict=False)
     return int(failures > 0)
 
 
