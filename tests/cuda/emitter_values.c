@@ -141,6 +141,13 @@ static void elementary_functions_have_the_cpus_bits(void **state) {
     }
 }
 
+static void a_long_loop_calls_the_same_functions(void **state) {
+    (void)state;
+    compare_elementwise("z = x\nfor i in range(60): z = tanh(z / y) + abs(z) ** 0.3\nreturn z",
+                        SURD_F32);
+    compare_elementwise("z = x\nfor i in range(60): z = z ** y // 3 + x\nreturn z", SURD_I16);
+}
+
 static void casts_round_once_and_saturate(void **state) {
     (void)state;
     sd_string text = {0};
@@ -184,6 +191,13 @@ static void a_long_row_may_have_many_phases(void **state) {
     }
 }
 
+static void a_costly_value_serves_both_rows_and_columns(void **state) {
+    (void)state;
+    input inputs[] = {{"x", SURD_F64, {3, {6, 1, 100}}}, {"y", SURD_F64, {2, {70, 1}}}};
+    compare("z = pow(abs(x) + 1, y / 4); return sum(z, axis=1), sum(z, axis=(0, 2))", inputs,
+            COUNT(inputs), small_integers, 1e-14);
+}
+
 static void a_loop_may_touch_more_buffers_than_a_kernel_has_parameters(void **state) {
     (void)state;
     static input inputs[600];
@@ -219,10 +233,12 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arithmetic_has_the_cpus_bits),
         cmocka_unit_test(elementary_functions_have_the_cpus_bits),
+        cmocka_unit_test(a_long_loop_calls_the_same_functions),
         cmocka_unit_test(casts_round_once_and_saturate),
         cmocka_unit_test(extremes_keep_nan_and_the_sign_of_zero),
         cmocka_unit_test(long_sums_stay_accurate),
         cmocka_unit_test(a_long_row_may_have_many_phases),
+        cmocka_unit_test(a_costly_value_serves_both_rows_and_columns),
         cmocka_unit_test(a_loop_may_touch_more_buffers_than_a_kernel_has_parameters),
         cmocka_unit_test(products_take_any_strides),
     };

@@ -5,8 +5,8 @@
  * Of CUDA it uses only this:
  *
  *   qualifiers   __global__, __device__ (functions and const tables), __forceinline__,
- *                __noinline__, __launch_bounds__(threads), __shared__ (arrays of a fixed size,
- *                inside a kernel), __restrict__, #pragma unroll
+ *                __noinline__, __launch_bounds__(threads[, blocks]), __shared__ (arrays of a fixed
+ *                size, inside a kernel), #pragma unroll
  *   variables    threadIdx.x, blockIdx.x, gridDim.x
  *   barrier      __syncthreads(), reached by every thread of the block
  *   shuffle      __shfl_xor_sync(0xffffffff, value, lanes), reached by every thread of the warp,

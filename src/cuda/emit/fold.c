@@ -89,7 +89,7 @@ static void declare_tier(sd_writer *w, int tier) {
             declare(w, i, sd_phrase_of("r%d_%d", i, tier).s, w->k->outer.lanes);
 }
 
-void sd_write_chunks_start(sd_writer *w) {
+void sd_write_chunks_start(sd_writer *w, int phase) {
     int64_t trips = w->k->inner.trips;
     int tiers = innermost_tier(w->k);
     declare_tier(w, 0);
@@ -106,7 +106,10 @@ void sd_write_chunks_start(sd_writer *w) {
         SD_LINE(w, "for (natural chunk = 0; chunk < %" PRId64 "; chunk++) {", trips);
     }
     if (tiers) declare_tier(w, tiers);
-    sd_write_chunk(w, tiers ? "chunk" : "0");
+    /* Every other phase goes backwards, to start with what is still in the cache. */
+    sd_phrase chunk =
+        phase % 2 ? sd_phrase_of("(%" PRId64 " - chunk)", trips - 1) : (sd_phrase){"chunk"};
+    sd_write_chunk(w, tiers ? chunk.s : "0");
 }
 
 static void close_tier(sd_writer *w, int tier) {

@@ -109,23 +109,27 @@ static sd_phrase operand_list(const sd_instr *map, const char *type) {
     return list;
 }
 
+static void print_head(sd_string *text, const sd_instr *map, const char *name, const char *suffix) {
+    const char *type = sd_gen_type(map->dtype);
+    bool has_two = sd_primitives[map->primitive].results == 2;
+    sd_string_printf(text, "\n%s %s %s%s(%s) {\n",
+                     *suffix ? "static __device__ __noinline__" : "INLINE",
+                     has_two ? sd_phrase_of("two<%s>", type).s : type, name, suffix,
+                     operand_list(map, sd_phrase_of("%s ", type).s).s);
+}
+
 static void print_function(const recording *r, const sd_instr *map, const char *name, bool inlined,
                            const sd_recorded *out) {
     sd_string *text = &r->g->functions;
-    const char *type = sd_gen_type(map->dtype);
-    bool has_two = sd_primitives[map->primitive].results == 2;
-    sd_string_printf(text, "\n%s %s %s%s(%s) {\n  typedef %s real;\n ",
-                     inlined ? "INLINE" : "static __device__ __noinline__",
-                     has_two ? sd_phrase_of("two<%s>", type).s : type, name,
-                     inlined ? "" : "_anywhere", operand_list(map, sd_phrase_of("%s ", type).s).s,
-                     type);
+    print_head(text, map, name, inlined ? "" : "_anywhere");
+    sd_string_printf(text, "  typedef %s real;\n ", sd_gen_type(map->dtype));
     sd_string_append(text, r->variables.text.items, r->variables.text.count);
     sd_string_printf(text, r->skips_blocks ? " bool rare = false;\n" : "\n");
     sd_string_append(text, r->code.string.text.items, r->code.string.text.count);
     if (r->skips_blocks)
         sd_string_printf(text, "  if (rare) return %s_anywhere(%s);\n", name,
                          operand_list(map, "").s);
-    if (has_two)
+    if (sd_primitives[map->primitive].results == 2)
         sd_string_printf(text, "  return two<real>{s%d, s%d};\n}\n", out[0].index, out[1].index);
     else
         sd_string_printf(text, "  return s%d;\n}\n", out[0].index);
@@ -149,16 +153,27 @@ static void define(sd_generator *g, const sd_instr *map, const char *name, bool 
     if (!inlined) define(g, map, name, true);
 }
 
-sd_phrase sd_gen_function(sd_generator *g, const sd_instr *map) {
-    sd_phrase name = sd_phrase_of("op_%s", sd_primitives[map->primitive].name);
-    if (map->primitive == SD_POW_SCALED) name = sd_phrase_of("%s_%d", name.s, map->immediate);
-    if (map->dtype != SURD_F32 && map->dtype != SURD_F64) return name;
-
-    sd_phrase overload = sd_phrase_of("%s %s", name.s, sd_gen_type(map->dtype));
-    if (sd_table_find_named(&g->known_functions, overload.s)) return name;
+/* True just once for each name and type. */
+static bool is_new(sd_generator *g, const char *name, surd_dtype dtype) {
+    sd_phrase overload = sd_phrase_of("%s %s", name, sd_gen_type(dtype));
+    if (sd_table_find_named(&g->known_functions, overload.s)) return false;
     const char *key = sd_arena_string(&g->arena, overload.s, strlen(overload.s));
     void *entry = key ? sd_arena_copy(&g->arena, &key, 1, sizeof key) : NULL;
     g->functions.failed |= !entry || !sd_table_add_named(&g->known_functions, entry);
-    define(g, map, name.s, false);
-    return name;
+    return true;
+}
+
+sd_phrase sd_gen_function(sd_generator *g, const sd_instr *map, bool by_call) {
+    sd_phrase name = sd_phrase_of("op_%s", sd_primitives[map->primitive].name);
+    if (map->primitive == SD_POW_SCALED) name = sd_phrase_of("%s_%d", name.s, map->immediate);
+    bool is_real = map->dtype == SURD_F32 || map->dtype == SURD_F64;
+    if (is_real && is_new(g, name.s, map->dtype)) define(g, map, name.s, false);
+    if (!by_call || sd_primitives[map->primitive].cost == 1) return name;
+
+    sd_phrase called = sd_phrase_of("%s_called", name.s);
+    if (is_new(g, called.s, map->dtype)) {
+        print_head(&g->functions, map, name.s, "_called");
+        sd_string_printf(&g->functions, "  return %s(%s);\n}\n", name.s, operand_list(map, "").s);
+    }
+    return called;
 }

@@ -4,9 +4,9 @@
 
 #include "cuda/emit/generator.h"
 
-/* The name of a map's function, which is defined now unless the module has it already. If memory
- * runs out, the generator's functions are marked as failed. */
-sd_phrase sd_gen_function(sd_generator *g, const sd_instr *map);
+/* The name of a map's function, which is defined now unless the module has it already. `by_call`
+ * keeps a costly one from being inlined. If memory runs out, g->functions is marked as failed. */
+sd_phrase sd_gen_function(sd_generator *g, const sd_instr *map, bool by_call);
 
 /* The rest is for recorder.h. Step n sets the variable sn, and the first steps are the operands. */
 

@@ -40,7 +40,7 @@ typedef struct {
     int index;
 } known_kernel;
 
-static const known_kernel *define_kernel(sd_generator *g, const char *text, unsigned block) {
+static const known_kernel *define_kernel(sd_generator *g, const char *text) {
     sd_cuda_module *module = g->module;
     known_kernel fresh = {sd_arena_string(&g->arena, text, strlen(text)),
                           (int)module->kernels.count};
@@ -50,8 +50,9 @@ static const known_kernel *define_kernel(sd_generator *g, const char *text, unsi
     if (!fresh.text || !kept_name || !kernel || !SD_PUSH(&module->kernels, kept_name) ||
         !sd_table_add_named(&g->known_kernels, kernel))
         return NULL;
-    sd_string_printf(&g->kernels, "\nextern \"C\" __global__ void __launch_bounds__(%u) %s%s",
-                     block, name.s, strchr(text, '('));
+    const char *parameters = strchr(text, ')') + 1;
+    sd_string_printf(&g->kernels, "\nextern \"C\" __global__ void %.*s %s%s",
+                     (int)(parameters - text), text, name.s, parameters);
     return kernel;
 }
 
@@ -59,13 +60,13 @@ static bool add_launch(sd_generator *g, sd_code *body, sd_cuda_launch launch) {
     char *statements = sd_string_finish(&body->string);
     if (!statements) return false;
     sd_string whole = {0};
-    sd_string_printf(&whole, "%u(const pointers<%d> a) {\n%s}\n", launch.block,
-                     launch.argument_count, statements);
+    sd_string_printf(&whole, "__launch_bounds__(%u%s)(const pointers<%d> a) {\n%s}\n", launch.block,
+                     body->needs_registers ? ", 1" : "", launch.argument_count, statements);
     sd_free(statements);
     char *text = sd_string_finish(&whole);
     if (!text) return false;
     const known_kernel *kernel = sd_table_find_named(&g->known_kernels, text);
-    if (!kernel) kernel = define_kernel(g, text, launch.block);
+    if (!kernel) kernel = define_kernel(g, text);
     sd_free(text);
     if (!kernel) return false;
     launch.kernel = kernel->index;

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     sd_string string;
     int depth;
+    bool needs_registers; /* more than ptxas would grant, for the sake of more blocks at once */
 } sd_code;
 
 void sd_code_line(sd_code *code, const char *format, ...) SD_PRINTF(2, 3);

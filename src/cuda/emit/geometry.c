@@ -10,9 +10,10 @@ enum {
     ENOUGH_BLOCKS = 1024,
     ENOUGH_THREADS = ENOUGH_BLOCKS * SD_BLOCK,
     FEWEST_BLOCKS = ENOUGH_BLOCKS / 4,
-    LARGEST_BLOCK = 512,     /* which leaves a thread 128 registers */
-    VALUE_REGISTERS = 64,    /* of those, for what is loaded or held */
-    UNROLLED_COST = 640,     /* in additions: a bound on the size of the code */
+    LARGEST_BLOCK = 512,  /* which leaves a thread 128 registers */
+    VALUE_REGISTERS = 64, /* of those, for what is loaded or held */
+    UNROLLED_COST = 640,  /* in additions: a bound on the size of the code */
+    INLINED_COST = 2 * UNROLLED_COST,
     SMALL_DOMAIN = 8192,     /* elements, which are quicker done by a thread each */
     ONE_BLOCK_DOMAIN = 4096, /* which one block sums in less time than a second launch takes */
     CACHED_DOMAIN = 1 << 20,
@@ -27,7 +28,7 @@ enum {
 /* What the pass asks for each inner point. */
 typedef struct {
     int64_t cost, hoisted_cost;
-    int64_t loaded_bytes;
+    int64_t loaded_bytes, moved_bytes, column_bytes;
     int64_t streaming_registers, holding_registers;
     bool folds_along, folds_columns, folds_rows_together, suits_one_block;
 } demand;
@@ -59,7 +60,11 @@ static demand measure(const sd_kernel *k) {
         int64_t cost = instr->kind == SD_INSTR_MAP ? sd_primitives[instr->primitive].cost
                                                    : instr->kind != SD_INSTR_CONSTANT;
         *(is_inner ? &d.cost : &d.hoisted_cost) += cost * registers_of(instr);
-        if (is_inner && is_load) d.loaded_bytes += (int64_t)surd_dtype_size(instr->dtype);
+        int64_t bytes = (int64_t)surd_dtype_size(instr->dtype);
+        if (is_inner && is_load) d.loaded_bytes += bytes;
+        if (is_inner && !site->fold && sd_instr_accesses(instr) && instr->axes & k->outer.axes)
+            d.moved_bytes += bytes;
+        if (site->fold == SD_FOLD_COLUMN) d.column_bytes += bytes;
         if (is_inner && is_load) d.streaming_registers += registers_of(instr);
         if (site->fold == SD_FOLD_COLUMN) columns += registers_of(instr);
         d.folds_along |= is_inner && (site->fold == SD_FOLD_ROW || site->fold == SD_FOLD_TOTAL);
@@ -199,7 +204,8 @@ static void stream_rows(sd_kernel *k, const demand *d, int block) {
     /* In a tile, a warp covers whole sectors both along its rows and across them. */
     int tile_threads = lanes > 1 ? 4 : 8;
     int limit = is_tiled && k->outer.units >= SD_WARP ? tile_threads : most_row_threads(k, block);
-    int64_t longest = d->folds_columns ? 1 : LONGEST_CHUNK_RUN;
+    /* The fewer rows are under way at once, the more of each is in the cache for its next phase. */
+    int64_t longest = d->folds_columns || k->pass.loop.row_axes ? 1 : LONGEST_CHUNK_RUN;
     int64_t runs = sd_ceil_div(row->units, unroll);
     row->threads = power_covering(sd_min(runs, fewest_row_threads(k, SD_WARP)), limit);
     while (row->threads < sd_min(runs, limit) &&
@@ -252,9 +258,10 @@ static void choose_grid(sd_kernel *k, const demand *d) {
     if (d->suits_one_block) {
         blocks = 1;
     } else if (d->folds_rows_together) {
-        /* A block leaves a row of partial results, so it should have taken many. */
+        /* A block's partial results are written and read again. That should add only 3%. */
         int64_t wanted = sd_ceil_div(ENOUGH_BLOCKS, k->inner.blocks);
-        if (d->folds_columns) wanted = clamp(k->outer.units / 32, wanted / 4, wanted);
+        int64_t rows = sd_ceil_div(64 * d->column_bytes, sd_max(d->moved_bytes, 1));
+        if (d->folds_columns) wanted = clamp(k->outer.units / rows, wanted / 2, wanted);
         blocks = sd_max(wanted, sd_ceil_div(tiles, LONGEST_TILE_RUN));
     }
     share(&k->outer, tiles, sd_min(blocks, INT32_MAX / k->inner.blocks));
@@ -266,6 +273,9 @@ void sd_kernel_shape(sd_kernel *k) {
     if (!reduces || !hold_rows(k, &d)) stream_rows(k, &d, reduces ? LARGEST_BLOCK : SD_BLOCK);
     choose_block(k, &d);
     choose_grid(k, &d);
+    int64_t copies =
+        k->unroll * lanes_of(k) * (sd_kernel_holds_rows(k) ? 1 : (k->phase_count + 1) / 2);
+    k->calls_functions = d.cost * copies + d.hoisted_cost * k->outer.lanes > INLINED_COST;
     for (int i = 0; i < k->pass.loop.count; i++)
         if (k->sites[i].fold == SD_FOLD_COLUMN && !sd_kernel_holds_rows(k))
             k->sites[i].fold = SD_FOLD_OTHER;

@@ -1,6 +1,6 @@
 /* How one kernel carries out a pass. Every kernel has the same form:
  *
- *   what is the same everywhere
+ * what is the same everywhere, and what is costly and the same in every row
  *   for each tile of rows that falls to the block
  *       for each phase
  *           what is the same along a row
@@ -19,6 +19,9 @@
 #include "cuda/emit/pass.h"
 
 enum { SD_WARP = 32, SD_BLOCK = 256 };
+
+/* The phase of inner values that are held for all of a block's rows. */
+enum { SD_BEFORE_ROWS = -1 };
 
 typedef enum { SD_LEVEL_ONCE, SD_LEVEL_ROW, SD_LEVEL_INNER } sd_level;
 
@@ -54,8 +57,9 @@ typedef struct {
     int phase_count;
     sd_side outer, inner;
     int unroll;
-    bool inner_is_last; /* it has the last axis */
-    bool loads_early;   /* all of a chunk's loads come before its arithmetic */
+    bool inner_is_last;   /* it has the last axis */
+    bool loads_early;     /* all of a chunk's loads come before its arithmetic */
+    bool calls_functions; /* inlined, they would take too long to compile */
 } sd_kernel;
 
 static inline const sd_side *sd_kernel_last_side(const sd_kernel *k) {

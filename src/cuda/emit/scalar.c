@@ -43,7 +43,8 @@ static sd_phrase cast(surd_dtype to, surd_dtype from, const char *operand) {
     return sd_phrase_of("(%s)%s", sd_gen_type(to), operand);
 }
 
-sd_phrase sd_gen_map(sd_generator *g, const sd_instr *map, surd_dtype from, const char *operands) {
+sd_phrase sd_gen_map(sd_generator *g, const sd_instr *map, surd_dtype from, const char *operands,
+                     bool by_call) {
     if (map->primitive == SD_CAST) return cast(map->dtype, from, operands);
-    return sd_phrase_of("%s(%s)", sd_gen_function(g, map).s, operands);
+    return sd_phrase_of("%s(%s)", sd_gen_function(g, map, by_call).s, operands);
 }

@@ -11,6 +11,7 @@ sd_phrase sd_gen_literal(surd_dtype dtype, uint64_t element);
 /* What a reduction starts from. */
 sd_phrase sd_gen_identity(sd_primitive primitive, surd_dtype dtype);
 /* Applies a map to `operands`, a list whose first has type `from`. Two results come as a `two`. */
-sd_phrase sd_gen_map(sd_generator *g, const sd_instr *map, surd_dtype from, const char *operands);
+sd_phrase sd_gen_map(sd_generator *g, const sd_instr *map, surd_dtype from, const char *operands,
+                     bool by_call);
 
 #endif

@@ -80,15 +80,37 @@ static void place_forwards(sd_kernel *k) {
     }
 }
 
+static bool is_column_value(const sd_kernel *k, int instr) {
+    const sd_instr *at = &k->pass.loop.instrs[instr];
+    return k->sites[instr].level == SD_LEVEL_INNER && !sd_instr_writes(at) &&
+           !(at->axes & k->outer.axes);
+}
+
+/* For a column sink, a thread stays on the same columns through many rows. */
+static bool hoists_columns(const sd_kernel *k) {
+    const sd_loop *loop = &k->pass.loop;
+    int64_t cost = 0;
+    bool folds_columns = false;
+    for (int i = 0; i < loop->count; i++) {
+        folds_columns |= k->sites[i].fold == SD_FOLD_COLUMN;
+        if (loop->instrs[i].kind == SD_INSTR_MAP && is_column_value(k, i))
+            cost += sd_primitives[loop->instrs[i].primitive].cost;
+    }
+    return folds_columns && !loop->row_axes && cost >= WORTH_HOISTING;
+}
+
 /* Then inner values wait until they are needed, and state is overwritten after its last load. */
 static void place_backwards(sd_kernel *k) {
     const sd_loop *loop = &k->pass.loop;
+    bool hoists = hoists_columns(k);
     for (int i = 0; i < loop->count; i++) {
         const sd_instr *instr = &loop->instrs[i];
         bool is_value = !instr->over && !sd_instr_writes(instr);
         if (k->sites[i].level == SD_LEVEL_INNER &&
             (is_value || sd_pass_overwrites(&k->pass, instr)))
             k->sites[i].phase = k->phase_count - 1;
+        if (hoists && is_column_value(k, i))
+            k->sites[i].phase = k->sites[i].last_phase = SD_BEFORE_ROWS;
     }
     for (int i = loop->count - 1; i >= 0; i--) {
         const sd_instr *instr = &loop->instrs[i];

@@ -73,7 +73,8 @@ static void write_map(sd_writer *w, int instr) {
     sd_phrase operands = value_of(w, map->operands[0]);
     for (int n = 1; n < map->operand_count; n++)
         operands = sd_phrase_of("%s, %s", operands.s, value_of(w, map->operands[n]).s);
-    sd_phrase call = sd_gen_map(w->g, map, w->instrs[map->operands[0]].dtype, operands.s);
+    sd_phrase call =
+        sd_gen_map(w->g, map, w->instrs[map->operands[0]].dtype, operands.s, w->k->calls_functions);
     if (sd_primitives[map->primitive].results == 2) {
         SD_LINE(w, "const two<%s> both%d = %s;", type_of(w, instr), instr, call.s);
         call = sd_phrase_of("both%d.first", instr);
@@ -176,7 +177,7 @@ static bool mark_due(sd_writer *w, sd_level level, int phase) {
 static void write_section(sd_writer *w, sd_level level, int phase) {
     if (!mark_due(w, level, phase)) return;
     declare_arrays(w, true);
-    if (level == SD_LEVEL_INNER) sd_write_chunks_start(w);
+    if (level == SD_LEVEL_INNER) sd_write_chunks_start(w, phase);
     declare_arrays(w, false);
     write_early_loads(w, level);
     if (level == SD_LEVEL_INNER) sd_write_units(w);
@@ -202,6 +203,8 @@ bool sd_kernel_write(sd_generator *g, const sd_kernel *k) {
 
     sd_write_thread(&w);
     write_section(&w, SD_LEVEL_ONCE, 0);
+    write_section(&w, SD_LEVEL_INNER, SD_BEFORE_ROWS);
+    for (int i = 0; i < w.count; i++) w.code.needs_registers |= k->sites[i].phase == SD_BEFORE_ROWS;
     sd_write_sinks_start(&w);
     sd_write_tiles(&w);
     for (int phase = 0; phase < k->phase_count; phase++) {

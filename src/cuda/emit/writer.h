@@ -48,7 +48,7 @@ void sd_write_sinks_start(sd_writer *w);
 void sd_write_sinks_end(sd_writer *w);
 /* Opens the loop over a row's chunks with the accumulators that are due; closes it and folds them.
  */
-void sd_write_chunks_start(sd_writer *w);
+void sd_write_chunks_start(sd_writer *w, int phase);
 void sd_write_chunks_end(sd_writer *w);
 void sd_write_accumulate(sd_writer *w, int instr, const char *value);
 
