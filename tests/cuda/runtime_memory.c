@@ -109,6 +109,22 @@ static void any_two_tensors_can_be_copied(void **state) {
     check_copy(SURD_I64, gpu, &backwards, gpu, &gapped, NULL);
 }
 
+static void a_copy_between_gpus_waits_for_its_source(void **state) {
+    (void)state;
+    if (!surd_device_at(2)) {
+        skip();
+        return;
+    }
+    surd_stream *stream = new_stream(gpu);
+    surd_run *run = start_accumulator((surd_options){0});
+    assert_ok(surd_execute(run, stream));
+    surd_tensor *y = moved_to(surd_device_at(2), surd_tensor_retain(surd_result(run, "y")));
+    expect_on_gpu(y, 14, 20);
+    surd_tensor_free(y);
+    surd_run_free(run);
+    surd_stream_free(stream);
+}
+
 static void bad_copies_are_refused(void **state) {
     (void)state;
     surd_tensor *room = surd_tensor_new(gpu, SURD_F32, DIMS(40));
@@ -225,6 +241,7 @@ int main(void) {
         cmocka_unit_test(data_of_any_size_passes_through_the_stages),
         cmocka_unit_test(host_memory_may_be_reused_once_a_copy_is_queued),
         cmocka_unit_test(any_two_tensors_can_be_copied),
+        cmocka_unit_test(a_copy_between_gpus_waits_for_its_source),
         cmocka_unit_test(bad_copies_are_refused),
         cmocka_unit_test(only_the_devices_own_memory_can_be_wrapped),
         cmocka_unit_test(running_out_of_memory_is_survived),
