@@ -5,6 +5,7 @@
 enum {
     DEEPEST_CHAIN = 200,  /* of nodes without a root among them */
     LARGEST_GROUP = 2000, /* that still takes more roots */
+    MOST_HELD = 12,       /* large results that one kernel makes wait in memory */
     CHEAP_COST = 4,       /* up to this, computing a value again beats storing it */
     SMALL_DOMAIN = 4096,  /* elements, for which a launch costs about as much as the work */
     LONGEST_ROW = 1 << 16,
@@ -13,7 +14,7 @@ enum {
 };
 
 typedef struct {
-    int depth;
+    int depth, held;
     int cost, loads; /* of computing it again from memory */
     bool is_cheap;
     int reader; /* the last group that loaded it */
@@ -76,6 +77,20 @@ static void mark_roots(const fuser *f, const sd_node *node) {
     for (int i = 0; kind == SD_OP_DOT && i < node->inputs; i++) keep_in_memory(f, node->in[i]);
 }
 
+static bool is_large(const sd_node *node) {
+    return sd_shape_count(node->out->shape) > SMALL_DOMAIN;
+}
+
+/* A result that waits in memory counts against the first node to need it, and passes from there
+ * to the first root. */
+static void take_over_held(const fuser *f, const sd_node *node) {
+    for (int i = 0; i < node->inputs; i++) {
+        const sd_node *operand = sd_view_base(node->in[i])->node;
+        f->notes[node->id].held += f->notes[operand->id].held;
+        f->notes[operand->id].held = 0;
+    }
+}
+
 static void weigh(const fuser *f, const sd_node *node) {
     node_notes *notes = &f->notes[node->id];
     sd_placement *placement = &f->fusion->placements[node->id];
@@ -94,7 +109,7 @@ static void weigh(const fuser *f, const sd_node *node) {
         notes->cost += below->is_cheap ? below->cost : 0;
         notes->loads += below->is_cheap ? below->loads : 0;
     }
-    placement->is_root |= notes->depth >= DEEPEST_CHAIN;
+    placement->is_root |= notes->depth >= DEEPEST_CHAIN || notes->held >= MOST_HELD;
     notes->is_cheap &= !placement->is_root && notes->cost <= CHEAP_COST && notes->loads <= 1;
 }
 
@@ -171,6 +186,7 @@ static bool try_merge(const fuser *f, int into, int from) {
     kept->row_axes |= moved->row_axes;
     kept->after = (int)sd_max(kept->after, moved->after);
     kept->size += moved->size;
+    kept->held += moved->held;
     moved->merged_into = into;
     return true;
 }
@@ -215,10 +231,16 @@ static bool find_axes(const fuser *f, choice *c) {
     return sd_shape_equal(&rows, &f->domain);
 }
 
+/* Joining a group that already has its place moves the root's own result earlier as well. */
+static int held_by_root(const fuser *f, const sd_group *group) {
+    return f->notes[f->root->id].held + (group->order != SD_UNORDERED && is_large(f->root));
+}
+
 static bool can_join(const fuser *f, int index, choice *c) {
     if (index == SD_NO_GROUP) return false;
     const sd_group *group = group_at(f, index);
     *c = (choice){.group = index, .row_axes = group->row_axes};
+    if (group->held >= MOST_HELD && held_by_root(f, group) > 0) return false;
     if (group->is_dot || (size_t)group->size + f->pulled.count > LARGEST_GROUP || !find_axes(f, c))
         return false;
     for (size_t i = 0; i < f->frontier.count; i++) {
@@ -307,6 +329,7 @@ static bool place_dot(const fuser *f, const sd_node *node) {
 
 static void join(const fuser *f, const choice *c) {
     group_at(f, c->group)->row_axes = c->row_axes;
+    group_at(f, c->group)->held += held_by_root(f, group_at(f, c->group));
     group_at(f, c->group)->size += (int)sd_min((int64_t)f->pulled.count, LARGEST_GROUP) + 1;
     for (size_t i = 0; i < f->frontier.count; i++) {
         surd_value *value = f->frontier.items[i].value;
@@ -355,8 +378,13 @@ static bool fuse(fuser *f, const sd_lowered *lowered, const bool *needed) {
     for (size_t i = 0; i < lowered->targets.count; i++)
         keep_in_memory(f, lowered->targets.items[i].value);
     for (size_t id = 0; id < count; id++) {
-        if (needed[id] && nodes[id]->op->kind == SD_OP_MAP) weigh(f, nodes[id]);
-        if (fusion->placements[id].is_root && !place(f, nodes[id])) return false;
+        sd_op_kind kind = nodes[id]->op->kind;
+        if (!needed[id] || kind == SD_OP_VIEW) continue;
+        take_over_held(f, nodes[id]);
+        if (kind == SD_OP_MAP) weigh(f, nodes[id]);
+        if (!fusion->placements[id].is_root) continue;
+        if (!place(f, nodes[id])) return false;
+        f->notes[id].held = (kind == SD_OP_DOT || kind == SD_OP_PAD) && is_large(nodes[id]);
     }
     for (int i = 0; i < (int)fusion->groups.count; i++)
         if (current(fusion, i) == i) settle(f, i);

@@ -19,6 +19,7 @@ typedef struct {
     int order;
     int after;       /* the latest place among the groups that it reads from */
     int size;        /* in nodes */
+    int held;        /* large results that wait in memory because of it */
     int merged_into; /* itself, at first */
 } sd_group;
 

@@ -1,8 +1,8 @@
 /* Batched matrix products.
  *
  * The params are trans_a and trans_b. A gradient has a window too, holding the shape that its
- * batch axes are summed to. That sum becomes part of the contraction, so the gradient of a shared
- * weight is one product, not one per batch entry. */
+ * batch axes are summed to. Where strides allow, that sum becomes part of the contraction, so the
+ * gradient of a shared weight is one product, not one per batch entry. */
 #include "ops/ops.h"
 
 static const sd_op matmul;
@@ -80,14 +80,19 @@ static surd_dtype dot_dtype(surd_dtype dtype) {
     return dtype == SURD_BOOL || surd_dtype_size(dtype) == sizeof(int64_t) ? SURD_I64 : SURD_I32;
 }
 
-/* Operand `side` as (kept..., m, k) or (kept..., k, n), with the `summed` axes of the whole batch
- * moved into k. */
-static surd_value *arrange(const sd_node *node, int side, const sd_shape *batch, sd_axes summed) {
+/* Operand `side` with the axes (kept..., m, summed..., k) or (kept..., summed..., k, n), and the
+ * shape in which the `summed` axes of the whole batch are part of k. */
+static surd_value *line_up(const sd_node *node, int side, const sd_shape *batch, sd_axes summed,
+                           sd_shape *folded) {
     surd_value *x = node->in[side];
     bool transposed = node->attrs.param[side];
-    sd_shape full = with_matrix(*batch, extent(x, false, 0), extent(x, false, 1));
+    sd_shape full = batch_of(x->shape);
+    sd_shape spread = with_matrix(*batch, extent(x, false, 0), extent(x, false, 1));
+    for (int i = 0; i < batch->rank; i++) {
+        int64_t own = i - (batch->rank - full.rank);
+        if (!sd_has_axis(summed, i)) spread.dims[i] = own < 0 ? 1 : full.dims[own];
+    }
     int64_t rows = batch->rank + transposed, columns = batch->rank + !transposed;
-
     int64_t order[SURD_MAX_RANK], count = 0;
     for (int i = 0; i < batch->rank; i++)
         if (!sd_has_axis(summed, i)) order[count++] = i;
@@ -97,28 +102,55 @@ static surd_value *arrange(const sd_node *node, int side, const sd_shape *batch,
     if (side == 1) order[count++] = rows;
     order[count] = columns;
 
-    int64_t folded = sd_shape_count_over(batch, summed);
-    sd_shape shape =
-        with_matrix(sd_shape_select(batch, ~summed), full.dims[rows] * (side == 1 ? folded : 1),
-                    full.dims[columns] * (side == 0 ? folded : 1));
-    x = sd_broadcast(sd_cast(x, dot_dtype(x->dtype)), &full);
-    return sd_reshape(sd_permute(x, order), &shape);
+    int64_t terms = sd_shape_count_over(batch, summed);
+    *folded = with_matrix(sd_shape_select(&spread, ~summed & sd_first_axes(batch->rank)),
+                          spread.dims[rows] * (side == 1 ? terms : 1),
+                          spread.dims[columns] * (side == 0 ? terms : 1));
+    return sd_permute(sd_broadcast(sd_cast(x, dot_dtype(x->dtype)), &spread), order);
+}
+
+/* How many elements have to be copied for the `summed` axes to become part of k. */
+static double copied_to_fold(const sd_node *node, const sd_shape *batch, sd_axes summed) {
+    double copied = 0;
+    for (int side = 0; side < 2; side++) {
+        sd_shape folded;
+        surd_value *x = line_up(node, side, batch, summed, &folded);
+        sd_layout layout = x ? sd_view_layout(x) : sd_layout_dense(&folded);
+        if (!sd_layout_reshape(&layout, &folded, &layout))
+            copied += (double)sd_shape_count(&folded);
+    }
+    return copied;
+}
+
+static surd_value *contract(const sd_node *node, const sd_shape *batch, sd_axes summed) {
+    surd_value *in[2];
+    for (int side = 0; side < 2; side++) {
+        sd_shape folded;
+        surd_value *x = line_up(node, side, batch, summed, &folded);
+        sd_shape shape = with_matrix(sd_shape_select(batch, ~summed), folded.dims[folded.rank - 2],
+                                     folded.dims[folded.rank - 1]);
+        in[side] = sd_broadcast(sd_reshape(x, &folded), &shape);
+    }
+    return sd_cast(sd_emit_on(&dot, 2, in, NULL), node->in[0]->dtype);
 }
 
 static surd_value *lower_matmul(const sd_node *node) {
-    sd_shape batch, wanted;
+    /* Summing separate products is chosen over a copy unless they take far more memory. */
+    enum { MOST_PRODUCTS_PER_COPY = 4 };
+    sd_shape batch;
     if (check_operands(node->in, node->attrs.param, &batch) != SURD_OK)
         return sd_graph_failed(node->graph);
-    wanted = node->attrs.window ? batch_of(&node->attrs.window->shape) : batch;
-    sd_broadcast_shapes(&node->graph->dims, &batch, &wanted);
-    int64_t added = batch.rank - wanted.rank;
-    sd_axes summed = ~(sd_shape_long_axes(&wanted) << added) & sd_first_axes(batch.rank);
+    if (!node->attrs.window) return contract(node, &batch, 0);
 
-    surd_value *in[2];
-    for (int side = 0; side < 2; side++) in[side] = arrange(node, side, &batch, summed);
-    sd_shape shape = with_matrix(wanted, extent(node->in[0], node->attrs.param[0], 0),
-                                 extent(node->in[1], node->attrs.param[1], 1));
-    return sd_cast(sd_reshape(sd_emit_on(&dot, 2, in, NULL), &shape), node->in[0]->dtype);
+    const sd_shape *shape = &node->attrs.window->shape;
+    sd_shape wanted = batch_of(shape);
+    sd_broadcast_shapes(&node->graph->dims, &batch, &wanted);
+    sd_axes kept = sd_shape_long_axes(&wanted) << (batch.rank - wanted.rank);
+    sd_axes summed = ~kept & sd_first_axes(batch.rank);
+    double products = (double)sd_shape_count(shape) * (double)sd_shape_count_over(&batch, summed);
+    if (products <= MOST_PRODUCTS_PER_COPY * copied_to_fold(node, &batch, summed))
+        return sd_sum_to(contract(node, &batch, 0), shape);
+    return sd_reshape(contract(node, &batch, summed), shape);
 }
 
 surd_value *surd_matmul(surd_value *a, surd_value *b, bool trans_a, bool trans_b) {

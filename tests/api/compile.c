@@ -69,6 +69,8 @@ static void work_is_done_once_and_at_its_own_shape(void **state) {
         {"z = x ** 2; d = grad(z, x); return z, d", "pow", 0},
         {"exp(broadcast_to(w, (512, 384))) + x", "float32[j] = exp", 1},
         {"a = softmax(x); b = log_softmax(x); c = logsumexp(x, 1); return a, b, c", "exp(", 1},
+        {"b = reshape(x, (4, 128, 384)); a = y[:64, :128]; grad(a @ b, a, b[:, :64])", "copy", 0},
+        {"b = y[:128]; grad(matmul(reshape(x, (4, 128, 384)), b, trans_a=True), b)", "copy", 0},
         {"x / 3", "div(", 1},
         {"x / 4", "div(", 0},
     };
@@ -87,6 +89,19 @@ static void buffers_are_reused(void **state) {
     assert_int_equal(surd_run_kernels(run), 40);
     assert_int_equal(count_in_plan(run, "memory: 1572864 bytes"), 1); /* two of x's size */
     surd_run_free(run);
+}
+
+static void long_sums_do_not_keep_all_their_terms(void **state) {
+    (void)state;
+    static const char *const sources[] = {
+        "t = 0\nfor i in range(400):\n  t = t + sum(x[i] * x[i])\nreturn grad(t, x)",
+        "t = 0\nfor i in range(400):\n  t = t + (x * i) @ y[:384]\nreturn t",
+    };
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        surd_run *run = prepare(sources[i]);
+        assert_in_range(surd_run_workspace_bytes(run) / (sizeof(float) * 512 * 384), 1, 40);
+        surd_run_free(run);
+    }
 }
 
 static void state_is_updated_in_place(void **state) {
@@ -127,6 +142,7 @@ int main(void) {
         cmocka_unit_test(programs_fuse_into_few_kernels),
         cmocka_unit_test(work_is_done_once_and_at_its_own_shape),
         cmocka_unit_test(buffers_are_reused),
+        cmocka_unit_test(long_sums_do_not_keep_all_their_terms),
         cmocka_unit_test(state_is_updated_in_place),
         cmocka_unit_test(a_long_chain_needs_no_recursion),
     };
