@@ -48,17 +48,24 @@ static void accumulate(const sweep *s, const sd_node *node, surd_value *x, surd_
     /* Two symbolic shapes can be equal without being written alike. */
     dx = sd_expect_seed(dx, x);
     struct entry *entry = entry_of(s, x);
-    entry->gradient = entry->gradient ? surd_add(entry->gradient, dx) : dx;
+    /* A total of 16-bit terms stays in float32 until it is used. */
+    entry->gradient =
+        entry->gradient ? surd_add(sd_widen(entry->gradient, entry->gradient->dtype), dx) : dx;
+}
+
+static surd_value *gradient_of(const sweep *s, surd_value *value) {
+    const struct entry *entry = entry_of(s, value);
+    return entry ? sd_cast(entry->gradient, value->dtype) : NULL;
 }
 
 static void pull_back(const sweep *s, const sd_node *node) {
     if (!node->op->vjp || !has_active_operand(s, node)) return;
     node->graph->line = node->line;
     for (int r = 0; r < sd_result_count(node->op); r++) {
-        const struct entry *entry = entry_of(s, &node->out[r]);
-        if (!entry || !entry->gradient) continue;
+        surd_value *dy = gradient_of(s, &node->out[r]);
+        if (!dy) continue;
         surd_value *dx[SD_MAX_OPERANDS] = {NULL};
-        node->op->vjp(&node->out[r], entry->gradient, dx);
+        node->op->vjp(&node->out[r], dy, dx);
         for (int i = 0; i < node->inputs; i++)
             if (dx[i] && is_active(s, node->in[i])) accumulate(s, node, node->in[i], dx[i]);
     }
@@ -117,8 +124,8 @@ static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_
     graph->line = line;
 
     for (size_t i = 0; i < count; i++) {
-        const struct entry *entry = entry_of(&s, wrt[i]);
-        surd_value *dx = entry && entry->gradient ? entry->gradient : sd_full_like(wrt[i], 0);
+        surd_value *dx = gradient_of(&s, wrt[i]);
+        if (!dx) dx = sd_full_like(wrt[i], 0);
         grads[i] = sd_emit_on(&gradient, 2, (surd_value *[]){dx, out}, NULL);
     }
     sd_free(s.entries);

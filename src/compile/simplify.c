@@ -165,7 +165,9 @@ static surd_value *simplify_reduction(const sd_node *node, const sd_type *type) 
     }
     sd_node normal = *node;
     normal.attrs.param[0] &= (int)sd_shape_long_axes(x->shape);
-    return normal.attrs.param[0] ? merge(&normal, type) : x;
+    if (normal.attrs.param[0]) return merge(&normal, type);
+    /* A sum starts from +0, which -0 does not survive. */
+    return primitive == SD_ADD && sd_is_float(x->dtype) ? surd_add(x, sd_like(x, 0)) : x;
 }
 
 static bool pads_nothing(const sd_node *node) {

@@ -17,8 +17,8 @@ typedef struct {
 
 typedef void (*sd_map_fn)(const sd_map_args *args);
 
-/* Reduces the middle axis of a dense [outer, count, inner] block. Unless `inner` is 1, `scratch`
- * is as large as one [count, inner] slice; it may be `in` itself if `outer` is 1. */
+/* Reduces the middle axis of a dense [outer, count, inner] block. Unless `inner` or `count` is 1,
+ * `scratch` is as large as one [count, inner] slice; it may be `in` itself if `outer` is 1. */
 typedef void (*sd_reduce_fn)(void *out, const void *in, int64_t outer, int64_t count, int64_t inner,
                              void *scratch);
 

@@ -8,7 +8,6 @@ enum {
 };
 
 typedef struct {
-    sd_map_fn combine;
     const sd_partials *partials;
     char *memory, *result;
 } job;
@@ -16,7 +15,7 @@ typedef struct {
 static void combine_columns(void *context, int64_t task, int worker) {
     (void)worker;
     const job *j = context;
-    int64_t size = (int64_t)surd_dtype_size(j->partials->dtype), width = j->partials->width;
+    int64_t size = j->partials->size, width = j->partials->width;
     int64_t first = task * COLUMNS_PER_TASK, count = j->partials->count;
     sd_map_args args = {.count = sd_min(COLUMNS_PER_TASK, width - first)};
     for (int64_t apart = 1; apart < count; apart *= 2) {
@@ -25,18 +24,16 @@ static void combine_columns(void *context, int64_t task, int worker) {
             args.in[0] = kept;
             args.in[1] = kept + apart * width * size;
             args.out[0] = 2 * apart < count ? kept : j->result + first * size;
-            j->combine(&args);
+            j->partials->combine(&args);
         }
     }
 }
 
-void sd_combine_partials(const sd_kernels *kernels, const sd_partials *partials, void *memory,
-                         void *result, int threads) {
+void sd_combine_partials(const sd_partials *partials, void *memory, void *result, int threads) {
     if (partials->width <= COLUMNS_PER_TASK || partials->width * partials->count < SMALL_JOB) {
-        kernels->reduce[partials->primitive][partials->dtype](result, memory, 1, partials->count,
-                                                              partials->width, memory);
+        partials->reduce(result, memory, 1, partials->count, partials->width, memory);
         return;
     }
-    job j = {kernels->map[partials->primitive][partials->dtype], partials, memory, result};
+    job j = {partials, memory, result};
     sd_pool_run(threads, sd_ceil_div(partials->width, COLUMNS_PER_TASK), combine_columns, &j);
 }

@@ -203,8 +203,9 @@ static void compile_sink(compiler *c, const sd_instr *instr) {
     sd_tile_op op = write_op(c, instr, SD_TILE_SINK, value);
     sd_partials *partials = &c->partials[c->partials_count++];
     *partials = (sd_partials){.access = op.access,
-                              .primitive = instr->primitive,
-                              .dtype = instr->dtype,
+                              .combine = c->kernels->map[instr->primitive][instr->dtype],
+                              .reduce = c->kernels->reduce[instr->primitive][instr->dtype],
+                              .size = op.size,
                               .over = instr->over,
                               .count = sd_shape_count_over(&c->tiling.chunks, instr->over),
                               .width = sd_shape_count_over(&c->tiling.domain, instr->axes),
@@ -212,7 +213,6 @@ static void compile_sink(compiler *c, const sd_instr *instr) {
     if (partials->count > 1)
         c->partials_bytes += sd_align((size_t)(partials->count * partials->width * op.size));
     op.partials = partials;
-    op.map = c->kernels->map[instr->primitive][instr->dtype];
     if (!op.is_dense) op.out[0] = add_reg(c, instr->dtype, op.axes, c->tiling.looped);
     add_op(c, op, c->tiling.looped);
 }

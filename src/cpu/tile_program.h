@@ -26,8 +26,9 @@ typedef enum {
 /* Sinks that several tasks contribute to leave one result per task, to be combined in a tree. */
 typedef struct {
     const sd_access *access;
-    sd_primitive primitive;
-    surd_dtype dtype;
+    sd_map_fn combine;
+    sd_reduce_fn reduce;
+    int size; /* of an element */
     sd_axes over;
     int64_t count, width; /* partial results, and the elements of each */
     size_t offset;        /* in the launch's scratch; unused if the count is 1 */
@@ -96,7 +97,6 @@ static inline size_t sd_tile_scratch_bytes(const sd_tile_program *program) {
 void sd_tile_run(const sd_tile_program *program, void *const *buffers, void *scratch);
 
 /* Combines the tasks' partial results into `result`, overwriting them as it goes. */
-void sd_combine_partials(const sd_kernels *kernels, const sd_partials *partials, void *memory,
-                         void *result, int threads);
+void sd_combine_partials(const sd_partials *partials, void *memory, void *result, int threads);
 
 #endif

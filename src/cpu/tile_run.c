@@ -149,13 +149,14 @@ static void run_sink(const launch *l, const frame *f, const sd_tile_op *op) {
         int64_t offset = index * partials->width + position(f, total.strides, t->domain.rank);
         total.data = l->scratch + partials->offset + offset * op->size;
     }
-    if (!(f->past_first_in_task & partials->over)) {
-        copy_tile(l, f, op, total, value);
-        return;
-    }
     side sum = op->is_dense ? total : result_side(f, op);
-    if (!op->is_dense) copy_tile(l, f, op, sum, total);
-    op->map(&(sd_map_args){{sum.data}, {sum.data, value.data}, f->counts[op->axes], 0});
+    int64_t count = f->counts[op->axes];
+    if (f->past_first_in_task & partials->over) {
+        if (!op->is_dense) copy_tile(l, f, op, sum, total);
+        partials->combine(&(sd_map_args){{sum.data}, {sum.data, value.data}, count, 0});
+    } else {
+        partials->reduce(sum.data, value.data, 1, 1, count, NULL); /* starts from the identity */
+    }
     if (!op->is_dense) copy_tile(l, f, op, total, sum);
 }
 
@@ -266,7 +267,7 @@ void sd_tile_run(const sd_tile_program *program, void *const *buffers, void *scr
     for (int i = 0; i < program->partials_count; i++) {
         const sd_partials *partials = &program->partials[i];
         if (partials->count > 1)
-            sd_combine_partials(program->kernels, partials, l.scratch + partials->offset,
+            sd_combine_partials(partials, l.scratch + partials->offset,
                                 buffers[partials->access->buffer], program->threads);
     }
 }

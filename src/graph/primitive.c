@@ -36,5 +36,6 @@ const sd_primitive_info sd_primitives[SD_PRIMITIVE_COUNT] = {
     [SD_LOG_PARTS] = {"log_parts", 1, 2, 16},
     [SD_POW_PARTS] = {"pow_parts", 4, 1, 12},
     [SD_POW_SCALED] = {"pow_scaled", 4, 1, 5},
+    [SD_POW_SLOPE] = {"pow_slope", 4, 1, 5},
     [SD_POW_LOG] = {"pow_log", 4, 1, 2},
 };

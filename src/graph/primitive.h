@@ -54,7 +54,8 @@ typedef enum {
     SD_LOG_PARTS,  /* (x) gives (hi, lo): hi is log|x| as a float, and lo what it leaves over */
     SD_POW_PARTS,  /* (x, y, hi, lo) gives z = pow(x, y) */
     SD_POW_SCALED, /* (x, y, z, c) gives c * x^(y - m), m >= 1 the immediate; a zero factor wins */
-    SD_POW_LOG,    /* (x, y, z, hi) gives the derivative of z by y */
+    SD_POW_SLOPE,  /* (x, y, z, w) gives w times the derivative of z by x */
+    SD_POW_LOG,    /* (x, w, z, hi) gives w times the derivative of z by y */
 
     SD_PRIMITIVE_COUNT
 } sd_primitive;

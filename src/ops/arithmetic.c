@@ -6,10 +6,12 @@ static void add_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     dx[0] = dx[1] = dy;
 }
 
+static const sd_op add_bools = {.info = {.name = "add"}, SD_PRIMITIVE(SD_MAXIMUM, SD_TYPES_ANY)};
+
 static const sd_op add = {
     .info = {"add", "a, b", "a + b.", 1},
     SD_PRIMITIVE(SD_ADD, SD_TYPES_ANY),
-    .for_bools = &sd_op_maximum,
+    .for_bools = &add_bools,
     .vjp = add_vjp,
 };
 
@@ -30,10 +32,12 @@ static void mul_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     dx[1] = sd_chain_mul(dy, y->node->in[0]);
 }
 
+static const sd_op mul_bools = {.info = {.name = "mul"}, SD_PRIMITIVE(SD_MINIMUM, SD_TYPES_ANY)};
+
 static const sd_op mul = {
     .info = {"mul", "a, b", "a * b.", 1},
     SD_PRIMITIVE(SD_MUL, SD_TYPES_ANY),
-    .for_bools = &sd_op_minimum,
+    .for_bools = &mul_bools,
     .vjp = mul_vjp,
 };
 
@@ -54,8 +58,8 @@ static const sd_op chain_mul = {
 };
 
 static void square_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
-    surd_value *x = y->node->in[0];
-    dx[0] = sd_chain_mul(dy, surd_add(x, x));
+    surd_value *half = sd_chain_mul(dy, y->node->in[0]); /* x + x could overflow */
+    dx[0] = surd_add(half, half);
 }
 
 static surd_value *lower_square(const sd_node *node) { return surd_mul(node->in[0], node->in[0]); }
@@ -96,18 +100,18 @@ static void extreme_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     surd_value *const *in = y->node->in, *zero = sd_like(dy, 0);
     surd_value *half = surd_mul(dy, sd_like(dy, 0.5));
     surd_value *share = surd_where(surd_equal(in[0], in[1]), half, dy);
-    int lesser = y->node->op == &sd_op_maximum ? 0 : 1;
+    int lesser = y->node->op->primitive == SD_MAXIMUM ? 0 : 1;
     dx[lesser] = surd_where(surd_less(in[0], in[1]), zero, share);
     dx[1 - lesser] = surd_where(surd_less(in[1], in[0]), zero, share);
 }
 
-const sd_op sd_op_maximum = {
+static const sd_op maximum = {
     .info = {"maximum", "a, b", "The greater of a and b. NaN wins.", 1},
     SD_PRIMITIVE(SD_MAXIMUM, SD_TYPES_ANY),
     .vjp = extreme_vjp,
 };
 
-const sd_op sd_op_minimum = {
+static const sd_op minimum = {
     .info = {"minimum", "a, b", "The lesser of a and b. NaN wins.", 1},
     SD_PRIMITIVE(SD_MINIMUM, SD_TYPES_ANY),
     .vjp = extreme_vjp,
@@ -123,8 +127,8 @@ surd_value *sd_zero_wins_mul(surd_value *a, surd_value *b) {
 surd_value *surd_square(surd_value *x) { return sd_unary(&square, x); }
 surd_value *surd_neg(surd_value *x) { return sd_unary(&neg, x); }
 surd_value *surd_abs(surd_value *x) { return sd_unary(&absolute, x); }
-surd_value *surd_maximum(surd_value *a, surd_value *b) { return sd_binary(&sd_op_maximum, a, b); }
-surd_value *surd_minimum(surd_value *a, surd_value *b) { return sd_binary(&sd_op_minimum, a, b); }
+surd_value *surd_maximum(surd_value *a, surd_value *b) { return sd_binary(&maximum, a, b); }
+surd_value *surd_minimum(surd_value *a, surd_value *b) { return sd_binary(&minimum, a, b); }
 
-const sd_op *const sd_arithmetic_ops[] = {&add,      &sub,           &mul,           &square, &neg,
-                                          &absolute, &sd_op_maximum, &sd_op_minimum, NULL};
+const sd_op *const sd_arithmetic_ops[] = {&add,      &sub,     &mul,     &square, &neg,
+                                          &absolute, &maximum, &minimum, NULL};

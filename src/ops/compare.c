@@ -114,6 +114,8 @@ surd_value *surd_where(surd_value *condition, surd_value *a, surd_value *b) {
     if (!sd_graph_of("where", 3, in)) return NULL;
     bool weak;
     surd_dtype dtype = sd_common_dtype(2, in + 1, &weak);
+    if (sd_check_literals("where", 2, in + 1, dtype) != SURD_OK)
+        return sd_graph_failed(sd_graph(a));
     in[0] = sd_cast(condition, SURD_BOOL);
     in[1] = sd_widen(a, dtype);
     in[2] = sd_widen(b, dtype);

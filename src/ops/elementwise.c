@@ -43,7 +43,9 @@ surd_value *sd_elementwise(const sd_op *op, int count, surd_value *const *operan
     if (!graph) return NULL;
     bool weak;
     surd_dtype dtype = sd_common_dtype(count, operands, &weak);
-    if (sd_apply_type_rule(op, count, operands, &dtype) != SURD_OK) return sd_graph_failed(graph);
+    if (sd_apply_type_rule(op, count, operands, &dtype) != SURD_OK ||
+        sd_check_literals(op->info.name, count, operands, dtype) != SURD_OK)
+        return sd_graph_failed(graph);
     if (dtype == SURD_BOOL && op->for_bools) op = op->for_bools;
 
     surd_value *in[SD_MAX_OPERANDS];

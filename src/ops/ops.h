@@ -13,6 +13,9 @@
 surd_dtype sd_common_dtype(int count, surd_value *const *values, bool *weak);
 surd_status sd_apply_type_rule(const sd_op *op, int count, surd_value *const *operands,
                                surd_dtype *dtype);
+/* That the weak integers among the operands fit `dtype`. */
+surd_status sd_check_literals(const char *call, int count, surd_value *const *operands,
+                              surd_dtype dtype);
 /* x itself if it has that dtype. */
 surd_value *sd_cast(surd_value *x, surd_dtype dtype);
 /* Casts to `dtype`, refusing a weak integer that does not fit, and widens a 16-bit result. */
@@ -53,7 +56,6 @@ surd_value *sd_chain_mul(surd_value *a, surd_value *b);
 surd_value *sd_chain_div(surd_value *a, surd_value *b);
 /* The same product as a value, which surd_options.ieee_gradients does not change. */
 surd_value *sd_zero_wins_mul(surd_value *a, surd_value *b);
-extern const sd_op sd_op_maximum, sd_op_minimum;
 
 /* Reductions (reduce.c). */
 

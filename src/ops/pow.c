@@ -1,12 +1,12 @@
 /* pow and all its derivatives.
  *
- * One operator stands for x^y differentiated m times by x and n times by y, so its own gradients
- * are the same operator with m or n one higher. Limits such as those at x == 0 are then settled
- * once per order, as values, and no mask is ever differentiated. */
+ * One operator stands for a weight w times x^y differentiated m times by x and n times by y, so its
+ * own gradients are the same operator with m or n one higher. Limits such as those at x == 0 are
+ * then settled once per order, as values, and no mask is ever differentiated. The weight is the
+ * incoming gradient; it is multiplied in first, since it may keep the product in range. */
 #include "ops/ops.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const sd_op pow_derivative;
 
@@ -17,56 +17,47 @@ static const sd_op pow_parts = {.info = {.name = "pow_parts"},
                                 SD_PRIMITIVE(SD_POW_PARTS, SD_TYPES_FLOAT)};
 static const sd_op pow_log = {.info = {.name = "pow_log"},
                               SD_PRIMITIVE(SD_POW_LOG, SD_TYPES_FLOAT)};
+static const sd_op pow_slope = {.info = {.name = "pow_slope"},
+                                SD_PRIMITIVE(SD_POW_SLOPE, SD_TYPES_FLOAT)};
 static const sd_op pow_scaled = {.info = {.name = "pow_scaled"},
                                  SD_PRIMITIVE(SD_POW_SCALED, SD_TYPES_FLOAT)};
 
-static surd_value *derivative(surd_value *x, surd_value *y, int by_x, int by_y) {
-    return sd_emit_on(&pow_derivative, 2, (surd_value *[]){x, y},
+static surd_value *derivative(surd_value *x, surd_value *y, surd_value *w, int by_x, int by_y) {
+    return sd_emit_on(&pow_derivative, 3, (surd_value *[]){x, y, w},
                       &(sd_attrs){.param = {by_x, by_y}});
 }
 
 static void pow_vjp(surd_value *z, surd_value *dz, surd_value **dx) {
-    surd_value *x = z->node->in[0], *y = z->node->in[1];
-    const int *order = z->node->attrs.param;
-    dx[0] = sd_chain_mul(dz, derivative(x, y, order[0] + 1, order[1]));
-    dx[1] = sd_chain_mul(dz, derivative(x, y, order[0], order[1] + 1));
+    const sd_node *node = z->node;
+    surd_value *x = node->in[0], *y = node->in[1];
+    int by_x = node->attrs.param[0], by_y = node->attrs.param[1];
+    surd_value *w = node->op == &pow_derivative ? sd_chain_mul(dz, node->in[2]) : dz;
+    dx[0] = derivative(x, y, w, by_x + 1, by_y);
+    dx[1] = derivative(x, y, w, by_x, by_y + 1);
+    if (node->op == &pow_derivative) dx[2] = derivative(x, y, dz, by_x, by_y);
 }
 
-/* Whether y is a whole literal for which multiplying out is as accurate as pow: x * x and 1 / x
- * round once, and float32 has float64 to hold a few more factors in. */
-static bool is_monomial(const surd_value *y, int *degree) {
-    enum { HIGHEST_WIDENED = 6 };
+/* y if it is a literal whole number from 0 to `highest`, and else -1. */
+static int literal_degree(const surd_value *y, int highest) {
     const void *element = sd_uniform_element(y);
-    double exponent = element ? sd_to_double(y->dtype, element) : NAN;
-    double highest = y->dtype == SURD_F32 ? HIGHEST_WIDENED : 2;
-    double lowest = y->dtype == SURD_F32 ? -HIGHEST_WIDENED : sd_is_float(y->dtype) ? -1 : 0;
-    if (!(exponent >= lowest && exponent <= highest) || exponent != floor(exponent)) return false;
-    *degree = (int)exponent;
-    return true;
+    double exponent = element ? sd_to_double(y->dtype, element) : -1;
+    return exponent >= 0 && exponent <= highest && exponent == floor(exponent) ? (int)exponent : -1;
 }
 
-/* factor * x^degree */
-static surd_value *monomial(surd_value *x, int degree, double factor) {
-    if (degree == 0 || factor == 0) return sd_like(x, factor);
-    surd_dtype dtype = x->dtype;
-    bool rounds_once = abs(degree) == 1 || (degree == 2 && factor == 1);
-    surd_value *square = rounds_once ? x : sd_cast(x, SURD_F64), *product = NULL;
-    for (int left = abs(degree); left; left /= 2) {
-        if (left % 2) product = product ? surd_mul(product, square) : square;
-        if (left > 1) square = surd_mul(square, square);
-    }
-    surd_value *scale = sd_like(product, factor);
-    return sd_cast(degree < 0 ? surd_div(scale, product) : surd_mul(scale, product), dtype);
-}
+/* The derivatives of a square or a cube are too short for their roundings to add up. */
+enum { HIGHEST_MONOMIAL = 3 };
 
-/* NULL if the general form has to do. */
-static surd_value *monomial_derivative(surd_value *x, surd_value *y, int by_x) {
-    int degree;
-    /* A negative degree falls further with each derivative, beyond what float64 has room for. */
-    if (!is_monomial(y, &degree) || (degree < 0 && by_x > (x->dtype == SURD_F32))) return NULL;
+static surd_value *monomial_derivative(surd_value *x, surd_value *w, int degree, int by_x) {
+    if (by_x > degree) return sd_like(x, 0);
     double factor = 1;
-    for (int m = 0; m < by_x && factor != 0; m++) factor *= degree - m;
-    return monomial(x, degree - by_x, factor == 0 ? 0 : factor);
+    for (int m = 0; m < by_x; m++) factor *= degree - m;
+    surd_value *result = surd_mul(w, sd_like(x, factor));
+    if (by_x == degree) { /* x^0, but a NaN base gives NaN */
+        surd_value *is_number = surd_equal(x, x);
+        return sd_zero_wins_mul(result, surd_where(is_number, sd_like(x, 1), x));
+    }
+    for (int m = by_x; m < degree; m++) result = sd_zero_wins_mul(result, x);
+    return result;
 }
 
 static surd_value *log_of_magnitude(surd_value *x, int part) {
@@ -75,8 +66,8 @@ static surd_value *log_of_magnitude(surd_value *x, int part) {
 }
 
 static surd_value *power(surd_value *x, surd_value *y) {
-    surd_value *multiplied = monomial_derivative(x, y, 0);
-    if (multiplied) return multiplied;
+    int degree = literal_degree(y, 2);
+    if (degree >= 0) return degree == 2 ? surd_mul(x, x) : degree == 1 ? x : sd_like(x, 1);
     if (!sd_is_float(x->dtype)) return sd_binary(&int_pow, x, y);
     surd_value *hi = log_of_magnitude(x, 0), *lo = log_of_magnitude(x, 1);
     return sd_emit_on(&pow_parts, 4, (surd_value *[]){x, y, hi, lo}, NULL);
@@ -106,23 +97,31 @@ static surd_value *coefficient(surd_value *x, surd_value *y, int by_x, int by_y)
     return result;
 }
 
-static surd_value *lower_pow_derivative(const sd_node *node) {
+static surd_value *weighted_derivative(const sd_node *node, surd_value *w) {
     surd_value *x = node->in[0], *y = node->in[1];
     int by_x = node->attrs.param[0], by_y = node->attrs.param[1];
-    surd_value *multiplied = by_y ? NULL : monomial_derivative(x, y, by_x);
-    if (multiplied) return multiplied;
+    int degree = literal_degree(y, HIGHEST_MONOMIAL);
+    if (by_y == 0 && degree >= 0) return monomial_derivative(x, w, degree, by_x);
 
     surd_value *z = power(x, y);
     if (by_x == 0) {
         surd_value *log = log_of_magnitude(x, 0);
-        surd_value *result = sd_emit_on(&pow_log, 4, (surd_value *[]){x, y, z, log}, NULL);
+        surd_value *result = sd_emit_on(&pow_log, 4, (surd_value *[]){x, w, z, log}, NULL);
         for (int n = 1; n < by_y; n++) result = sd_zero_wins_mul(result, log);
         return result;
     }
-    surd_value *in[] = {x, y, z, coefficient(x, y, by_x, by_y)};
+    if (by_x == 1 && by_y == 0)
+        return sd_emit_on(&pow_slope, 4, (surd_value *[]){x, y, z, w}, NULL);
+    surd_value *in[] = {x, y, z, sd_zero_wins_mul(w, coefficient(x, y, by_x, by_y))};
     surd_value *result = sd_emit_on(&pow_scaled, 4, in, &(sd_attrs){.param = {by_x}});
     surd_value *zero = sd_like(x, 0);
     return by_y ? surd_where(surd_less(x, zero), zero, result) : result;
+}
+
+static surd_value *lower_pow_derivative(const sd_node *node) {
+    surd_value *w = node->in[2];
+    if (!node->graph->ieee_gradients) return weighted_derivative(node, w);
+    return surd_mul(w, weighted_derivative(node, sd_like(w, 1)));
 }
 
 static const sd_op pow_derivative = {
@@ -164,7 +163,7 @@ static void pow_gradients(surd_value *const operands[3], surd_value *grads[2]) {
     if (!sd_is_float(dtype)) dtype = SURD_F64;
     for (int i = 0; i < 3; i++) wide[i] = sd_widen(floats[i], dtype);
     for (int i = 0; i < 2; i++) {
-        surd_value *full = sd_chain_mul(wide[2], derivative(wide[0], wide[1], i == 0, i == 1));
+        surd_value *full = derivative(wide[0], wide[1], wide[2], i == 0, i == 1);
         grads[i] =
             sd_cast(sd_sum_to(full, floats[i]->shape), floats[i]->weak ? dtype : floats[i]->dtype);
     }

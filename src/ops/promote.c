@@ -27,7 +27,7 @@ surd_status sd_apply_type_rule(const sd_op *op, int count, surd_value *const *op
     bool is_bool = *dtype == SURD_BOOL, is_float = sd_is_float(*dtype);
     switch (op->types) {
     case SD_TYPES_ANY: break;
-    case SD_TYPES_NO_BOOL: problem = is_bool ? "numbers; cast with astype" : NULL; break;
+    case SD_TYPES_NO_BOOL: problem = is_bool ? "numbers" : NULL; break;
     case SD_TYPES_ONLY_BOOL: problem = is_bool ? NULL : "bools"; break;
     case SD_TYPES_TO_BOOL: *dtype = SURD_BOOL; break;
     case SD_TYPES_BOOL_AS_INT8: *dtype = is_bool ? SURD_I8 : *dtype; break;
@@ -38,8 +38,9 @@ surd_status sd_apply_type_rule(const sd_op *op, int count, surd_value *const *op
         break;
     }
     if (!problem) return SURD_OK;
-    return sd_fail(SURD_E_TYPE, "%s: got %s operands, of shape %s, but takes %s", op->info.name,
-                   surd_dtype_name(*dtype), sd_shapes_text(count, operands).s, problem);
+    return sd_fail(SURD_E_TYPE, "%s takes %s, but the operands, of shape %s, have the type %s",
+                   op->info.name, problem, sd_shapes_text(count, operands).s,
+                   surd_dtype_name(*dtype));
 }
 
 /* A size becomes a constant only when shapes are bound, and is checked then. */
@@ -60,6 +61,18 @@ static surd_status check_literal(const surd_value *x, surd_dtype dtype) {
                             surd_dtype_name(dtype));
     sd_free(text);
     return SURD_E_TYPE;
+}
+
+surd_status sd_check_literals(const char *call, int count, surd_value *const *operands,
+                              surd_dtype dtype) {
+    for (int i = 0; i < count; i++) {
+        if (!operands[i]->weak || !sd_is_integer(operands[i]->dtype)) continue;
+        surd_status status = check_literal(operands[i], dtype);
+        if (status != SURD_OK)
+            return sd_fail(status, "%s: %s; the shapes are %s", call, surd_last_error(),
+                           sd_shapes_text(count, operands).s);
+    }
+    return SURD_OK;
 }
 
 /* param: the dtype, and whether the operand is a weak integer that has to fit it. */

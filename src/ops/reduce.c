@@ -61,7 +61,8 @@ static surd_value *lower_sum_to(const sd_node *node) {
     const sd_shape *shape = &node->attrs.window->shape;
     int64_t added = sd_rank(x) - shape->rank;
     sd_axes axes = sd_first_axes(added) | (~sd_shape_long_axes(shape) << added);
-    return sd_reshape(sd_sum_keep(x, axes & sd_first_axes(sd_rank(x))), shape);
+    axes &= sd_shape_long_axes(x->shape);
+    return sd_reshape(axes ? sd_sum_keep(x, axes) : x, shape);
 }
 
 static const sd_op sum_to = {

@@ -53,13 +53,23 @@ typedef struct {
 static sd_dim refuse(const tracer *t, const surd_value *value) {
     surd_internal_set_error(SURD_E_TYPE,
                             "%s: the %s result of %s cannot decide a shape or an index; only short "
-                            "arithmetic on sizes, constants and integer inputs can",
+                            "int32 or int64 arithmetic on sizes, constants and inputs can",
                             t->call, surd_dtype_name(value->dtype), value->node->op->info.name);
     return SD_DIM_FAILED;
 }
 
+/* Dimensions do not wrap, so arithmetic in which that is to be expected cannot stand for one. */
+static bool may_wrap(const surd_value *value) {
+    const surd_value *operand = value->node->in[0];
+    if (value->node->op->primitive == SD_CAST)
+        return !operand->weak && sd_promote(operand->dtype, value->dtype) != value->dtype;
+    return value->dtype != SURD_I32 && value->dtype != SURD_I64;
+}
+
 static sd_dim combine(const tracer *t, const surd_value *value, sd_dim a, sd_dim b) {
     sd_dims *dims = t->dims;
+    if (may_wrap(value) || (value->node->op->primitive == SD_MOD && b == 0))
+        return refuse(t, value);
     switch (value->node->op->primitive) {
     case SD_CAST: return a;
     case SD_NEG: return sd_dim_sub(dims, 0, a);

@@ -106,8 +106,16 @@ static bool scaled_limit(surd_dtype dtype, int m, const double *in, double *want
     return true;
 }
 
+/* y serves as the weight too. */
+static bool slope_limit(surd_dtype dtype, int m, const double *in, double *wanted) {
+    if (!scaled_limit(dtype, m, in, wanted)) return false;
+    if (in[1] < 0) *wanted = -*wanted;
+    return true;
+}
+
 static void derivatives_by_the_base_take_their_limits(void **state) {
     (void)state;
+    check_pairs(SD_POW_SLOPE, 1, slope_limit);
     for (int m = 1; m <= 3; m++) check_pairs(SD_POW_SCALED, m, scaled_limit);
 }
 
@@ -143,10 +151,12 @@ static bool exponent_gradient(surd_dtype dtype, int m, const double *in, double 
     (void)m;
     double x = in[0];
     double y = in[1];
-    *wanted = round_to(dtype, in[2] * in[3]);
+    /* y serves as the weight too. */
+    double weighted = round_to(dtype, y * fabs(in[2]));
+    *wanted = round_to(dtype, weighted * in[3]);
     if (x == 0 && !isnan(y))
-        *wanted = y < 0 ? -INFINITY : 0;
-    else if (x < 0 || (isnan(*wanted) && (in[2] == 0 || x == 1)))
+        *wanted = y < 0 ? INFINITY : 0;
+    else if (x < 0 || (isnan(*wanted) && (y == 0 || in[2] == 0 || weighted == 0 || x == 1)))
         *wanted = 0;
     return true;
 }

@@ -49,15 +49,18 @@ static bool exact_pow_stage(sd_primitive stage, int m, const double in[SD_MAX_OP
     mpfr_pow(exact, x, y, MPFR_RNDN);
     if (stage == SD_POW_PARTS) return true;
     if (!isfinite(in[0]) || !isfinite(in[1]) || in[0] == 0) return false;
-    if (stage == SD_POW_SCALED) {
+    if (stage != SD_POW_LOG) {
+        if (stage == SD_POW_SLOPE) mpfr_mul(exact, exact, y, MPFR_RNDN);
         for (int k = 0; k < m; k++) mpfr_div(exact, exact, x, MPFR_RNDN);
         mpfr_mul_d(exact, exact, in[3], MPFR_RNDN);
-        return isfinite(in[3]) && in[3] != 0;
+        return isfinite(in[3]) && in[3] != 0 && (stage == SD_POW_SCALED || in[1] != 0);
     }
     mpfr_log(x, x, MPFR_RNDN);
     mpfr_mul(exact, exact, x, MPFR_RNDN);
-    /* This gradient is defined as a product with the rounded z. */
-    return in[0] > 0 && isfinite(in[2]) && in[2] >= smallest;
+    /* This gradient is defined as a product with the rounded z. y serves as its weight too. */
+    mpfr_mul(exact, exact, y, MPFR_RNDN);
+    double weighted = fabs(in[1] * in[2]);
+    return in[0] > 0 && in[2] >= smallest && weighted >= smallest && weighted < 1 / smallest;
 }
 
 static void check_pow_stage(sd_primitive stage, int m, double bound) {
@@ -70,7 +73,8 @@ static void check_pow_stage(sd_primitive stage, int m, double bound) {
             batch got;
             sample_powers(dtype, &in[0], &in[1]);
             prepare_pow_stage(stage, dtype, in);
-            if (stage == SD_POW_SCALED && b % 2) sample_arguments(dtype, &in[3]);
+            if ((stage == SD_POW_SCALED && b % 2) || stage == SD_POW_SLOPE)
+                sample_arguments(dtype, &in[3]);
             run_kernel(stage, dtype, m, in, &got);
             for (int i = 0; i < BATCH; i++) {
                 double lane[] = {in[0].at[i], in[1].at[i], in[2].at[i], in[3].at[i]};
@@ -90,6 +94,7 @@ static void pow_is_within_its_bound(void **state) {
 /* Each further division by x may add one ULP. */
 static void derivatives_by_the_base_are_within_their_bounds(void **state) {
     (void)state;
+    check_pow_stage(SD_POW_SLOPE, 1, 3.5);
     for (int m = 1; m <= 3; m++) check_pow_stage(SD_POW_SCALED, m, 2.5 + m);
 }
 

@@ -154,6 +154,28 @@ static void promotion_follows_numpy(void **state) {
     expect_refusal(g, SURD_E_TYPE, "the integer -1 does not fit uint64");
 }
 
+static void errors_name_the_operator_that_was_written(void **state) {
+    (void)state;
+    static const struct {
+        const char *source, *part;
+    } cases[] = {
+        {"(x > 0) + (x[:2] > 0)", "add: the shapes (3,) and (2,) do not broadcast"},
+        {"k + 300", "add: the integer 300 does not fit int8; the shapes are () and ()"},
+        {"where(x > 0, k, -300)", "where: the integer -300 does not fit int8"},
+        {"x[:k + k]", "the int8 result of add cannot decide"},
+        {"x[:astype(astype(k, 'int64'), 'int8')]", "the int8 result of astype cannot decide"},
+        {"x[astype(k, 'int64') % 0]", "result of mod cannot decide"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        surd_graph *g = surd_graph_new();
+        input(g, "x", "(3,)");
+        surd_input(g, "k", SURD_I8, "()");
+        assert_int_not_equal(surd_parse(g, cases[i].source, NULL), SURD_OK);
+        expect_text(surd_graph_error(g), cases[i].part);
+        surd_graph_free(g);
+    }
+}
+
 static void apply_binds_arguments_as_python_does(void **state) {
     (void)state;
     static const struct {
@@ -237,6 +259,7 @@ int main(void) {
         cmocka_unit_test(names_and_updates_are_checked),
         cmocka_unit_test(symbolic_shapes_are_worked_out),
         cmocka_unit_test(promotion_follows_numpy),
+        cmocka_unit_test(errors_name_the_operator_that_was_written),
         cmocka_unit_test(apply_binds_arguments_as_python_does),
         cmocka_unit_test(the_reference_page_matches_the_table),
         cmocka_unit_test(listings_keep_names_as_text),

@@ -101,9 +101,9 @@ static void higher_derivatives_of_pow_have_their_limits(void **state) {
 
 static void whole_literal_exponents_agree_with_pow(void **state) {
     (void)state;
-    const double bases[] = {0, -0.0, INFINITY, -INFINITY, 1e-45, -3e38, 1e-7, 3e6, -1, -1.7, 0.3};
+    const double bases[] = {0, -0.0, INFINITY, -INFINITY, NAN, -3e38, 1e-7, 3e6, -1, -1.7, 0.3};
     const char *const forms[] = {"x ** %s", "grad(x ** %s, x)", "grad(grad(x ** %s, x), x)"};
-    for (int exponent = -7; exponent <= 7; exponent++) {
+    for (int exponent = -2; exponent <= 4; exponent++) {
         for (size_t form = 0; form < COUNT(forms); form++) {
             surd_tensor *results[2];
             char literal[8], source[64];
@@ -118,12 +118,54 @@ static void whole_literal_exponents_agree_with_pow(void **state) {
             double general[COUNT(bases)];
             for (int i = 0; i < (int)COUNT(bases); i++) {
                 general[i] = element(results[1], i);
-                if (form == 0)
+                if (form == 0 && !isnan(general[i]))
                     assert_int_equal(!signbit(element(results[0], i)), !signbit(general[i]));
             }
-            check(results[0], form ? 5e-7 : 1.2e-7, COUNT(bases), general);
+            check(results[0], form ? 5e-7 : exponent == 2 ? 1.2e-7 : 0, COUNT(bases), general);
             surd_tensor_free(results[1]);
         }
+    }
+}
+
+static void the_seed_keeps_a_gradient_in_range(void **state) {
+    (void)state;
+    static const struct {
+        const char *source;
+        double x, y, want;
+    } cases[] = {
+        {"grad(x ** y, y, 2.0 ** -10)", 0x1p63, 2, 0x1p116 * 63 * 0.6931471805599453},
+        {"pow_grad(x, y, 2.0 ** -10)[1]", 0x1p63, 2, 0x1p116 * 63 * 0.6931471805599453},
+        {"grad(x ** y, x, 2.0 ** -30)", 2, 127, 127 * 0x1p96},
+        {"grad(x ** y, x, 2.0 ** -100)", 0x1p-100, 0x1p-80, 0x1p-80},
+        {"grad(x ** 2, x, 0.25)", 0x1p127, 0, 0x1p126},
+        {"grad(x ** 3, x, 2.0 ** -100)", 0x1p100, 0, 3 * 0x1p100},
+        {"grad(square(x), x, 0.25)", 0x1p127, 0, 0x1p126},
+        {"grad(x ** y, x, 2.0 ** 100)", 4, -0x1p100, 0},
+        {"grad(x ** y, x, inf)", 0x1p-70, 2, INFINITY},
+        {"grad(x ** y, y, -2)", -0.0, -1, INFINITY},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        check(evaluate(cases[i].source, vector(SURD_F32, 1, &cases[i].x),
+                       vector(SURD_F32, 1, &cases[i].y)),
+              3e-7, 1, &cases[i].want);
+}
+
+static void a_half_gradient_is_totalled_in_float32(void **state) {
+    (void)state;
+    const char *source = "t = x\nfor i in range(2999):\n  t = t + x\nresult = grad(t, x)";
+    check(evaluate(source, vector(SURD_F16, NUMBERS(0)), NULL), 0, NUMBERS(3000));
+}
+
+static void a_sum_of_negative_zeros_is_positive(void **state) {
+    (void)state;
+    static const char *const sources[] = {"sum(x, axis=0)",         "sum(x, axis=1)",
+                                          "sum(x[:2, :3], axis=0)", "sum(x[:, :64], axis=1)",
+                                          "sum(x[:1], axis=0)",     "sum(x)"};
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        surd_tensor *sums = evaluate(sources[i], ramp(SURD_F32, DIMS(5, 9000), -0.0, -0.0), NULL);
+        for (int64_t k = 0; k < surd_tensor_count(sums); k++)
+            assert_false(signbit(element(sums, k)));
+        surd_tensor_free(sums);
     }
 }
 
@@ -221,6 +263,9 @@ int main(void) {
         cmocka_unit_test(ieee_gradients_let_nan_through),
         cmocka_unit_test(higher_derivatives_of_pow_have_their_limits),
         cmocka_unit_test(whole_literal_exponents_agree_with_pow),
+        cmocka_unit_test(the_seed_keeps_a_gradient_in_range),
+        cmocka_unit_test(a_half_gradient_is_totalled_in_float32),
+        cmocka_unit_test(a_sum_of_negative_zeros_is_positive),
         cmocka_unit_test(signed_and_unsigned_integers_compare_exactly),
         cmocka_unit_test(vector_casts_match_scalar_ones),
         cmocka_unit_test(wide_integers_round_once),

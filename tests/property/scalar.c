@@ -131,19 +131,20 @@ static number pow_grad_term(opcode op, surd_dtype t, double x, double y, double 
     if (!isnormal((double)z)) z = powl(x, y); /* slower, but of wider range */
     long double slope = by_x ? y * (z / x) : z * log(x);
     if (isnan(z)) return exactly(NAN);
-    /* The slope is rounded to the dtype before dz scales it, so it may overflow or underflow. */
+    /* Only the gradient by y has steps that may leave the range: z, and then dz * z. */
     double largest = facts[working(t)].largest, finest = spacing(working(t), 0);
-    if (fabsl(slope) / 4 > largest) return exactly(dz * copysign(INFINITY, (double)slope));
-    if (fabsl(slope) > largest / 4) return unknown();
+    if (!by_x && fmaxl(z, fabsl(dz * z)) > largest / 4) return unknown();
+    if (fabsl(dz * slope) / 4 > largest) return exactly(copysign(INFINITY, (double)(dz * slope)));
+    if (fabsl(dz * slope) > largest / 4) return unknown();
     /* pow, log and three roundings, each up to twice as large relative to another binade. */
     number term = within(t, 2 * COMPOSITE, (double)(dz * slope));
-    return roughly(term.real, term.slack + 4 * finest * fabs(dz) * (1 + (by_x ? 0 : fabs(log(x)))));
+    return roughly(term.real,
+                   term.slack + 4 * finest * (by_x ? 1 : (1 + fabs(dz)) * (1 + fabs(log(x)))));
 }
 
 static number float_pow(surd_dtype t, double x, double y, bool literal_exponent) {
     if (x == 1 || y == 0) return exactly(1); /* glibc makes an exception of signalling NaNs */
     if (literal_exponent && y == 2) return exactly(x * x);
-    if (literal_exponent && y == -1) return exactly(1 / x);
     if ((literal_exponent && y == 1) || x == 0 || isinf(x) || isinf(y)) return exactly(pow(x, y));
     return within(t, CLOSE, pow(x, y));
 }

@@ -38,6 +38,7 @@ SD_INLINE bool sd_math_apply(sd_primitive primitive, int immediate, const vs *in
     case SD_POW_SCALED:
         out[0] = sd_math_pow_scaled(in[0], in[1], in[2], in[3], immediate);
         return true;
+    case SD_POW_SLOPE: out[0] = sd_math_pow_slope(in[0], in[1], in[2], in[3]); return true;
     case SD_POW_LOG: out[0] = sd_math_pow_log(in[0], in[1], in[2], in[3]); return true;
     default: return false;
     }

@@ -40,11 +40,10 @@ SD_INLINE vs sd_math_pow_parts(vs x, vs y, vs_pair log_x) {
     return z;
 }
 
-/* |c| * |x|^e for a finite e and a finite x other than zero, as one exponential, so that nothing
- * overflows or underflows on the way. */
-SD_INLINE vs sd_pow_scaled_by_logs(vs x, vs_pair e, vs c) {
+/* exp(log_c) * |x|^e for a finite e and a finite x other than zero, as one exponential, so that
+ * nothing overflows or underflows on the way. */
+SD_INLINE vs sd_pow_scaled_by_logs(vs x, vs_pair e, vs_pair log_c) {
     vs_pair log_x = sd_math_log_parts(x);
-    vs_pair log_c = sd_math_log_parts(c);
     vs product = vs_mul(e.hi, log_x.hi);
     vs small = vs_fma(e.hi, log_x.lo, vs_fma(e.lo, log_x.hi, vs_fms(e.hi, log_x.hi, product)));
     vs_pair total = vs_two_sum(product, log_c.hi);
@@ -61,40 +60,75 @@ SD_INLINE vs sd_pow_scaled_limit(vs x, vs e, vs c) {
     return vs_abs(vs_select(vs_both(vs_is_zero(e), vs_eq(x, x)), c, size));
 }
 
-/* c * x^(y - m) for m >= 1, given z = x^y. A zero factor wins. */
+/* c * x^(y - m) in the `rare` lanes, and with `times_y` also times |y|. A zero factor wins. */
+SD_INLINE vs sd_pow_scaled_carefully(vs x, vs y, vs c, int m, bool times_y, vs_mask rare) {
+    vs zero = vs_const(0);
+    vs minus_m = vs_const((real)-m);
+    vs size = sd_pow_scaled_limit(x, vs_add(y, minus_m), c);
+    vs_mask finite = vs_both(vs_is_finite(x), vs_is_finite(y));
+    vs_mask out_of_range = vs_both(rare, vs_both(finite, vs_ne(x, zero)));
+    if (times_y) out_of_range = vs_both(out_of_range, vs_ne(y, zero));
+    SD_WHEN_ANY(out_of_range) {
+        /* A c that has no logarithm is multiplied in afterwards. */
+        vs_mask has_log = vs_is_finite(c);
+        vs_pair log_c = sd_math_log_parts(vs_select(has_log, c, vs_const(1)));
+        if (times_y) {
+            vs_pair log_y = sd_math_log_parts(y);
+            vs rest = vs_add(log_c.lo, log_y.lo);
+            log_c = vs_two_sum(log_c.hi, log_y.hi);
+            log_c.lo = vs_add(log_c.lo, rest);
+        }
+        vs scaled = sd_pow_scaled_by_logs(x, vs_two_sum(y, minus_m), log_c);
+        vs afterwards = vs_select(vs_is_zero(scaled), zero, vs_mul(vs_abs(c), scaled));
+        size = vs_patch(size, out_of_range, vs_select(has_log, scaled, afterwards));
+    }
+    return vs_select(vs_is_zero(c), zero, vs_xor(sd_pow_signed(size, x, y, m), vs_sign_bit(c)));
+}
+
+/* c * x^(y - m) for m >= 1, given z = x^y. */
 SD_INLINE vs sd_math_pow_scaled(vs x, vs y, vs z, vs c, int m) {
     vs power = vs_div(z, x);
     for (int k = 1; k < m; k++) power = vs_div(power, x);
     vs result = vs_mul(c, power);
     vs_mask rare = vs_either(vs_not_normal(z), vs_not_normal(power));
     SD_WHEN_ANY(rare) {
-        vs zero = vs_const(0);
-        vs minus_m = vs_const((real)-m);
-        vs size = sd_pow_scaled_limit(x, vs_add(y, minus_m), c);
-        vs_mask finite = vs_both(vs_is_finite(x), vs_is_finite(y));
-        vs_mask out_of_range = vs_both(rare, vs_both(finite, vs_ne(x, zero)));
-        SD_WHEN_ANY(out_of_range) {
-            size =
-                vs_patch(size, out_of_range, sd_pow_scaled_by_logs(x, vs_two_sum(y, minus_m), c));
-        }
-        vs careful = vs_xor(sd_pow_signed(size, x, y, m), vs_sign_bit(c));
-        result = vs_patch(result, rare, vs_select(vs_is_zero(c), zero, careful));
+        result = vs_patch(result, rare, sd_pow_scaled_carefully(x, y, c, m, false, rare));
     }
     return result;
 }
 
-/* The derivative of z = x^y by y, given log|x|. */
-SD_INLINE vs sd_math_pow_log(vs x, vs y, vs z, vs log_x) {
-    vs result = vs_mul(z, log_x);
+/* w * y * x^(y - 1), given z = x^y. It is in range whenever the whole product is. */
+SD_INLINE vs sd_math_pow_slope(vs x, vs y, vs z, vs w) {
+    vs power = vs_div(z, x);
+    vs slope = vs_mul(y, power);
+    vs result = vs_mul(w, slope);
+    vs_mask rare =
+        vs_either(vs_either(vs_not_normal(z), vs_not_normal(power)), vs_not_normal(slope));
+    SD_WHEN_ANY(rare) {
+        vs careful = vs_xor(sd_pow_scaled_carefully(x, y, w, 1, true, rare), vs_sign_bit(y));
+        /* An infinite y on a base of magnitude 1 needs no care, and has no limit to take. */
+        careful = vs_select(vs_either(vs_is_finite(y), vs_not_normal(z)), careful, result);
+        vs_mask vanishes = vs_either(vs_is_zero(y), vs_is_zero(w));
+        result = vs_patch(result, rare, vs_select(vanishes, vs_const(0), careful));
+    }
+    return result;
+}
+
+/* w times the derivative of z = x^y by y, given log|x|. w goes in first, since it may bring a
+ * product that would overflow back into range. */
+SD_INLINE vs sd_math_pow_log(vs x, vs w, vs z, vs log_x) {
+    vs weighted = vs_mul(w, vs_abs(z));
+    vs result = vs_mul(weighted, log_x);
     vs zero = vs_const(0);
     vs smallest_normal = vs_const_bits((real_bits)1 << SD_FRACTION_BITS);
     vs_mask rare = vs_either(vs_not_le(smallest_normal, x), vs_is_nan(result));
     SD_WHEN_ANY(rare) {
-        vs zero_wins = vs_select(vs_is_zero(z), zero, vs_select(vs_is_zero(log_x), zero, result));
-        vs elsewhere =
-            vs_select(vs_is_negative(x), zero, vs_select(vs_is_nan(result), zero_wins, result));
-        vs at_zero = vs_select(vs_is_negative(y), log_x, vs_at_most(vs_abs(y), zero));
-        result = vs_patch(result, rare, vs_select(vs_is_zero(x), at_zero, elsewhere));
+        vs_mask has_zero = vs_either(vs_either(vs_is_zero(w), vs_is_zero(z)),
+                                     vs_either(vs_is_zero(weighted), vs_is_zero(log_x)));
+        vs_mask zero_to_the_zero = vs_both(vs_is_zero(x), vs_eq(z, vs_const(1)));
+        vs_mask vanishes = vs_either(vs_either(vs_is_negative(x), zero_to_the_zero),
+                                     vs_both(vs_is_nan(result), has_zero));
+        result = vs_patch(result, rare, vs_select(vanishes, zero, result));
     }
     return result;
 }

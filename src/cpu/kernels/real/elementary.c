@@ -114,9 +114,14 @@ SD_INLINE vs pow_parts(vs x, vs y, vs hi, vs lo, int immediate) {
     return sd_math_pow_parts(x, y, (vs_pair){hi, lo});
 }
 
-SD_INLINE vs pow_log(vs x, vs y, vs z, vs hi, int immediate) {
+SD_INLINE vs pow_slope(vs x, vs y, vs z, vs w, int immediate) {
     (void)immediate;
-    return sd_math_pow_log(x, y, z, hi);
+    return sd_math_pow_slope(x, y, z, w);
+}
+
+SD_INLINE vs pow_log(vs x, vs w, vs z, vs hi, int immediate) {
+    (void)immediate;
+    return sd_math_pow_log(x, w, z, hi);
 }
 
 static void map_pow_parts(const sd_map_args *args) {
@@ -124,6 +129,9 @@ static void map_pow_parts(const sd_map_args *args) {
 }
 static void map_pow_scaled(const sd_map_args *args) {
     map_pow_stage(args, sd_math_pow_scaled, map_pow_scaled);
+}
+static void map_pow_slope(const sd_map_args *args) {
+    map_pow_stage(args, pow_slope, map_pow_slope);
 }
 static void map_pow_log(const sd_map_args *args) { map_pow_stage(args, pow_log, map_pow_log); }
 
@@ -145,5 +153,6 @@ void SD_FOR_TYPE(sd_enter_elementary)(sd_kernels *table) {
     table->map[SD_LOG_PARTS][SD_REAL_DTYPE] = map_log_parts;
     table->map[SD_POW_PARTS][SD_REAL_DTYPE] = map_pow_parts;
     table->map[SD_POW_SCALED][SD_REAL_DTYPE] = map_pow_scaled;
+    table->map[SD_POW_SLOPE][SD_REAL_DTYPE] = map_pow_slope;
     table->map[SD_POW_LOG][SD_REAL_DTYPE] = map_pow_log;
 }

@@ -19,7 +19,7 @@ SD_INLINE vr fold_leaf(const real *x, int64_t count, sd_binary_fn f, vr identity
             UNROLLED for (int k = 0; k < 4; k++) parts[k] =
                 f(parts[k], vr_load(x + i + k * VR_LANES));
         }
-        total = f(f(parts[0], parts[1]), f(parts[2], parts[3]));
+        total = f(total, f(f(parts[0], parts[1]), f(parts[2], parts[3])));
     }
     for (; count - i >= VR_LANES; i += VR_LANES) total = f(total, vr_load(x + i));
     if (i == count) return total;
@@ -93,45 +93,42 @@ SD_INLINE void reduce_rows(real *out, const real *in, int64_t rows, int64_t coun
                          1);
 }
 
-/* out[i] folds in[i + k * length] for k below `ways`, which is 2, 3 or 4. */
+/* out[i] folds in[i + k * length] for k below `ways`, which is at most 4. */
 SD_INLINE vr fold_ways(const real *in, int64_t length, int ways, int64_t lanes, sd_binary_fn f) {
     vr v[4];
     UNROLLED for (int k = 0; k < 4; k++) {
         const real *at = in + (k < ways ? k : 0) * length;
         v[k] = lanes == VR_LANES ? vr_load(at) : vr_load_partial(at, lanes);
     }
+    if (ways == 1) return v[0];
     vr first = f(v[0], v[1]);
     return ways == 2 ? first : f(first, ways == 3 ? v[2] : f(v[2], v[3]));
 }
 
 SD_INLINE void fold_parts(real *out, const real *in, int64_t length, int64_t apart, int ways,
-                          sd_binary_fn f) {
+                          sd_binary_fn f, vr identity) {
     int64_t i = 0;
     for (; length - i >= VR_LANES; i += VR_LANES)
-        vr_store(out + i, fold_ways(in + i, apart, ways, VR_LANES, f));
+        vr_store(out + i, f(identity, fold_ways(in + i, apart, ways, VR_LANES, f)));
     if (i < length)
-        vr_store_partial(out + i, fold_ways(in + i, apart, ways, length - i, f), length - i);
+        vr_store_partial(out + i, f(identity, fold_ways(in + i, apart, ways, length - i, f)),
+                         length - i);
 }
 
 /* Folds quarters of the block onto each other. A quarter is one run of memory however narrow the
  * rows are, so three columns use the lanes as well as a thousand do. */
 SD_INLINE void reduce_columns(real *out, const real *in, int64_t count, int64_t inner,
-                              real *scratch, sd_binary_fn f) {
+                              real *scratch, sd_binary_fn f, vr identity) {
     while (count > 4) {
         int64_t quarter = count / 4, left_over = count % 4;
         const real *rest = in + 4 * quarter * inner;
-        fold_parts(scratch, in, quarter * inner, quarter * inner, 4, f);
-        if (left_over == 1)
-            memmove(scratch + quarter * inner, rest, (size_t)inner * sizeof(real));
-        else if (left_over)
-            fold_parts(scratch + quarter * inner, rest, inner, inner, (int)left_over, f);
+        fold_parts(scratch, in, quarter * inner, quarter * inner, 4, f, identity);
+        if (left_over)
+            fold_parts(scratch + quarter * inner, rest, inner, inner, (int)left_over, f, identity);
         in = scratch;
         count = quarter + (left_over > 0);
     }
-    if (count == 1)
-        memmove(out, in, (size_t)inner * sizeof(real));
-    else
-        fold_parts(out, in, inner, inner, (int)count, f);
+    fold_parts(out, in, inner, inner, (int)count, f, identity);
 }
 
 SD_INLINE void reduce(real *out, const real *in, int64_t outer, int64_t count, int64_t inner,
@@ -141,7 +138,8 @@ SD_INLINE void reduce(real *out, const real *in, int64_t outer, int64_t count, i
         return;
     }
     for (int64_t i = 0; i < outer; i++)
-        reduce_columns(out + i * inner, in + i * count * inner, count, inner, scratch, f);
+        reduce_columns(out + i * inner, in + i * count * inner, count, inner, scratch, f,
+                       vr_splat(identity));
 }
 
 static void reduce_sum(void *out, const void *in, int64_t outer, int64_t count, int64_t inner,
