@@ -36,8 +36,10 @@ SURD_API void surd_run_free(surd_run *run);
  * Inputs that nothing needs may stay unbound. A failure leaves the name unbound. */
 SURD_API surd_status surd_bind(surd_run *run, const char *name, surd_tensor *tensor);
 /* Has an output written to the caller's tensor, which must not overlap another bound tensor.
- * Outputs that are not bound go to tensors that the run owns. */
+ * Outputs that are not bound go to tensors that the run owns. If a tensor is refused, the run
+ * fails until the output is bound again or unbound. */
 SURD_API surd_status surd_bind_output(surd_run *run, const char *name, surd_tensor *tensor);
+SURD_API surd_status surd_unbind_output(surd_run *run, const char *name);
 
 /* Finds or makes the plan for the bound shapes, and allocates its memory. surd_execute does this
  * itself; call it to take the cost, or see the errors, beforehand. */

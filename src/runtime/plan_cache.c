@@ -1,4 +1,5 @@
 /* A program's plans: one per set of shapes, with the least recently used making way. */
+#include "cpu/pool_system.h"
 #include "runtime/runtime.h"
 
 #include <string.h>
@@ -64,7 +65,11 @@ static surd_status specialise(const surd_program *program, surd_tensor *const *t
     if (!s->key) return SURD_E_MEMORY;
     memcpy(s->key, key->items, key->count * sizeof *key->items);
     sd_arena arena = {0};
+    /* Literals are rounded to their dtypes in here. */
+    uint32_t callers_mode = sd_float_mode();
+    sd_set_float_mode(sd_ieee_float_mode);
     surd_status status = make_plan(program, tensors, &arena, s);
+    sd_set_float_mode(callers_mode);
     sd_arena_free(&arena);
     return status;
 }

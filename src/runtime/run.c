@@ -8,9 +8,12 @@ struct surd_run {
     surd_program *program;
     surd_tensor **bound; /* by port */
     surd_tensor **owned; /* by port: where an output goes that is not bound */
-    bool *is_unchecked;  /* by port: bound since overlaps were last looked for */
+    struct port_notes {
+        bool is_unchecked; /* bound since overlaps were last looked for */
+        bool was_refused;  /* its latest binding failed */
+    } * notes;             /* by port */
     bool was_rebound, was_reshaped;
-    bool is_ready;
+    bool is_ready, has_failed;
     sd_key key;
     sd_specialisation *current;
     SD_ARRAY(void *) buffers;
@@ -35,9 +38,9 @@ surd_run *surd_run_new(surd_program *program) {
     *run = (surd_run){.program = program,
                       .bound = sd_calloc(ports, sizeof(surd_tensor *)),
                       .owned = sd_calloc(ports, sizeof(surd_tensor *)),
-                      .is_unchecked = sd_calloc(ports, sizeof(bool)),
+                      .notes = sd_calloc(ports, sizeof(struct port_notes)),
                       .was_reshaped = true};
-    if (run->bound && run->owned && run->is_unchecked) return run;
+    if (run->bound && run->owned && run->notes) return run;
     surd_run_free(run);
     return NULL;
 }
@@ -59,7 +62,7 @@ void surd_run_free(surd_run *run) {
     surd_program_free(run->program);
     sd_free(run->bound);
     sd_free(run->owned);
-    sd_free(run->is_unchecked);
+    sd_free(run->notes);
     sd_free(run->key.items);
     sd_free(run->buffers.items);
     sd_free(run);
@@ -104,18 +107,22 @@ static surd_status check_tensor(const surd_run *run, const char *call, size_t in
     return SURD_OK;
 }
 
+static void set_binding(surd_run *run, size_t index, surd_tensor *tensor, bool was_refused) {
+    surd_tensor *old = run->bound[index];
+    run->was_reshaped |=
+        !old || !tensor || memcmp(&old->layout, &tensor->layout, sizeof old->layout) != 0;
+    run->was_rebound = true;
+    run->notes[index] = (struct port_notes){.is_unchecked = true, .was_refused = was_refused};
+    run->bound[index] = surd_tensor_retain(tensor);
+    surd_tensor_free(old);
+}
+
 static surd_status bind(surd_run *run, const char *call, bool is_output, const char *name,
                         surd_tensor *tensor) {
     size_t index;
     SD_TRY(find_port(run, call, is_output, name, &index));
     surd_status status = check_tensor(run, call, index, tensor);
-    surd_tensor *old = run->bound[index];
-    if (status != SURD_OK) tensor = NULL;
-    run->was_reshaped |=
-        !old || !tensor || memcmp(&old->layout, &tensor->layout, sizeof old->layout) != 0;
-    run->was_rebound = run->is_unchecked[index] = true;
-    run->bound[index] = surd_tensor_retain(tensor);
-    surd_tensor_free(old);
+    set_binding(run, index, status == SURD_OK ? tensor : NULL, status != SURD_OK);
     return status;
 }
 
@@ -127,12 +134,29 @@ surd_status surd_bind_output(surd_run *run, const char *name, surd_tensor *tenso
     return bind(run, "bind_output", true, name, tensor);
 }
 
+surd_status surd_unbind_output(surd_run *run, const char *name) {
+    size_t index;
+    SD_TRY(find_port(run, "unbind_output", true, name, &index));
+    set_binding(run, index, NULL, false);
+    return SURD_OK;
+}
+
+/* An output would otherwise go to a tensor of the run's own, and the caller's be left unwritten. */
+static surd_status check_refusals(const surd_run *run) {
+    for (size_t i = source_of(run)->input_count; i < source_of(run)->port_count; i++)
+        if (run->notes[i].was_refused)
+            return sd_fail(SURD_E_NAME, "the output '%s' could not be bound; bind or unbind it",
+                           source_of(run)->ports[i].name);
+    return SURD_OK;
+}
+
 static surd_status check_overlaps(surd_run *run) {
     const sd_source *source = source_of(run);
     for (size_t i = 0; i < source->port_count; i++) {
-        for (size_t k = 0; run->is_unchecked[i] && run->bound[i] && k < source->port_count; k++) {
+        for (size_t k = 0; run->notes[i].is_unchecked && run->bound[i] && k < source->port_count;
+             k++) {
             /* Two unchecked ones meet when it is the turn of the later. */
-            if (!run->bound[k] || run->is_unchecked[k] ||
+            if (!run->bound[k] || run->notes[k].is_unchecked ||
                 !(is_written(run, i) || is_written(run, k)))
                 continue;
             if (sd_tensors_overlap(run->bound[i], run->bound[k]))
@@ -141,7 +165,7 @@ static surd_status check_overlaps(surd_run *run) {
                                "surd_update to change a tensor in place",
                                source->ports[k].name, source->ports[i].name);
         }
-        run->is_unchecked[i] = false;
+        run->notes[i].is_unchecked = false;
     }
     return SURD_OK;
 }
@@ -192,6 +216,7 @@ static surd_status provide_output(surd_run *run, size_t index) {
 
 static surd_status prepare(surd_run *run) {
     const sd_source *source = source_of(run);
+    if (run->was_rebound) SD_TRY(check_refusals(run));
     if (run->was_rebound) SD_TRY(check_overlaps(run));
     if (run->was_reshaped || run->program->has_deciding_inputs) SD_TRY(choose_plan(run));
     if (!run->is_ready) SD_TRY(provide_workspace(run));
@@ -208,6 +233,7 @@ surd_status surd_prepare(surd_run *run) {
     if (!run) return sd_fail_null("prepare", "the run");
     surd_status status = prepare(run);
     run->is_ready = status == SURD_OK;
+    run->has_failed = !run->is_ready;
     return status;
 }
 
@@ -223,7 +249,7 @@ surd_status surd_execute(surd_run *run, surd_stream *stream) {
 static surd_status check_ready(const surd_run *run, const char *call) {
     if (!run) return sd_fail_null(call, "the run");
     if (run->is_ready) return SURD_OK;
-    if (surd_last_status() != SURD_OK) return sd_failure();
+    if (run->has_failed) return sd_failure();
     return sd_fail(SURD_E_ARGUMENT, "%s: the run has not been prepared or executed", call);
 }
 

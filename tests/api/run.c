@@ -18,6 +18,9 @@ static surd_tensor *execute(surd_run *run, const char *output) {
 static void bad_bindings_are_refused_and_leave_nothing_stale(void **state) {
     (void)state;
     surd_run *run = start_doubling("(n, 2)");
+    assert_null(surd_result(run, "typo"));
+    assert_null(surd_result(run, "y"));
+    expect_text(surd_last_error(), "has not been prepared");
     expect_error(surd_execute(run, NULL), SURD_E_NAME, "the input 'x' is not bound");
     surd_tensor *good = ramp(SURD_F64, DIMS(1, 2), 1, 1), *wide = ramp(SURD_F64, DIMS(1, 3), 1, 1);
     surd_tensor *single = ramp(SURD_F32, DIMS(1, 2), 1, 1);
@@ -133,6 +136,9 @@ static void written_tensors_may_not_overlap(void **state) {
         surd_tensor_wrap(NULL, memory + 3, SURD_F64, DIMS(3), NULL),
     };
     expect_error(surd_bind_output(run, "y", outputs[0]), SURD_E_ARGUMENT, "repeat");
+    expect_error(surd_execute(run, NULL), SURD_E_NAME, "the output 'y' could not be bound");
+    assert_ok(surd_unbind_output(run, "y"));
+    expect(execute(run, "y"), 2, 4, 6);
     assert_ok(surd_bind_output(run, "y", outputs[1]));
     for (int again = 0; again < 2; again++)
         expect_error(surd_execute(run, NULL), SURD_E_ARGUMENT, "'x' and 'y' overlap");

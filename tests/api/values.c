@@ -235,11 +235,11 @@ static void the_callers_rounding_mode_neither_matters_nor_changes(void **state) 
     (void)state;
     surd_tensor *x = vector(SURD_F32, NUMBERS(1)), *y = vector(SURD_F32, NUMBERS(0x1p-30));
     assert_int_equal(fesetround(FE_UPWARD), 0);
-    surd_tensor *sum = evaluate("x + y", x, y);
+    surd_tensor *sum = evaluate("(x + y) * 0.7", x, y);
     volatile float one = 1, little = 0x1p-30F, callers_sum = one + little;
     fesetround(FE_TONEAREST);
     assert_true(callers_sum > 1);
-    check(sum, 0, NUMBERS(1));
+    check(sum, 0, NUMBERS(0.7F));
 }
 
 static void results_that_outgrow_the_cache_are_whole(void **state) {
