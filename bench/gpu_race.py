@@ -121,7 +121,7 @@ def main() -> int:
             continue
         try:
             times, moved = race.measure(workload)
-        except (libsurd.SurdError, WrongResultError, RuntimeError) as error:
+        except Exception as error:  # a peer's too, which should not cost the rest of the table
             print(f"{name:22} FAILED: {type(error).__name__}: {error}", flush=True)
             failures += 1
             continue

@@ -73,12 +73,20 @@ def list_jobs(rehearsal):
     return jobs
 
 
+def set_environment():
+    """The tests get PyTorch's NVRTC and cuBLAS if it has its own, as the race will."""
+    nvidia = importlib.util.find_spec("nvidia")
+    roots = nvidia.submodule_search_locations if nvidia else []
+    folders = [str(folder) for root in roots for folder in Path(root).glob("*/lib")]
+    path = os.pathsep.join(filter(None, [os.getenv("LD_LIBRARY_PATH"), *folders]))
+    os.environ.update(LD_LIBRARY_PATH=path, SURD_TEST_DEVICE="cuda", SURD_CUDA_CACHE="off")
+
+
 def run(command, deadline, output):
     """Returns why it failed, or None."""
-    environment = os.environ | {"SURD_TEST_DEVICE": "cuda", "SURD_CUDA_CACHE": "off"}
     options = {"stdout": output, "stderr": subprocess.STDOUT, "start_new_session": True}
     try:
-        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, env=environment, **options)
+        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, **options)
     except OSError as error:
         return str(error)
     try:
@@ -113,6 +121,7 @@ def main():
         print("A rehearsal: nothing runs on a GPU, or under compute-sanitizer.", flush=True)
     tests_deadline, deadline = (None, None) if rehearsal else (TESTS_DEADLINE, DEADLINE)
 
+    set_environment()
     (BUILD / "logs").mkdir(parents=True, exist_ok=True)
     if not (
         run_logged("configure", ["cmake", "--preset", "gpu-check"], deadline)
