@@ -10,6 +10,7 @@ enum {
     ENOUGH_BLOCKS = 1024,
     ENOUGH_THREADS = ENOUGH_BLOCKS * SD_BLOCK,
     FEWEST_BLOCKS = ENOUGH_BLOCKS / 4,
+    PLENTY_OF_BLOCKS = ENOUGH_BLOCKS * 4,
     LARGEST_BLOCK = 512,  /* which leaves a thread 128 registers */
     VALUE_REGISTERS = 64, /* of those, for what is loaded or held */
     UNROLLED_COST = 640,  /* in additions: a bound on the size of the code */
@@ -50,30 +51,38 @@ static int64_t registers_in_phase(const sd_kernel *k, int phase) {
     return registers;
 }
 
+static void add_inner_work(const sd_kernel *k, const sd_instr *instr, sd_fold fold, demand *d) {
+    int64_t bytes = (int64_t)surd_dtype_size(instr->dtype);
+    if (instr->kind == SD_INSTR_LOAD) {
+        d->loaded_bytes += bytes;
+        d->streaming_registers += registers_of(instr);
+    }
+    if (!fold && sd_instr_accesses(instr) && instr->axes & k->outer.axes) d->moved_bytes += bytes;
+    if (fold == SD_FOLD_COLUMN) {
+        d->folds_columns = true;
+        d->column_bytes += bytes;
+        d->holding_registers += registers_of(instr);
+    }
+    d->folds_along |= fold == SD_FOLD_ROW || fold == SD_FOLD_TOTAL;
+}
+
 static demand measure(const sd_kernel *k) {
     demand d = {.cost = 1};
-    int64_t columns = 0;
+    for (int phase = 0; phase < k->phase_count; phase++)
+        d.holding_registers = sd_max(d.holding_registers, registers_in_phase(k, phase));
     for (int i = 0; i < k->pass.loop.count; i++) {
         const sd_instr *instr = &k->pass.loop.instrs[i];
         const sd_site *site = &k->sites[i];
-        bool is_inner = site->level == SD_LEVEL_INNER, is_load = instr->kind == SD_INSTR_LOAD;
         int64_t cost = instr->kind == SD_INSTR_MAP ? sd_primitives[instr->primitive].cost
                                                    : instr->kind != SD_INSTR_CONSTANT;
-        *(is_inner ? &d.cost : &d.hoisted_cost) += cost * registers_of(instr);
-        int64_t bytes = (int64_t)surd_dtype_size(instr->dtype);
-        if (is_inner && is_load) d.loaded_bytes += bytes;
-        if (is_inner && !site->fold && sd_instr_accesses(instr) && instr->axes & k->outer.axes)
-            d.moved_bytes += bytes;
-        if (site->fold == SD_FOLD_COLUMN) d.column_bytes += bytes;
-        if (is_inner && is_load) d.streaming_registers += registers_of(instr);
-        if (site->fold == SD_FOLD_COLUMN) columns += registers_of(instr);
-        d.folds_along |= is_inner && (site->fold == SD_FOLD_ROW || site->fold == SD_FOLD_TOTAL);
+        if (site->level == SD_LEVEL_INNER) {
+            d.cost += cost * registers_of(instr);
+            add_inner_work(k, instr, site->fold, &d);
+        } else {
+            d.hoisted_cost += cost * registers_of(instr);
+        }
         d.folds_rows_together |= site->fold == SD_FOLD_COLUMN || site->fold == SD_FOLD_TOTAL;
     }
-    for (int phase = 0; phase < k->phase_count; phase++)
-        d.holding_registers = sd_max(d.holding_registers, registers_in_phase(k, phase));
-    d.holding_registers += columns;
-    d.folds_columns = columns > 0;
     d.suits_one_block = d.folds_rows_together && k->outer.axes &&
                         sd_shape_count(&k->pass.loop.domain) <= ONE_BLOCK_DOMAIN;
     return d;
@@ -156,6 +165,7 @@ static int most_row_threads(const sd_kernel *k, int block) {
     return block / threads_covering(k, is_cached ? SECTOR : CACHE_LINE);
 }
 
+/* How many a row needs if a warp is to read adjacent memory. */
 static int fewest_row_threads(const sd_kernel *k, int usual) {
     if (k->inner_is_last) return power_covering(k->inner.units / 3, usual);
     return power_covering(k->inner.units / 2,
@@ -186,6 +196,7 @@ static bool hold_rows(sd_kernel *k, const demand *d) {
            sd_max(most, most_elements(d->holding_registers, k->phase_count));
 }
 
+/* Spreads rows that pass through a chunk at a time. */
 static void stream_rows(sd_kernel *k, const demand *d, int block) {
     int64_t most =
         most_elements(d->streaming_registers + (d->folds_columns ? d->holding_registers : 0),
@@ -194,7 +205,8 @@ static void stream_rows(sd_kernel *k, const demand *d, int block) {
     sd_side *row = &k->inner;
     int lanes = lanes_of(k);
     int64_t unroll = sd_ceil_div(BYTES_IN_FLIGHT, sd_max(d->loaded_bytes, 1) * lanes);
-    bool is_tiled = k->inner_is_last && k->outer.axes & sd_pass_transposed_axis(&k->pass);
+    bool is_tiled = k->inner_is_last && !k->pass.loop.row_axes &&
+                    k->outer.axes & sd_pass_transposed_axis(&k->pass);
     if (is_tiled || d->folds_columns || (k->outer.axes && d->hoisted_cost > d->cost)) unroll = 4;
     unroll = sd_min(power_covering(unroll, lanes > 1 ? 4 : 8), most / lanes);
     if (!d->folds_along) /* more blocks come first */
@@ -211,8 +223,8 @@ static void stream_rows(sd_kernel *k, const demand *d, int block) {
     while (row->threads < sd_min(runs, limit) &&
            (!has_enough_threads(k, d) || runs > row->threads * longest))
         row->threads *= 2;
-    /* Equal chunks leave the fewest threads idle. */
-    int64_t chunks = sd_ceil_div(runs, row->threads);
+    /* Equal chunks leave the fewest threads idle. A single one would be held after all. */
+    int64_t chunks = sd_max(sd_ceil_div(runs, row->threads), k->pass.loop.row_axes ? 2 : 1);
     k->unroll = (int)sd_ceil_div(row->units, chunks * row->threads);
     k->loads_early = d->streaming_registers <= VALUE_REGISTERS;
 }
@@ -238,23 +250,29 @@ static void share(sd_side *side, int64_t trips, int64_t blocks) {
     side->blocks = sd_ceil_div(trips, side->trips);
 }
 
-static void choose_grid(sd_kernel *k, const demand *d) {
+static void share_chunks(sd_kernel *k, const demand *d) {
     int64_t tiles = sd_ceil_div(k->outer.units, k->outer.threads);
     int64_t chunks = sd_ceil_div(k->inner.units, (int64_t)k->inner.threads * k->unroll);
     int64_t filling =
         sd_max(sd_ceil_div(ENOUGH_BLOCKS, tiles), sd_ceil_div(chunks, LONGEST_CHUNK_RUN));
+    /* A thread that did little else should not repeat the hoisted work for each chunk. */
+    bool hoists_much = 4 * d->hoisted_cost > d->cost * k->unroll * k->inner.lanes;
     int64_t splits = chunks;
     if (k->pass.loop.row_axes)
         splits = 1;
     else if (d->folds_along && !d->folds_columns)
         splits = chunks <= UNSPLIT_CHUNKS ? 1 : filling;
-    else if (!d->folds_columns && 4 * d->hoisted_cost > d->cost * k->unroll * k->inner.lanes)
-        splits = sd_max(sd_ceil_div(4 * ENOUGH_BLOCKS, tiles), chunks / 4);
+    else if (!d->folds_columns && hoists_much)
+        splits = sd_max(sd_ceil_div(PLENTY_OF_BLOCKS, tiles), chunks / 4);
     share(&k->inner, chunks, sd_min(splits, INT32_MAX));
+}
+
+static void share_tiles(sd_kernel *k, const demand *d) {
+    int64_t tiles = sd_ceil_div(k->outer.units, k->outer.threads);
 
     int64_t elements = k->outer.threads * k->outer.lanes * k->inner.lanes *
                        sd_ceil_div(k->inner.units, k->inner.blocks);
-    int64_t blocks = sd_max(tiles / sd_max(BLOCK_ELEMENTS / elements, 1), 4 * ENOUGH_BLOCKS);
+    int64_t blocks = sd_max(tiles / sd_max(BLOCK_ELEMENTS / elements, 1), PLENTY_OF_BLOCKS);
     if (d->suits_one_block) {
         blocks = 1;
     } else if (d->folds_rows_together) {
@@ -272,7 +290,8 @@ void sd_kernel_shape(sd_kernel *k) {
     bool reduces = k->pass.loop.row_axes != 0;
     if (!reduces || !hold_rows(k, &d)) stream_rows(k, &d, reduces ? LARGEST_BLOCK : SD_BLOCK);
     choose_block(k, &d);
-    choose_grid(k, &d);
+    share_chunks(k, &d);
+    share_tiles(k, &d);
     int64_t copies =
         k->unroll * lanes_of(k) * (sd_kernel_holds_rows(k) ? 1 : (k->phase_count + 1) / 2);
     k->calls_functions = d.cost * copies + d.hoisted_cost * k->outer.lanes > INLINED_COST;
