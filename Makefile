@@ -53,7 +53,7 @@ cuda-emulator: configure-tests
 	cmake --build build -j $(JOBS) --target cuda-emulator surd_command
 
 # The tests leave their sources in build/cuda-sources. CI has just run them, and sets KEPT.
-cuda-compile: configure-tests
+cuda-compile: cuda-emulator
 ifndef KEPT
 	rm -f build/cuda-sources/*.cu
 	$(MAKE) test TESTS=^cuda_
