@@ -1,3 +1,4 @@
+#define _GNU_SOURCE
 #include "cuda/libraries.h"
 
 #include "base/memory.h"
@@ -28,9 +29,8 @@ typedef struct {
     bool was_tried;
     sd_saved_error failure;
     void *handle;
-    char folder[LONGEST_PATH]; /* with its slash; empty if the system found the library */
-    char refusal[256];         /* why a file that exists did not load */
-    char version[48];          /* empty unless it can be used */
+    char refusal[256]; /* why a file that exists did not load */
+    char version[48];  /* empty unless it can be used */
 } library;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards what follows */
@@ -40,9 +40,8 @@ static int newest_major; /* of the toolkits that suit the driver and the devices
 static bool open_in(library *l, const char *folder, size_t length, const char *below,
                     const char *file) {
     char path[2 * LONGEST_PATH];
-    if (length + strlen(below) >= sizeof l->folder) return false;
-    (void)snprintf(l->folder, sizeof l->folder, "%.*s%s", (int)length, folder, below);
-    (void)snprintf(path, sizeof path, "%s%s", l->folder, file);
+    if (length >= LONGEST_PATH) return false;
+    (void)snprintf(path, sizeof path, "%.*s%s%s", (int)length, folder, below, file);
     l->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const char *why = l->handle ? NULL : dlerror();
     bool is_absent = why && strncmp(why, path, strlen(path)) == 0 && strstr(why, "No such file");
@@ -126,16 +125,26 @@ static surd_status load_driver(void) {
     return SURD_OK;
 }
 
+/* NVRTC opens its builtins by name, and so may not look in its own folder. That folder is asked of
+ * the loader, since the program may have loaded NVRTC from anywhere before we did. */
+static void load_beside_nvrtc(int major, int minor) {
+    Dl_info where;
+    if (!dladdr(dlsym(nvrtc.handle, nvrtc_symbols[0].name), &where)) return;
+    const char *slash = strrchr(where.dli_fname, '/');
+    if (!slash) return;
+    char path[2 * LONGEST_PATH];
+    (void)snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d",
+                   (int)(slash - where.dli_fname), where.dli_fname, major, minor);
+    (void)dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
 static surd_status load_nvrtc(void) {
     nvrtc = (library){.title = "NVRTC", .symbols = nvrtc_symbols};
     int major, minor;
     SD_TRY(open_versioned(&nvrtc, SD_NVRTC_LIBRARY, &major));
     if (sd_cu.nvrtcVersion(&major, &minor) != SD_NVRTC_SUCCESS)
         return sd_fail(SURD_E_DEVICE, "NVRTC does not tell its CUDA version");
-    /* NVRTC opens this by name, and so may not look in its own folder. */
-    char path[2 * LONGEST_PATH];
-    (void)snprintf(path, sizeof path, "%slibnvrtc-builtins.so.%d.%d", nvrtc.folder, major, minor);
-    if (*nvrtc.folder) (void)dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    load_beside_nvrtc(major, minor);
     (void)snprintf(nvrtc.version, sizeof nvrtc.version, "NVRTC %d.%d", major, minor);
     return SURD_OK;
 }

@@ -211,6 +211,8 @@ static void stream_rows(sd_kernel *k, const demand *d, int block) {
     unroll = sd_min(power_covering(unroll, lanes > 1 ? 4 : 8), most / lanes);
     if (!d->folds_along) /* more blocks come first */
         unroll = sd_min(unroll, row->units * k->outer.units / (FEWEST_BLOCKS * SD_BLOCK));
+    else if (d->suits_one_block) /* a full block comes first */
+        unroll = sd_min(unroll, row->units * k->outer.units / SD_BLOCK);
     unroll = clamp(unroll, 1, row->units);
 
     /* In a tile, a warp covers whole sectors both along its rows and across them. */

@@ -82,7 +82,9 @@ SD_INLINE vs sd_pow_scaled_carefully(vs x, vs y, vs c, int m, bool times_y, vs_m
         vs afterwards = vs_select(vs_is_zero(scaled), zero, vs_mul(vs_abs(c), scaled));
         size = vs_patch(size, out_of_range, vs_select(has_log, scaled, afterwards));
     }
-    return vs_select(vs_is_zero(c), zero, vs_xor(sd_pow_signed(size, x, y, m), vs_sign_bit(c)));
+    /* A NaN's sign differs between processors, and a zero could inherit it. */
+    vs sign = vs_select(vs_is_nan(c), zero, vs_sign_bit(c));
+    return vs_select(vs_is_zero(c), zero, vs_xor(sd_pow_signed(size, x, y, m), sign));
 }
 
 /* c * x^(y - m) for m >= 1, given z = x^y. */
