@@ -13,7 +13,7 @@ enum {
     SHORTEST_RUN = 64,
     LONGEST_RUN = 1024,
     TALL_TILE = 16 << 10,
-    TRANSPOSED_RUN = 32,
+    TRANSPOSED_RUN = 16,
     /* Work is counted in additions of one element. */
     TASK_WORK = 32 << 10,
     THREAD_WORK = 128 << 10,
