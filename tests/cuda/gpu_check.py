@@ -34,8 +34,9 @@ def what_is_missing(rehearsal):
         return f"there is no usable GPU here: cuInit gives error {error}"
     if hasattr(driver, "emu_calls") != rehearsal:
         return "a rehearsal needs the emulator" if rehearsal else "the emulator is no GPU"
-    if not importlib.util.find_spec("torch"):
-        return f"{sys.executable} has no PyTorch; PYTHON names another"
+    for module in ("torch", "numpy"):
+        if not importlib.util.find_spec(module):
+            return f"{sys.executable} has no {module}; PYTHON names another"
     return None
 
 
