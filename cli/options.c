@@ -27,6 +27,7 @@ const char help_text[] =
     "  --weights FILE     make each array of an .npz file an input\n"
     "  --ieee-gradients   let zero times infinity be NaN in the chain rule\n"
     "  --no-fusion        use one kernel for each operator\n"
+    "  --no-jit           interpret the CPU's loops, and make no machine code\n"
     "  --tf32             let a GPU round the operands of a float32 matmul to 10 bits\n"
     "  --no-replay        do not record a repeated run on a GPU as a CUDA graph\n"
     "show:\n"
@@ -94,6 +95,7 @@ static surd_status take_option(command_line *line, const char **outputs, char **
         {"--weights", WITH_PROGRAM, .text = &line->weights},
         {"--ieee-gradients", WITH_PROGRAM, .flag = &line->ieee_gradients},
         {"--no-fusion", WITH_PROGRAM, .flag = &line->no_fusion},
+        {"--no-jit", WITH_PROGRAM, .flag = &line->no_jit},
         {"--tf32", WITH_PROGRAM, .flag = &line->tf32},
         {"--no-replay", WITH_PROGRAM, .flag = &line->no_replay},
         {"--graphviz", COMMAND_SHOW, .flag = &line->graphviz},
@@ -239,6 +241,7 @@ surd_status command_line_options(const command_line *line, surd_options *options
                               .threads = line->threads ? line->threads : surd_cpu_threads(),
                               .ieee_gradients = line->ieee_gradients,
                               .no_fusion = line->no_fusion,
+                              .no_jit = line->no_jit,
                               .tf32 = line->tf32,
                               .no_replay = line->no_replay};
     if (!surd_cpu_isa()) return sd_failure();

@@ -25,7 +25,7 @@ typedef struct {
     SD_ARRAY(input_option) inputs;
     SD_ARRAY(const char *) outputs;
     int threads, repeat;
-    bool help, version, json, graphviz, ieee_gradients, no_fusion, tf32, no_replay;
+    bool help, version, json, graphviz, ieee_gradients, no_fusion, no_jit, tf32, no_replay;
     sd_arena arena;
 } command_line;
 

@@ -21,6 +21,7 @@ typedef struct surd_options {
     int no_fusion;      /* nonzero: one kernel per operator, to find a fault */
     int tf32;           /* nonzero: a GPU may round a float32 matmul's operands to 10 bits */
     int no_replay;      /* nonzero: a repeated run on a GPU is never recorded as a CUDA graph */
+    int no_jit;         /* nonzero: the CPU interprets its loops, and makes no machine code */
 } surd_options;
 
 /* `options` may be NULL. Fails with the graph's first error, if it has one. */

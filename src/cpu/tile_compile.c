@@ -363,12 +363,13 @@ static sd_tile_program *finish(compiler *c, sd_arena *arena, int threads) {
     return program->ops && program->pointers && !c->failed ? program : NULL;
 }
 
-const sd_tile_program *sd_tile_compile(sd_arena *arena, const sd_kernels *kernels,
-                                       const sd_step *step, int threads) {
+const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_step *step,
+                                       int threads) {
+    sd_arena *arena = context->arena;
     const sd_loop *loop = &step->loop;
     size_t sinks = 0;
     for (int i = 0; i < loop->count; i++) sinks += loop->instrs[i].kind == SD_INSTR_SINK;
-    compiler c = {.kernels = kernels,
+    compiler c = {.kernels = context->kernels,
                   .step = step,
                   .streams = cache_share(step) > streaming_share,
                   .values = sd_calloc((size_t)loop->count, sizeof(int)),

@@ -7,7 +7,7 @@
 #ifndef SD_CPU_TILE_PROGRAM_H
 #define SD_CPU_TILE_PROGRAM_H
 
-#include "cpu/kernels.h"
+#include "cpu/job.h"
 #include "cpu/tiling.h"
 
 /* Beside the axes, in the set of what changed from one tile to the next. */
@@ -86,9 +86,10 @@ typedef struct {
     size_t partials_bytes, thread_bytes;
 } sd_tile_program;
 
-/* The program lives in `arena`, and refers to the step. */
-const sd_tile_program *sd_tile_compile(sd_arena *arena, const sd_kernels *kernels,
-                                       const sd_step *step, int threads);
+/* The program lives in the context's arena, and refers to the step, which need not be the plan's.
+ */
+const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_step *step,
+                                       int threads);
 /* What a thread keeps ahead of its registers. */
 size_t sd_tile_frame_bytes(const sd_tile_program *program);
 static inline size_t sd_tile_scratch_bytes(const sd_tile_program *program) {

@@ -20,7 +20,8 @@ bool sd_has_key(const sd_specialisation *s, const sd_key *key) {
 static surd_status evaluate_on_host(const sd_plan *plan, void *const *bound) {
     surd_device *host = sd_device(NULL);
     sd_executable *executable;
-    SD_TRY(host->backend->prepare(host, plan, &(surd_options){.threads = 1}, &executable));
+    SD_TRY(host->backend->prepare(host, plan, &(surd_options){.threads = 1, .no_jit = 1},
+                                  &executable));
     void **buffers = sd_calloc(plan->buffers.count, sizeof *buffers);
     char *workspace = buffers ? sd_alloc_aligned(sd_workspace_bytes(plan, executable)) : NULL;
     surd_status status = SURD_E_MEMORY;
