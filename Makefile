@@ -4,6 +4,7 @@
 #   make test            all the tests; TESTS=property runs those whose names match
 #   make demo            trains a classifier of handwritten digits
 #   make ulp-exhaustive  measures the unary float32 functions on every input
+#   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
 #   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
 #   make cuda-compile    the CUDA tests, and then their kernels through the real NVRTC and ptxas
 #   make gpu-check       tests and timings on a GPU; it installs nothing. PYTHON must have PyTorch
@@ -23,7 +24,7 @@ python = "$$($(REQUIRE) --python)"
 clang_format = "$$(command -v clang-format-14 || command -v clang-format)"
 sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
 
-.PHONY: all test demo ulp-exhaustive lint format clean configure-tests
+.PHONY: all test demo ulp-exhaustive avx512-check lint format clean configure-tests
 .PHONY: cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .NOTPARALLEL:
 
@@ -48,6 +49,14 @@ test: configure-tests
 
 ulp-exhaustive: configure-tests
 	cmake --build build -j $(JOBS) --target ulp-exhaustive
+
+# The emulator runs some 30 million instructions a second, so it gets few and small cases.
+avx512-check: export SURD_ISA = avx512
+avx512-check: export SURD_TEST_QUICK = 1
+avx512-check: configure-tests
+	cmake --build build -j $(JOBS) --target test_vector.avx512 test_property_values
+	tools/with_avx512.sh build/tests/accuracy/test_vector.avx512
+	SURD_TEST_FILTER=small_programs tools/with_avx512.sh build/tests/property/test_property_values
 
 cuda-emulator: configure-tests
 	cmake --build build -j $(JOBS) --target cuda-emulator surd_command

@@ -61,6 +61,13 @@ needs() {
         need 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' compiles aarch64-linux-gnu-gcc stdio.h
         need qemu-user have qemu-aarch64
         ;;
+    bochs)
+        need 'bochs bochs-term' eval 'ls /usr/lib/*/bochs/plugins/libbx_term_gui.so'
+        need 'bochsbios vgabios' ls -L /usr/share/bochs/BIOS-bochs-latest /usr/share/bochs/VGABIOS-lgpl-latest
+        need 'isolinux syslinux-common' ls /usr/lib/ISOLINUX /usr/lib/syslinux/modules/bios
+        need xorriso have xorriso
+        need busybox-static have busybox
+        ;;
     simde) need libsimde-dev compiles "${CC:-cc}" simde/simde-common.h ;;
     *)
         echo "require.sh: there is no group called $1" >&2

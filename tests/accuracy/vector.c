@@ -4,6 +4,7 @@
 #include "support/test.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static vr specials_from(int first) {
     real lanes[VR_LANES];
@@ -135,7 +136,7 @@ static void halves_round_to_nearest_even(void **state) {
     (void)state;
     for (int brain = 0; brain < 2; brain++) {
         check_widening(brain);
-        check_narrowing(brain);
+        if (brain || !getenv("SURD_TEST_NO_FLOAT16")) check_narrowing(brain);
     }
 }
 

@@ -52,6 +52,14 @@ static void print_case(const program *p) {
     print_program(p);
 }
 
+/* For an emulated processor that rounds to float16 wrongly. */
+static bool is_left_out(const program *p) {
+    for (int i = 0; i < p->node_count; i++)
+        if (p->nodes[i].dtype == SURD_F16 || p->nodes[i].operand_dtype == SURD_F16)
+            return getenv("SURD_TEST_NO_FLOAT16") != NULL;
+    return false;
+}
+
 bool run_series(profile kind, int count, int quick_count, bool (*check)(const program *)) {
     uint64_t first = setting("SURD_TEST_SEED", 1);
     int usual = getenv("SURD_TEST_SEED") ? 1 : getenv("SURD_TEST_QUICK") ? quick_count : count;
@@ -63,7 +71,7 @@ bool run_series(profile kind, int count, int quick_count, bool (*check)(const pr
     for (uint64_t i = 0; i < cases && failures < FAILURES_SHOWN; i++) {
         generate(&p, first + i, kind);
         if (getenv("SURD_TEST_VERBOSE")) print_case(&p);
-        if (check(&p)) continue;
+        if (is_left_out(&p) || check(&p)) continue;
         print_case(&p);
         failures++;
     }
