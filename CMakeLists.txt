@@ -6,6 +6,7 @@ list(JOIN version_parts "." version)
 project(surd VERSION ${version} LANGUAGES C)
 
 option(SURD_IO "Build libsurd-io and the surd command (needs zlib, libzip and Jansson)" ON)
+option(SURD_JIT "Compile loops to machine code at run time, on x86-64" ON)
 option(SURD_TESTS "Build the tests" OFF)
 option(SURD_WERROR "Treat warnings as errors" OFF)
 set(SURD_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined")
@@ -44,6 +45,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
 list(FILTER core_sources EXCLUDE REGEX "/src/cpu/kernels/[^/]*$")
 add_library(surd_objects OBJECT ${core_sources})
 target_link_libraries(surd_objects PRIVATE surd_internal)
+target_compile_definitions(surd_objects PRIVATE SD_HAVE_JIT=$<BOOL:${SURD_JIT}>)
 surd_add_kernels(kernel_objects)
 
 add_library(surd SHARED $<TARGET_OBJECTS:surd_objects> ${kernel_objects})

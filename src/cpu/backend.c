@@ -2,6 +2,7 @@
 #include "cpu/backend.h"
 
 #include "cpu/host_memory.h"
+#include "cpu/jit/jit.h"
 #include "cpu/job.h"
 #include "cpu/pool.h"
 #include "cpu/pool_system.h"
@@ -12,6 +13,7 @@ typedef struct {
     sd_arena arena;
     sd_job *jobs;
     size_t job_count;
+    sd_jit *jit;
 } executable;
 
 static surd_status allocate(surd_device *device, size_t bytes, bool zeroed, void **block,
@@ -34,6 +36,7 @@ static surd_status copy(const sd_elements *to, const sd_elements *from, surd_str
 
 static void discard(sd_executable *base) {
     executable *e = (executable *)base;
+    sd_jit_free(e->jit);
     sd_arena_free(&e->arena);
     sd_free(e);
 }
@@ -57,10 +60,17 @@ static surd_status prepare(surd_device *device, const sd_plan *plan, const surd_
     executable *e = kernels ? sd_calloc(1, sizeof *e) : NULL;
     if (!e) return sd_failure();
     e->plan = plan;
-    sd_cpu_context context = {plan, options, kernels, &e->arena, NULL};
-    if (!prepare_jobs(e, &context)) {
+    bool ok = options->no_jit || sd_jit_new(kernels, &e->jit);
+    sd_cpu_context context = {plan, options, kernels, &e->arena, e->jit};
+    if (!ok || !prepare_jobs(e, &context)) {
         discard(&e->base);
         return sd_failure();
+    }
+    if (e->jit && !sd_jit_seal(e->jit)) {
+        surd_options interpreted = *options;
+        interpreted.no_jit = 1;
+        discard(&e->base);
+        return prepare(device, plan, &interpreted, result);
     }
     *result = &e->base;
     return SURD_OK;

@@ -6,6 +6,8 @@
 #include "base/dtype.h"
 #include "graph/primitive.h"
 
+#include <math.h>
+
 /* One primitive over `count` adjacent elements, at least one. Nothing past them is read or
  * written. A result may lie exactly on an operand of its own dtype. */
 typedef struct {
@@ -16,6 +18,19 @@ typedef struct {
 } sd_map_args;
 
 typedef void (*sd_map_fn)(const sd_map_args *args);
+
+/* The order of a float reduction, which the JIT follows too.
+ *
+ * A row is cut into leaves of SD_LEAF_VECTORS vectors. A leaf is folded into one vector, from the
+ * identity: each whole group of vectors as a tree, and then the rest one by one. The leaves'
+ * vectors form a shorter row, and at last one vector's lanes are folded as a tree.
+ *
+ * Columns are folded from the identity, row by row, if there are at most SD_ROWS_IN_SEQUENCE. */
+enum { SD_GROUP_VECTORS = 4, SD_LEAF_VECTORS = 64, SD_ROWS_IN_SEQUENCE = 16 };
+
+static inline double sd_identity_of(sd_primitive reduction) {
+    return reduction == SD_ADD ? 0 : reduction == SD_MAXIMUM ? -INFINITY : INFINITY;
+}
 
 /* Reduces the middle axis of a dense [outer, count, inner] block. Unless `inner` or `count` is 1,
  * `scratch` is as large as one [count, inner] slice; it may be `in` itself if `outer` is 1. */
@@ -32,6 +47,7 @@ typedef void (*sd_copy_fn)(void *to, const void *from, const sd_block *block);
 
 typedef struct {
     const char *isa;
+    int vector_bytes;
     /* By the dtype of the last operand. */
     sd_map_fn map[SD_PRIMITIVE_COUNT][SD_DTYPE_COUNT];
     /* Where present: forms of a binary primitive whose operand 0, or 1, is a single element. */

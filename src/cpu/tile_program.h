@@ -3,10 +3,11 @@
  * A register holds one value for the current tile, densely, over only the axes that the value
  * varies on. It is scratch memory, or else points straight into an operand or a result. An op is
  * one call of a vector kernel, and is skipped while the tile moves only along axes it does not
- * need. */
+ * need. Where there is a JIT, one op stands for a whole run of instructions. */
 #ifndef SD_CPU_TILE_PROGRAM_H
 #define SD_CPU_TILE_PROGRAM_H
 
+#include "cpu/jit/jit.h"
 #include "cpu/job.h"
 #include "cpu/tiling.h"
 
@@ -20,7 +21,8 @@ typedef enum {
     SD_TILE_REDUCE, /* over adjacent axes; out[1] is scratch */
     SD_TILE_STORE,  /* scatters to memory, broadcasting if need be */
     SD_TILE_STREAM, /* stores one run past the cache */
-    SD_TILE_SINK    /* adds to the task's partial result; out[0] is scratch */
+    SD_TILE_SINK,   /* adds to the task's partial result; out[0] is scratch */
+    SD_TILE_SWEEP   /* runs a kernel of the JIT's */
 } sd_tile_op_kind;
 
 /* Sinks that several tasks contribute to leave one result per task, to be combined in a tree. */
@@ -34,6 +36,33 @@ typedef struct {
     size_t offset;        /* in the launch's scratch; unused if the count is 1 */
 } sd_partials;
 
+/* Where one of a kernel's streams lies: in memory, or else in a register. */
+typedef struct {
+    const sd_access *access;
+    const sd_partials *partials; /* if it is a sink's */
+    int reg;
+    sd_axes axes; /* that it varies on, among the tile's */
+    int size;     /* of an element */
+    bool is_written, bypasses_cache;
+    bool holds_leaves;    /* see SD_INSTR_REDUCE in jit.h */
+    const void *identity; /* what it is filled with first, if the kernel combines into it */
+} sd_sweep_stream;
+
+/* A kernel is made for one number of columns, and an edge of the domain may cut a tile short. */
+typedef struct {
+    int64_t columns;
+    sd_jit_kernel kernels[2]; /* the second bypasses the cache */
+} sd_sweep_variant;
+
+typedef struct {
+    sd_axes columns, outer; /* the kernel is called for each point on the outer axes */
+    int row_axis;           /* -1 if there is none */
+    const sd_sweep_stream *streams;
+    const sd_sweep_variant *variants;
+    int stream_count;
+    bool bypasses_cache;
+} sd_sweep;
+
 typedef struct {
     sd_tile_op_kind kind;
     unsigned when;     /* it runs if one of these has changed */
@@ -44,11 +73,13 @@ typedef struct {
     int immediate;
     int size; /* of an element */
     bool is_dense;
-    int prefetched; /* the points of the next tile that have been asked for once this op starts */
+    bool has_leaves; /* the operand of a reduction, in place of the axes that it folds */
+    int prefetched;  /* the points of the next tile that have been asked for once this op starts */
     int cost;
     union {
         sd_map_fn map;
         sd_reduce_fn reduce;
+        const sd_sweep *sweep;
     };
     const sd_access *access;
     const sd_partials *partials;
@@ -82,8 +113,9 @@ typedef struct {
     const sd_partials *partials;
     int op_count, register_count, pointer_count, prefetch_count, partials_count;
     int threads;
-    bool streams;
+    bool streams, has_sweeps;
     size_t partials_bytes, thread_bytes;
+    size_t jit_frame; /* its offset in a thread's scratch */
 } sd_tile_program;
 
 /* The program lives in the context's arena, and refers to the step, which need not be the plan's.
@@ -96,6 +128,12 @@ static inline size_t sd_tile_scratch_bytes(const sd_tile_program *program) {
     return program->partials_bytes + (size_t)program->threads * program->thread_bytes;
 }
 void sd_tile_run(const sd_tile_program *program, void *const *buffers, void *scratch);
+
+/* The elements that stand for a row of `columns` once each of its leaves is folded. */
+static inline int64_t sd_leaf_elements(const sd_kernels *kernels, int size, int64_t columns) {
+    int lanes = kernels->vector_bytes >> __builtin_ctz((unsigned)size);
+    return ((columns - 1) / SD_LEAF_VECTORS + lanes) & -lanes;
+}
 
 /* Combines the tasks' partial results into `result`, overwriting them as it goes. */
 void sd_combine_partials(const sd_partials *partials, void *memory, void *result, int threads);

@@ -132,23 +132,30 @@ static side result_side(const frame *f, const sd_tile_op *op) {
     return (side){f->registers[op->out[0]], NULL, op->axes};
 }
 
-static void run_reduce(const frame *f, const sd_tile_op *op) {
+static void run_reduce(const launch *l, const frame *f, const sd_tile_op *op) {
     sd_axes run = op->from_axes & ~op->axes, before = (run & -run) - 1;
+    int64_t count = f->counts[run];
+    if (op->has_leaves) count = sd_leaf_elements(l->program->kernels, op->size, count);
     op->reduce(f->registers[op->out[0]], f->registers[op->in[0]], f->counts[op->axes & before],
-               f->counts[run], f->counts[op->axes & ~before], f->registers[op->out[1]]);
+               count, f->counts[op->axes & ~before], f->registers[op->out[1]]);
+}
+
+/* Where the task keeps its sums for this tile. */
+static side partial_side(const launch *l, const frame *f, const sd_partials *partials) {
+    const sd_tiling *t = &l->program->tiling;
+    const sd_access *access = partials->access;
+    if (partials->count == 1)
+        return (side){address(l, f, access, partials->size), access->strides, 0};
+    int64_t index = 0;
+    for (int i = 0; i < t->domain.rank; i++)
+        if (sd_has_axis(partials->over, i)) index = index * t->chunks.dims[i] + f->chunk[i];
+    int64_t offset = index * partials->width + position(f, access->strides, t->domain.rank);
+    return (side){l->scratch + partials->offset + offset * partials->size, access->strides, 0};
 }
 
 static void run_sink(const launch *l, const frame *f, const sd_tile_op *op) {
     const sd_partials *partials = op->partials;
-    const sd_tiling *t = &l->program->tiling;
-    side total = memory_side(l, f, op), value = operand_side(f, op);
-    if (partials->count > 1) {
-        int64_t index = 0;
-        for (int i = 0; i < t->domain.rank; i++)
-            if (sd_has_axis(partials->over, i)) index = index * t->chunks.dims[i] + f->chunk[i];
-        int64_t offset = index * partials->width + position(f, total.strides, t->domain.rank);
-        total.data = l->scratch + partials->offset + offset * op->size;
-    }
+    side total = partial_side(l, f, partials), value = operand_side(f, op);
     side sum = op->is_dense ? total : result_side(f, op);
     int64_t count = f->counts[op->axes];
     if (f->past_first_in_task & partials->over) {
@@ -160,14 +167,68 @@ static void run_sink(const launch *l, const frame *f, const sd_tile_op *op) {
     if (!op->is_dense) copy_tile(l, f, op, total, sum);
 }
 
+static side stream_side(const launch *l, const frame *f, const sd_sweep_stream *stream) {
+    if (stream->partials) return partial_side(l, f, stream->partials);
+    if (!stream->access) return (side){f->registers[stream->reg], NULL, stream->axes};
+    return (side){address(l, f, stream->access, stream->size), stream->access->strides, 0};
+}
+
+/* How many elements into a stream the kernel's call number `call` starts. */
+static int64_t start_of_call(const frame *f, sd_axes outer, side stream, int64_t call) {
+    int64_t start = 0;
+    for (int axis = SURD_MAX_RANK - 1; call; axis--) {
+        if (!sd_has_axis(outer, axis)) continue;
+        start += call % f->extent[axis] * stride_of(f, stream, axis);
+        call /= f->extent[axis];
+    }
+    return start;
+}
+
+/* Sets the cursors, and tells whether those that are to bypass the cache are aligned for it. */
+static bool aim_sweep(const launch *l, const frame *f, const sd_sweep *sweep, int64_t call,
+                      sd_jit_frame *aimed) {
+    const sd_kernels *kernels = l->program->kernels;
+    uintptr_t bypassing = 0;
+    aimed->rows = sweep->row_axis < 0 ? 1 : f->extent[sweep->row_axis];
+    for (int i = 0; i < sweep->stream_count; i++) {
+        const sd_sweep_stream *stream = &sweep->streams[i];
+        side s = stream_side(l, f, stream);
+        bool is_begun = stream->partials && (f->past_first_in_task & stream->partials->over);
+        if (stream->identity && !call && !is_begun)
+            kernels->copy[stream->size](s.data, stream->identity,
+                                        &(sd_block){1, f->counts[stream->axes], .to_column = 1});
+        int64_t start = start_of_call(f, sweep->outer, s, call);
+        int64_t step = sweep->row_axis < 0 ? 0 : stride_of(f, s, sweep->row_axis);
+        if (stream->holds_leaves) {
+            start *= sd_leaf_elements(kernels, stream->size, f->counts[sweep->columns]);
+            step = 0; /* the kernel moves this cursor itself */
+        }
+        aimed->cursors[i].at = s.data + start * stream->size;
+        aimed->cursors[i].step = step * stream->size;
+        if (stream->bypasses_cache) bypassing |= (uintptr_t)aimed->cursors[i].at;
+    }
+    return !(bypassing & (uintptr_t)(kernels->vector_bytes - 1));
+}
+
+static void run_sweep(const launch *l, const frame *f, const sd_sweep *sweep) {
+    sd_jit_frame *aimed = (sd_jit_frame *)((char *)f + l->program->jit_frame);
+    const sd_sweep_variant *variant = sweep->variants;
+    while (variant->columns != f->counts[sweep->columns]) variant++;
+    for (int64_t call = 0; call < f->counts[sweep->outer]; call++) {
+        bool is_aligned = aim_sweep(l, f, sweep, call, aimed);
+        variant->kernels[sweep->bypasses_cache && is_aligned].run(aimed);
+    }
+}
+
 static void run_transfer(const launch *l, const frame *f, const sd_tile_op *op) {
     if (op->only_at_0 & f->past_first) return;
     switch (op->kind) {
     case SD_TILE_LOAD: copy_tile(l, f, op, result_side(f, op), memory_side(l, f, op)); break;
     case SD_TILE_EXPAND: copy_tile(l, f, op, result_side(f, op), operand_side(f, op)); break;
     case SD_TILE_STORE: copy_tile(l, f, op, memory_side(l, f, op), operand_side(f, op)); break;
-    case SD_TILE_REDUCE: run_reduce(f, op); break;
+    case SD_TILE_REDUCE: run_reduce(l, f, op); break;
     case SD_TILE_SINK: run_sink(l, f, op); break;
+    case SD_TILE_SWEEP: run_sweep(l, f, op->sweep); break;
     default:
         l->program->kernels->stream(memory_side(l, f, op).data, f->registers[op->in[0]],
                                     (size_t)(f->counts[op->axes] * op->size));

@@ -9,13 +9,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-bool runner_open(runner *r, const program *p, int threads, bool fused) {
+bool runner_open(runner *r, const program *p, int threads, run_mode mode) {
     *r = (runner){.program = p,
                   .options = {.size = sizeof r->options,
                               .device = test_device(),
                               .threads = threads,
                               .plan_cache = (int)(p->seed % 3), /* so that some plans are evicted */
-                              .no_fusion = !fused}};
+                              .no_fusion = mode == UNFUSED,
+                              .no_jit = mode == INTERPRETED}};
     surd_graph *g = build_graph(p);
     if (!g) return false;
     surd_program *compiled = surd_compile(g, &r->options);
@@ -140,20 +141,23 @@ bool runner_run(runner *r, int binding, const array *leaves, array *results) {
     for (int i = 0; i < MAX_NODES; i++) buffer_free(&memory->inputs[i]);
     for (int k = 0; k < MAX_OUTPUTS; k++) buffer_free(&memory->outputs[k]);
     free(memory);
-    return ok || complain("  %s, on %d threads", r->options.no_fusion ? "unfused" : "fused",
-                          r->options.threads);
+    return ok || complain("  %s%s, on %d threads", r->options.no_fusion ? "unfused" : "fused",
+                          r->options.no_jit ? " and interpreted" : "", r->options.threads);
 }
 
-bool check_threads(runner *others, int count, int binding, const array *leaves,
-                   const array *results) {
+bool check_same_bits(runner *others, int count, int binding, const array *leaves,
+                     const array *results) {
     bool ok = true;
     for (runner *r = others; ok && r < others + count; r++) {
         array again[MAX_NODES];
         ok = runner_run(r, binding, leaves, again);
         for (int i = 0; ok && i < MAX_NODES; i++)
             if (results[i].items)
-                ok = check_array(name_text("with threads = ", r->options.threads).s, i, &results[i],
-                                 &again[i]);
+                ok = check_array(name_text(r->options.no_jit ? "interpreted, with threads = "
+                                                             : "with threads = ",
+                                           r->options.threads)
+                                     .s,
+                                 i, &results[i], &again[i]);
         arrays_free(again, MAX_NODES);
     }
     return ok;

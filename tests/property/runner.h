@@ -10,8 +10,10 @@ typedef struct {
     surd_run *run;
 } runner;
 
+typedef enum { UNFUSED, FUSED, INTERPRETED /* fused, without the JIT */ } run_mode;
+
 /* Close the runner even if this fails. */
-bool runner_open(runner *r, const program *p, int threads, bool fused);
+bool runner_open(runner *r, const program *p, int threads, run_mode mode);
 void runner_close(runner *r);
 
 /* Both arrays are indexed by node. Binds the `leaves` that are inputs or state, in layouts that
@@ -23,8 +25,8 @@ bool runner_run(runner *r, int binding, const array *leaves, array *results);
 void bound_values(const program *p, int binding, array leaves[MAX_NODES]);
 /* Whether `want` admits each element of `got`; `what` starts the complaint. */
 bool check_array(const char *what, int node_index, const array *want, const array *got);
-/* Whether the program gives the bits of `results` on other numbers of threads too. */
-bool check_threads(runner *others, int count, int binding, const array *leaves,
-                   const array *results);
+/* Whether the program gives the bits of `results` with the other runners' options too. */
+bool check_same_bits(runner *others, int count, int binding, const array *leaves,
+                     const array *results);
 
 #endif

@@ -173,7 +173,7 @@ static bool check_binding(const tower *t, runner *runners, int others, int bindi
     array leaves[MAX_NODES], results[MAX_NODES];
     bound_values(&t->program, binding, leaves);
     bool ok = runner_run(runners, binding, leaves, results) && check_finite(results) &&
-              check_threads(runners + 1, others, binding, leaves, results);
+              check_same_bits(runners + 1, others, binding, leaves, results);
     for (int i = 0; ok && i < t->input_count; i++)
         ok = check_input(&(probe){t, runners, binding, i, leaves, results, {0}}, complete);
     arrays_free(leaves, MAX_NODES);
@@ -203,11 +203,11 @@ static bool check_program(const program *base) {
     static tower t;
     build_tower(&t, base);
     /* Small programs run inline whatever the number of threads. */
-    int count = form_count(&base->nodes[0].form).at[0] > 5000 ? COUNT(THREADS) : 1;
-    runner runners[COUNT(THREADS)] = {0};
-    bool ok = true, complete = true;
-    for (int i = 0; ok && i < count; i++)
-        ok = runner_open(&runners[i], &t.program, THREADS[i], true);
+    int count = 1 + (form_count(&base->nodes[0].form).at[0] > 5000 ? COUNT(THREADS) : 1);
+    runner runners[COUNT(THREADS) + 1] = {0};
+    bool ok = runner_open(&runners[count - 1], &t.program, 1, INTERPRETED), complete = true;
+    for (int i = 0; ok && i < count - 1; i++)
+        ok = runner_open(&runners[i], &t.program, THREADS[i], FUSED);
     for (int b = 0; ok && b < base->binding_count; b++)
         ok = check_binding(&t, runners, count - 1, b, &complete);
     for (int i = 0; i < count; i++) runner_close(&runners[i]);

@@ -4,7 +4,7 @@
  *    so errors never compound and the bounds are those of single operators.
  * 2. The fused run must give the same bits, except downstream of a float sum whose order may
  * differ. There the bound on that sum is carried forward, element by element.
- * 3. The fused run must give the same bits on 1, 2, 3 and 7 threads. */
+ * 3. The fused run must give the same bits on 1, 2, 3 and 7 threads, and without the JIT. */
 #include "coverage.h"
 #include "evaluate.h"
 #include "random.h"
@@ -14,7 +14,8 @@
 
 #include <string.h>
 
-static const int THREADS[] = {1, 2, 3, 7};
+static const int THREADS[] = {1, 2, 3, 7, 2};
+static const run_mode MODES[] = {FUSED, FUSED, FUSED, FUSED, INTERPRETED};
 
 static struct {
     coverage coverage;
@@ -82,7 +83,7 @@ static bool check_binding(runner *reference, runner *fused, int binding) {
     bool ok = runner_run(reference, binding, leaves, values) && check_nodes(p, binding, values) &&
               runner_run(fused, binding, leaves, results) &&
               check_fused(p, binding, values, results) &&
-              check_threads(fused + 1, COUNT(THREADS) - 1, binding, leaves, results);
+              check_same_bits(fused + 1, COUNT(THREADS) - 1, binding, leaves, results);
     arrays_free(leaves, MAX_NODES);
     arrays_free(values, MAX_NODES);
     arrays_free(results, MAX_NODES);
@@ -100,8 +101,9 @@ static bool check_program(const program *p) {
         if (live[i]) exposed.outputs[exposed.output_count++] = i;
 
     runner reference, fused[COUNT(THREADS)] = {0};
-    bool ok = runner_open(&reference, &exposed, THREADS[p->seed % 2], false);
-    for (int i = 0; ok && i < COUNT(THREADS); i++) ok = runner_open(&fused[i], p, THREADS[i], true);
+    bool ok = runner_open(&reference, &exposed, THREADS[p->seed % 2], UNFUSED);
+    for (int i = 0; ok && i < COUNT(THREADS); i++)
+        ok = runner_open(&fused[i], p, THREADS[i], MODES[i]);
     /* The last turn goes back to shapes that have had a plan before. */
     int turns = p->binding_count > 1 ? p->binding_count + 1 : 1;
     for (int turn = 0; ok && turn < turns; turn++)

@@ -95,6 +95,7 @@ static void fence(void) { sd_stream_fence(); }
 void SD_FOR_TYPE(sd_enter_copies)(sd_kernels *table) {
     table->copy[sizeof(real)] = copy_block;
 #ifdef SD_TYPE_F32
+    table->vector_bytes = sizeof(vf);
     table->stream = stream;
     table->fence = fence;
 #endif

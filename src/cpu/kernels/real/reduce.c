@@ -1,25 +1,18 @@
-/* Float reductions. A sum is a tree in which no more than 16 terms are added in sequence. */
+/* Float reductions, in the order that kernels.h gives. */
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/real/lanes.h"
 #include "cpu/kernels/real/map.h"
 
-#include <math.h>
-
-/* Four accumulators of 16 terms. */
-enum { LONGEST_LEAF = 64 * VR_LANES };
+enum { GROUP = SD_GROUP_VECTORS * VR_LANES, LONGEST_LEAF = SD_LEAF_VECTORS * VR_LANES };
 
 /* Folds a row into one vector. */
 SD_INLINE vr fold_leaf(const real *x, int64_t count, sd_binary_fn f, vr identity) {
     vr total = identity;
     int64_t i = 0;
-    if (count >= 4 * VR_LANES) {
-        vr parts[4];
-        UNROLLED for (int k = 0; k < 4; k++) parts[k] = vr_load(x + k * VR_LANES);
-        for (i = 4 * VR_LANES; count - i >= 4 * VR_LANES; i += 4 * VR_LANES) {
-            UNROLLED for (int k = 0; k < 4; k++) parts[k] =
-                f(parts[k], vr_load(x + i + k * VR_LANES));
-        }
-        total = f(total, f(f(parts[0], parts[1]), f(parts[2], parts[3])));
+    for (; count - i >= GROUP; i += GROUP) {
+        vr first = f(vr_load(x + i), vr_load(x + i + VR_LANES));
+        vr second = f(vr_load(x + i + 2 * VR_LANES), vr_load(x + i + 3 * VR_LANES));
+        total = f(total, f(first, second));
     }
     for (; count - i >= VR_LANES; i += VR_LANES) total = f(total, vr_load(x + i));
     if (i == count) return total;
@@ -27,19 +20,26 @@ SD_INLINE vr fold_leaf(const real *x, int64_t count, sd_binary_fn f, vr identity
     return f(total, vr_select(vr_first_lanes(count - i), tail, identity));
 }
 
-/* The leaves are combined like the digits of a binary counter. */
+/* Each level gathers a leaf's worth of vectors from the one below, like a counter's digits. */
 SD_INLINE vr fold_row(const real *x, int64_t count, sd_binary_fn f, vr identity) {
-    vr stack[64];
-    int depth = 0;
-    for (int64_t leaf = 0; leaf * LONGEST_LEAF < count; leaf++) {
-        int64_t left = count - leaf * LONGEST_LEAF;
-        vr total = fold_leaf(x + leaf * LONGEST_LEAF, left < LONGEST_LEAF ? left : LONGEST_LEAF, f,
-                             identity);
-        for (int64_t carries = leaf; carries & 1; carries >>= 1) total = f(stack[--depth], total);
-        stack[depth++] = total;
-    }
+    enum { LEVELS = 10 }; /* enough for SD_MAX_ELEMENTS */
+    real gathered[LEVELS][LONGEST_LEAF];
+    int64_t filled[LEVELS];
     vr total = identity;
-    while (depth) total = f(stack[--depth], total);
+    for (int64_t done = 0, levels = 0; done < count; done += LONGEST_LEAF) {
+        bool is_last = count - done <= LONGEST_LEAF;
+        const real *leaf = x + done;
+        int64_t length = is_last ? count - done : LONGEST_LEAF;
+        for (int level = 0; is_last || length == LONGEST_LEAF; level++) {
+            total = fold_leaf(leaf, length, f, identity);
+            if (level == levels && is_last) break;
+            if (level == levels) filled[levels++] = 0;
+            vr_store(gathered[level] + filled[level], total);
+            leaf = gathered[level];
+            length = filled[level] + VR_LANES;
+            filled[level] = length % LONGEST_LEAF;
+        }
+    }
     return total;
 }
 
@@ -115,11 +115,30 @@ SD_INLINE void fold_parts(real *out, const real *in, int64_t length, int64_t apa
                          length - i);
 }
 
+SD_INLINE void fold_in_sequence(real *out, const real *in, int64_t count, int64_t inner,
+                                sd_binary_fn f, vr identity) {
+    int64_t i = 0;
+    for (; inner - i >= 2 * VR_LANES; i += 2 * VR_LANES) {
+        vr left = identity, right = identity;
+        for (int64_t at = i; at < count * inner; at += inner)
+            left = f(left, vr_load(in + at)), right = f(right, vr_load(in + at + VR_LANES));
+        vr_store(out + i, left);
+        vr_store(out + i + VR_LANES, right);
+    }
+    for (; i < inner; i += VR_LANES) {
+        int64_t lanes = inner - i < VR_LANES ? inner - i : VR_LANES;
+        vr total = identity;
+        for (int64_t row = 0; row < count; row++)
+            total = f(total, vr_load_partial(in + row * inner + i, lanes));
+        vr_store_partial(out + i, total, lanes);
+    }
+}
+
 /* Folds quarters of the block onto each other. A quarter is one run of memory however narrow the
  * rows are, so three columns use the lanes as well as a thousand do. */
 SD_INLINE void reduce_columns(real *out, const real *in, int64_t count, int64_t inner,
                               real *scratch, sd_binary_fn f, vr identity) {
-    while (count > 4) {
+    while (count > SD_ROWS_IN_SEQUENCE) {
         int64_t quarter = count / 4, left_over = count % 4;
         const real *rest = in + 4 * quarter * inner;
         fold_parts(scratch, in, quarter * inner, quarter * inner, 4, f, identity);
@@ -128,7 +147,7 @@ SD_INLINE void reduce_columns(real *out, const real *in, int64_t count, int64_t 
         in = scratch;
         count = quarter + (left_over > 0);
     }
-    fold_parts(out, in, inner, inner, (int)count, f, identity);
+    fold_in_sequence(out, in, count, inner, f, identity);
 }
 
 SD_INLINE void reduce(real *out, const real *in, int64_t outer, int64_t count, int64_t inner,

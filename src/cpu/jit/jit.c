@@ -1,0 +1,78 @@
+/* Gathers a plan's kernels, and gives them memory to run in. */
+#define _DEFAULT_SOURCE
+#include "cpu/jit/kernel.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/* In the costs of graph/primitive.h. It keeps a plan's code to some tens of megabytes. */
+enum { BUDGET = 1 << 17 };
+
+struct sd_jit {
+    sd_target target;
+    sd_bytes code;
+    SD_ARRAY(struct entry {
+        sd_jit_kernel *kernel;
+        size_t offset;
+    })
+    entries;
+    int64_t spent;
+    void *mapping;
+    size_t mapped_bytes;
+};
+
+bool sd_jit_new(const sd_kernels *kernels, sd_jit **jit) {
+    const sd_machine *machine = SD_HAVE_JIT ? sd_target_machine(kernels->isa) : NULL;
+    *jit = machine ? sd_calloc(1, sizeof **jit) : NULL;
+    if (*jit) (*jit)->target.machine = machine;
+    return *jit || !machine;
+}
+
+static void free_drafts(sd_jit *jit) {
+    sd_assembly_free(&jit->target.assembly);
+    sd_free(jit->code.items);
+    sd_free(jit->entries.items);
+    *jit = (sd_jit){.mapping = jit->mapping, .mapped_bytes = jit->mapped_bytes};
+}
+
+void sd_jit_free(sd_jit *jit) {
+    if (!jit) return;
+    free_drafts(jit);
+    if (jit->mapping) munmap(jit->mapping, jit->mapped_bytes);
+    sd_free(jit);
+}
+
+bool sd_jit_admit(sd_jit *jit, const sd_loop *loop) {
+    int64_t cost = 0;
+    for (const sd_instr *instr = loop->instrs; instr < loop->instrs + loop->count; instr++)
+        cost += instr->kind == SD_INSTR_MAP ? sd_primitives[instr->primitive].cost : 1;
+    if (jit->spent + cost > BUDGET) return false;
+    jit->spent += cost;
+    return true;
+}
+
+bool sd_jit_compile(sd_jit *jit, const sd_jit_request *request, sd_jit_kernel *kernel) {
+    size_t starts[SD_SECTION_COUNT];
+    jit->target.request = request;
+    return sd_write_kernel(&jit->target, &kernel->frame_bytes) &&
+           sd_assembly_link(&jit->target.assembly, sd_target_resolve, &jit->code, starts) &&
+           SD_PUSH(&jit->entries, (struct entry){kernel, starts[SD_USUAL_CODE]});
+}
+
+bool sd_jit_seal(sd_jit *jit) {
+    size_t bytes = jit->code.count;
+    if (!bytes) return true;
+    char *code = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (code == MAP_FAILED) return false; /* NOLINT(performance-no-int-to-ptr) */
+    jit->mapping = code;
+    jit->mapped_bytes = bytes;
+    memcpy(code, jit->code.items, bytes);
+    if (mprotect(code, bytes, PROT_READ | PROT_EXEC) != 0) return false;
+    __builtin___clear_cache(code, code + bytes);
+    for (size_t i = 0; i < jit->entries.count; i++) {
+        const char *start = code + jit->entries.items[i].offset;
+        memcpy(&jit->entries.items[i].kernel->run, &start, sizeof start);
+    }
+    free_drafts(jit);
+    return true;
+}

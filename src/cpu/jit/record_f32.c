@@ -1,0 +1,7 @@
+#define SD_TYPE_F32
+#include "cpu/jit/recorder.h"
+
+bool sd_step_function_f32(const sd_stepper *s, const sd_instr *instr, const sd_vectors *in,
+                          sd_vectors *out) {
+    return record(s, instr, in, out);
+}
