@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "job.h"
 #include "json.h"
+#include "profile.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@ typedef struct {
     SD_ARRAY(surd_tensor *) tensors;
     double compile_ms, median_us;
     int runs;
+    surd_profile *profile;
 } results;
 
 static int64_t now_ns(void) {
@@ -58,6 +60,7 @@ static surd_status compute(job *work, results *out) {
                                         "outputs; write an .npz file, or pick one with --outputs");
     out->runs = line->repeat ? line->repeat : 1;
     SD_TRY(time_runs(work->run, (size_t)out->runs, &out->median_us));
+    SD_TRY(profile_take(work, &out->profile));
     const char *name;
     for (size_t i = 0; (name = surd_program_output(work->program, i)) != NULL; i++) {
         surd_tensor *tensor = surd_result(work->run, name);
@@ -67,21 +70,25 @@ static surd_status compute(job *work, results *out) {
     return SURD_OK;
 }
 
+static surd_status save_outputs(const char *path, const results *out) {
+    if (has_extension(path, ".npy") && out->tensors.count == 1)
+        return surd_save_npy(path, out->tensors.items[0]);
+    return surd_save_npz(path, out->names.count, out->names.items, out->tensors.items);
+}
+
 static volatile sig_atomic_t held_signal;
 
 static void hold_signal(int number) { held_signal = number; }
 
-/* Ctrl-C takes effect once the file is written or given up, so no temporary file stays behind. */
-static surd_status save(const char *path, const results *out) {
+/* Ctrl-C takes effect once the files are written or given up, so no temporary file stays behind. */
+static surd_status save(const command_line *line, const results *out) {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction hold = {.sa_handler = hold_signal, .sa_flags = SA_RESETHAND};
     struct sigaction before[SD_COUNT(signals)];
     sigemptyset(&hold.sa_mask);
     for (size_t i = 0; i < SD_COUNT(signals); i++) sigaction(signals[i], &hold, &before[i]);
-    surd_status status =
-        has_extension(path, ".npy") && out->tensors.count == 1
-            ? surd_save_npy(path, out->tensors.items[0])
-            : surd_save_npz(path, out->names.count, out->names.items, out->tensors.items);
+    surd_status status = line->output ? save_outputs(line->output, out) : SURD_OK;
+    if (status == SURD_OK && line->trace) status = profile_save_trace(line->trace, out->profile);
     for (size_t i = 0; i < SD_COUNT(signals); i++) sigaction(signals[i], &before[i], NULL);
     if (held_signal) raise(held_signal);
     return status;
@@ -114,7 +121,8 @@ static surd_status report_results(const job *work, const results *out, json_t *r
 
 static surd_status deliver(const job *work, const results *out, json_t *report) {
     const command_line *line = work->line;
-    if (line->output) SD_TRY(save(line->output, out));
+    if (line->output || line->trace) SD_TRY(save(line, out));
+    if (line->profile) SD_TRY(profile_report(line, out->profile, report));
     if (line->json) return report_results(work, out, report);
     if (line->repeat)
         fprintf(stderr, "compiled in %.3f ms; the median of %d runs is %.3f us\n", out->compile_ms,
@@ -129,6 +137,7 @@ surd_status run_eval(const command_line *line, json_t *report) {
     if (status == SURD_OK) status = deliver(&work, &out, report);
     sd_free((void *)out.names.items);
     sd_free((void *)out.tensors.items);
+    surd_profile_free(out.profile);
     job_free(&work);
     return status;
 }

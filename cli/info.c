@@ -5,11 +5,6 @@
 #include <stdio.h>
 #include <zip.h>
 
-static surd_status append(json_t *names, const char *name) {
-    if (json_array_append_new(names, json_string(name)) == 0) return SURD_OK;
-    return sd_fail(SURD_E_MEMORY, "out of memory");
-}
-
 static surd_status gather_devices(json_t *report) {
     json_t *devices = json_array();
     SD_TRY(report_set(report, "devices", devices));
@@ -18,7 +13,7 @@ static surd_status gather_devices(json_t *report) {
     surd_device *device;
     for (size_t i = 0; (device = surd_device_at(i)) != NULL; i++) {
         const char *name = surd_device_name(device);
-        SD_TRY(append(devices, name));
+        SD_TRY(report_append(devices, json_string(name)));
         if (i) SD_TRY(report_set(gpus, name, report_string(surd_device_description(device))));
     }
     if (surd_device_at(1) || surd_device_find("cuda", &device) == SURD_OK) return SURD_OK;
@@ -37,7 +32,7 @@ static surd_status gather(const surd_options *options, json_t *report) {
     SD_TRY(report_set(report, "optional_libraries", optional));
     const char *name;
     for (size_t i = 0; (name = surd_internal_optional_library(i)) != NULL; i++)
-        SD_TRY(append(optional, name));
+        SD_TRY(report_append(optional, json_string(name)));
     return SURD_OK;
 }
 

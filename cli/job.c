@@ -95,6 +95,11 @@ surd_status job_report(const job *work, json_t *report) {
     SD_TRY(report_set(report, "isa", json_string(surd_cpu_isa())));
     SD_TRY(report_set(report, "threads", json_integer(work->options.threads)));
     SD_TRY(report_set(report, "kernels", json_integer((json_int_t)surd_run_kernels(work->run))));
+    json_t *engines = json_array();
+    SD_TRY(report_set(report, "engines", engines));
+    const char *engine;
+    for (size_t i = 0; (engine = surd_run_engine(work->run, i)) != NULL; i++)
+        SD_TRY(report_append(engines, json_string(engine)));
     return report_set(report, "workspace_bytes",
                       json_integer((json_int_t)surd_run_workspace_bytes(work->run)));
 }

@@ -14,6 +14,11 @@ surd_status report_set(json_t *object, const char *key, json_t *value) {
     return sd_fail(SURD_E_MEMORY, "cannot put '%.64s' in JSON: out of memory, or not UTF-8", key);
 }
 
+surd_status report_append(json_t *list, json_t *value) {
+    if (json_array_append_new(list, value) == 0) return SURD_OK;
+    return sd_fail(SURD_E_MEMORY, "out of memory");
+}
+
 json_t *report_string(const char *text) {
     json_t *string = json_string(text);
     char *ascii = string ? NULL : sd_strdup(text);

@@ -6,8 +6,9 @@
 
 #include <jansson.h>
 
-/* Takes over `value`, and fails if that is NULL. */
+/* These take over `value`, and fail if that is NULL. */
 surd_status report_set(json_t *object, const char *key, json_t *value);
+surd_status report_append(json_t *list, json_t *value);
 /* Copes with text that is not UTF-8. */
 json_t *report_string(const char *text);
 /* The dtype and shape of a tensor, and perhaps its values as nested lists. */

@@ -21,6 +21,8 @@ const char help_text[] =
     "eval:\n"
     "  -o FILE            save the outputs in an .npz file, or the only one in an .npy file\n"
     "  --repeat N         run N times, and report the median time\n"
+    "  --profile          report each kernel's time, GFLOP/s and GB/s beside the machine's limits\n"
+    "  --trace FILE       save each kernel's times as a Chrome trace\n"
     "eval and show:\n"
     "  --outputs A,B      compute these variables; inputs they do not need may be left out\n"
     "  --then PROGRAM     continue with a second program, and compute what that returns\n"
@@ -90,6 +92,8 @@ static surd_status take_option(command_line *line, const char **outputs, char **
     const option options[] = {
         {"-o", COMMAND_EVAL, .text = &line->output},
         {"--repeat", COMMAND_EVAL, .number = &line->repeat, .most = MOST_REPEATS},
+        {"--profile", COMMAND_EVAL, .flag = &line->profile},
+        {"--trace", COMMAND_EVAL, .text = &line->trace},
         {"--outputs", WITH_PROGRAM, .text = outputs},
         {"--then", WITH_PROGRAM, .text = &line->then},
         {"--weights", WITH_PROGRAM, .text = &line->weights},
@@ -197,6 +201,8 @@ static surd_status check_values(const command_line *line) {
     surd_device *device;
     if (line->device && surd_device_find(line->device, &device) == SURD_E_NAME)
         return sd_fail(SURD_E_ARGUMENT, "--device: %s", surd_last_error());
+    if (line->output && line->trace && strcmp(line->output, line->trace) == 0)
+        return sd_fail(SURD_E_ARGUMENT, "-o and --trace name the same file");
     for (size_t i = 0; line->output && i < SD_COUNT(other_formats); i++)
         if (has_extension(line->output, other_formats[i]))
             return sd_fail(SURD_E_ARGUMENT, "-o writes .npz or .npy, not %s", other_formats[i]);

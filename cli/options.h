@@ -21,11 +21,12 @@ typedef struct {
 /* A string is NULL, and a number 0, if it was not given. */
 typedef struct {
     command_kind command;
-    const char *program, *then, *weights, *output, *device, *only;
+    const char *program, *then, *weights, *output, *trace, *device, *only;
     SD_ARRAY(input_option) inputs;
     SD_ARRAY(const char *) outputs;
     int threads, repeat;
-    bool help, version, json, graphviz, ieee_gradients, no_fusion, no_jit, tf32, no_replay;
+    bool help, version, json, graphviz, profile;
+    bool ieee_gradients, no_fusion, no_jit, tf32, no_replay;
     sd_arena arena;
 } command_line;
 

@@ -58,6 +58,8 @@ SURD_API surd_tensor *surd_result(surd_run *run, const char *name);
 /* The kernels launched by one execution of the prepared run, and its working memory. */
 SURD_API size_t surd_run_kernels(const surd_run *run);
 SURD_API size_t surd_run_workspace_bytes(const surd_run *run);
+/* What runs one of those kernels, as in "jit", "gemm" or "cublas". NULL past the last. */
+SURD_API const char *surd_run_engine(const surd_run *run, size_t kernel);
 /* The prepared run's kernels and memory plan, for people. Free it with surd_string_free. */
 SURD_API char *surd_run_describe(const surd_run *run, surd_format format);
 

@@ -5,6 +5,7 @@
 #include <surd/core.h>
 #include <surd/graph.h>
 #include <surd/ops.h>
+#include <surd/profile.h>
 #include <surd/program.h>
 #include <surd/tensor.h>
 #include <surd/text.h>

@@ -4,6 +4,7 @@
 #include "cpu/host_memory.h"
 #include "cpu/jit/jit.h"
 #include "cpu/job.h"
+#include "cpu/limits.h"
 #include "cpu/pool.h"
 #include "cpu/pool_system.h"
 
@@ -11,8 +12,7 @@ typedef struct {
     sd_executable base;
     const sd_plan *plan;
     sd_arena arena;
-    sd_job *jobs;
-    size_t job_count;
+    sd_job *jobs; /* one for each part */
     sd_jit *jit;
 } executable;
 
@@ -43,14 +43,17 @@ static void discard(sd_executable *base) {
 
 static bool prepare_jobs(executable *e, const sd_cpu_context *context) {
     e->jobs = sd_arena_alloc(&e->arena, e->plan->steps.count, sizeof *e->jobs);
-    for (size_t step = 0; e->jobs && step < e->plan->steps.count;) {
-        sd_job *job = &e->jobs[e->job_count++];
+    e->base.parts = sd_arena_alloc(&e->arena, e->plan->steps.count, sizeof *e->base.parts);
+    if (!e->jobs || !e->base.parts) return false;
+    for (size_t step = 0; step < e->plan->steps.count;) {
+        sd_job *job = &e->jobs[e->base.part_count];
         bool is_dot = e->plan->steps.items[step].kind == SD_STEP_DOT;
         if (!(is_dot ? sd_prepare_product : sd_prepare_loop)(context, step, job)) return false;
         if (job->scratch_bytes > e->base.scratch_bytes) e->base.scratch_bytes = job->scratch_bytes;
+        e->base.parts[e->base.part_count++] = (sd_part){step, job->step_count, job->engine};
         step += job->step_count;
     }
-    return e->jobs != NULL;
+    return true;
 }
 
 static surd_status prepare(surd_device *device, const sd_plan *plan, const surd_options *options,
@@ -85,9 +88,22 @@ static surd_status launch(const sd_executable *base, const sd_launch *l) {
     /* Linking any code built with -ffast-math is enough to flush a program's denormals. */
     uint32_t callers_mode = sd_float_mode();
     if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(sd_ieee_float_mode);
-    for (const sd_job *job = e->jobs; job < e->jobs + e->job_count; job++)
+    for (const sd_job *job = e->jobs; job < e->jobs + base->part_count; job++)
         job->run(job->work, l->buffers, l->scratch);
     if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(callers_mode);
+    return SURD_OK;
+}
+
+static surd_status time_launch(const sd_executable *base, const sd_launch *l, int64_t *ends) {
+    const sd_job *jobs = ((const executable *)base)->jobs;
+    uint32_t callers_mode = sd_float_mode();
+    sd_set_float_mode(sd_ieee_float_mode);
+    int64_t start = sd_nanoseconds();
+    for (size_t i = 0; i < base->part_count; i++) {
+        jobs[i].run(jobs[i].work, l->buffers, l->scratch);
+        ends[i] = sd_nanoseconds() - start;
+    }
+    sd_set_float_mode(callers_mode);
     return SURD_OK;
 }
 
@@ -99,6 +115,9 @@ const sd_backend sd_cpu_backend = {
     .discard = discard,
     .constant = constant,
     .launch = launch,
+    .time = time_launch,
+    .peak = sd_cpu_peak,
+    .bandwidth = sd_cpu_bandwidth,
 };
 
 const char *surd_cpu_isa(void) {

@@ -60,6 +60,8 @@ typedef struct {
     void (*stream)(void *to, const void *from, size_t bytes);
     void (*fence)(void);
     const struct sd_gemm_kernels *gemm[SD_DTYPE_COUNT];
+    /* For float32 and float64: does nothing but arithmetic, and gives the flops that it did. */
+    double (*peak[SD_DTYPE_COUNT])(int64_t rounds);
 } sd_kernels;
 
 /* The table for this processor, or the one that SURD_ISA names. NULL, with an error, if that one

@@ -95,6 +95,8 @@ typedef struct cublasContext *sd_cublas_handle;
     X(int, cuEventDestroy, cuEventDestroy_v2, (sd_cu_event event))                                 \
     X(int, cuEventRecord, cuEventRecord, (sd_cu_event event, sd_cu_stream stream))                 \
     X(int, cuEventSynchronize, cuEventSynchronize, (sd_cu_event event))                            \
+    X(int, cuEventElapsedTime, cuEventElapsedTime,                                                 \
+      (float *milliseconds, sd_cu_event start, sd_cu_event end))                                   \
     X(int, cuModuleLoadData, cuModuleLoadData, (sd_cu_module *module, const void *image))          \
     X(int, cuModuleUnload, cuModuleUnload, (sd_cu_module module))                                  \
     X(int, cuModuleGetFunction, cuModuleGetFunction,                                               \

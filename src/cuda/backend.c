@@ -3,6 +3,7 @@
 #include "cuda/packing.h"
 #include "cuda/replay.h"
 #include "cuda/stream.h"
+#include "cuda/timing.h"
 
 static const sd_cuda_executable *on_gpu(const sd_executable *executable) {
     return (const sd_cuda_executable *)executable;
@@ -80,6 +81,9 @@ const sd_backend sd_cuda_backend = {
     .discard = sd_cuda_discard,
     .constant = constant,
     .launch = launch,
+    .time = sd_cuda_time,
+    .peak = sd_cuda_peak,
+    .bandwidth = sd_cuda_bandwidth,
     .check_address = sd_cuda_check_address,
     .transfer = sd_cuda_transfer,
     .source = source,

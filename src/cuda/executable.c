@@ -37,6 +37,23 @@ static surd_status plan_dots(sd_cuda_executable *e) {
     return SURD_OK;
 }
 
+/* Each of the given plan's steps is a part, along with the copies that pack its operands. */
+static surd_status list_parts(sd_cuda_executable *e) {
+    size_t count = e->plan->steps.count;
+    e->base.parts = sd_arena_alloc(&e->arena, count, sizeof *e->base.parts);
+    e->part_starts = sd_arena_alloc(&e->arena, count + 1, sizeof *e->part_starts);
+    if (!e->base.parts || !e->part_starts) return SURD_E_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        const sd_step *step = &e->plan->steps.items[i];
+        if (step->kind == SD_STEP_LOOP && (size_t)step->accesses[0].buffer >= e->given_buffers)
+            continue;
+        size_t part = e->base.part_count++;
+        e->base.parts[part] = (sd_part){part, 1, e->gemms[i] ? "cublas" : "cuda"};
+        e->part_starts[part + 1] = i + 1;
+    }
+    return SURD_OK;
+}
+
 static size_t constant_bytes(const sd_buffer *buffer) {
     bool is_read = buffer->kind == SD_BUFFER_CONSTANT && buffer->first_step >= 0;
     return is_read ? sd_buffer_bytes(buffer) : 0;
@@ -73,6 +90,7 @@ static bool is_more_than_one_kernel(const sd_cuda_executable *e) {
 static surd_status prepare(sd_cuda_executable *e, const surd_options *options) {
     SD_TRY(load_kernels(e));
     SD_TRY(plan_dots(e));
+    SD_TRY(list_parts(e));
     e->base.scratch_bytes += e->plan->workspace_bytes;
     e->tf32 = options->tf32 != 0;
     e->is_worth_replaying = !options->no_replay && is_more_than_one_kernel(e);
@@ -137,13 +155,20 @@ static surd_status issue_kernel(const sd_cuda_executable *e, const sd_cuda_launc
                  1, 0, stream, parameters, NULL);
 }
 
-surd_status sd_cuda_issue(const sd_cuda_executable *e, const sd_launch *launch,
-                          sd_cu_stream stream) {
-    for (size_t i = 0; i < e->plan->steps.count; i++) {
+surd_status sd_cuda_issue_part(const sd_cuda_executable *e, size_t part, const sd_launch *launch,
+                               sd_cu_stream stream) {
+    for (size_t i = e->part_starts[part]; i < e->part_starts[part + 1]; i++) {
         const sd_cuda_step *step = &e->module.steps[i];
         for (int k = 0; k < step->launch_count; k++)
             SD_TRY(issue_kernel(e, &step->launches[k], launch, stream));
         if (e->gemms[i]) SD_TRY(issue_gemm(e, i, launch, stream));
     }
+    return SURD_OK;
+}
+
+surd_status sd_cuda_issue(const sd_cuda_executable *e, const sd_launch *launch,
+                          sd_cu_stream stream) {
+    for (size_t i = 0; i < e->base.part_count; i++)
+        SD_TRY(sd_cuda_issue_part(e, i, launch, stream));
     return SURD_OK;
 }

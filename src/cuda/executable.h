@@ -17,13 +17,16 @@ typedef struct {
     sd_arena arena;
     sd_cu_function *kernels;
     sd_blas_gemm **gemms; /* by step; NULL for one that has kernels */
+    size_t *part_starts;  /* its first step in `plan` for each part, and then their number */
     void **constants;     /* by buffer */
     void *constants_block;
 } sd_cuda_executable;
 
-/* Queues every step, within the context. */
+/* These queue every step, or those of one part, within the context. */
 surd_status sd_cuda_issue(const sd_cuda_executable *e, const sd_launch *launch,
                           sd_cu_stream stream);
+surd_status sd_cuda_issue_part(const sd_cuda_executable *e, size_t part, const sd_launch *launch,
+                               sd_cu_stream stream);
 
 /* For sd_backend. */
 surd_status sd_cuda_prepare(surd_device *device, const sd_plan *plan, const surd_options *options,

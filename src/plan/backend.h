@@ -6,9 +6,17 @@
 
 #include <surd/program.h>
 
+/* Steps in a row that run as one. */
+typedef struct {
+    size_t first_step, step_count;
+    const char *engine; /* a literal that says what runs them */
+} sd_part;
+
 /* A plan made ready for one device. It is immutable, so threads may launch it at once. */
 typedef struct {
     size_t scratch_bytes; /* what a launch needs beside the plan's workspace */
+    sd_part *parts;       /* in order, with every step in one */
+    size_t part_count;
 } sd_executable;
 
 /* What a back end remembers of one run's launches. Starts as {0}. */
@@ -52,6 +60,13 @@ typedef struct sd_backend {
     void *(*constant)(const sd_executable *executable, size_t buffer);
     surd_status (*launch)(const sd_executable *executable, const sd_launch *launch);
 
+    /* A launch without a stream that gives the nanoseconds from its start to the end of each part.
+     */
+    surd_status (*time)(const sd_executable *executable, const sd_launch *launch, int64_t *ends);
+    /* These measure the limits of the options' device, for a float dtype and for so much data. */
+    surd_status (*peak)(const surd_options *options, surd_dtype dtype, double *flops_per_second);
+    surd_status (*bandwidth)(const surd_options *options, size_t bytes, double *bytes_per_second);
+
     /* The rest is for a device with memory and queues of its own. The CPU leaves it NULL. */
 
     surd_status (*check_address)(surd_device *device, const void *address);
@@ -91,6 +106,9 @@ static inline size_t sd_elements_bytes(const sd_elements *elements) {
 static inline size_t sd_workspace_bytes(const sd_plan *plan, const sd_executable *executable) {
     return plan->workspace_bytes + executable->scratch_bytes;
 }
+
+/* NULL past the last step. */
+const sd_part *sd_part_of(const sd_executable *executable, size_t step);
 
 /* Fills in the addresses of the buffers that are not bound. */
 sd_launch sd_locate_buffers(const surd_device *device, const sd_plan *plan,

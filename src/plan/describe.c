@@ -1,8 +1,9 @@
-/* A plan's kernels and memory, as text or Graphviz. */
+#include "plan/describe.h"
+
 #include "graph/print.h"
-#include "plan/plan.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char axis_names[SURD_MAX_RANK + 1] = "ijklmnpq";
 
@@ -46,11 +47,13 @@ static void print_value(sd_string *out, const sd_loop *loop, int index) {
         sd_string_printf(out, "v%d", index);
 }
 
+static const char *call_name(const sd_instr *instr) {
+    if (instr->kind == SD_INSTR_SECOND) return "second";
+    return instr->over && instr->primitive == SD_ADD ? "sum" : sd_primitives[instr->primitive].name;
+}
+
 static void print_call(sd_string *out, const sd_loop *loop, const sd_instr *instr) {
-    const char *name = sd_primitives[instr->primitive].name;
-    if (instr->kind == SD_INSTR_SECOND) name = "second";
-    if (instr->over && instr->primitive == SD_ADD) name = "sum";
-    sd_string_printf(out, "%s", name);
+    sd_string_printf(out, "%s", call_name(instr));
     if (instr->over) print_axes(out, instr->over);
     for (int i = 0; i < instr->operand_count; i++) {
         sd_string_printf(out, i ? ", " : "(");
@@ -79,14 +82,25 @@ static void print_instr(sd_string *out, const sd_plan *plan, const sd_step *step
     sd_string_printf(out, "\n");
 }
 
-static void print_step(sd_string *out, const sd_plan *plan, size_t index) {
+static void print_engine(sd_string *out, const sd_part *part) {
+    sd_string_printf(out, " (%s", part->engine);
+    if (part->step_count > 1)
+        sd_string_printf(out, ", kernels %zu to %zu as one", part->first_step,
+                         part->first_step + part->step_count - 1);
+    sd_string_printf(out, ")\n");
+}
+
+static void print_step(sd_string *out, const sd_plan *plan, const sd_executable *executable,
+                       size_t index) {
     const sd_step *step = &plan->steps.items[index];
     sd_string_printf(out, "kernel %zu: ", index);
     if (step->kind == SD_STEP_DOT) {
         const sd_dot *dot = &step->dot;
-        sd_string_printf(out, "dot %s, batch %s, m=%" PRId64 " n=%" PRId64 " k=%" PRId64 "\n  ",
+        sd_string_printf(out, "dot %s, batch %s, m=%" PRId64 " n=%" PRId64 " k=%" PRId64,
                          surd_dtype_name(dot->dtype), sd_shape_text(&dot->batch).s, dot->m, dot->n,
                          dot->k);
+        print_engine(out, sd_part_of(executable, index));
+        sd_string_printf(out, "  ");
         const char *after[] = {" = ", " @ ", "\n"};
         for (int i = 0; i < 3; i++) {
             print_buffer_name(out, plan, (size_t)step->accesses[(i + 2) % 3].buffer);
@@ -98,7 +112,7 @@ static void print_step(sd_string *out, const sd_plan *plan, size_t index) {
     sd_string_printf(out, domain->rank ? "loop" : "once");
     for (int i = 0; i < domain->rank; i++)
         sd_string_printf(out, "%s %c < %" PRId64, i ? "," : "", axis_names[i], domain->dims[i]);
-    sd_string_printf(out, "\n");
+    print_engine(out, sd_part_of(executable, index));
     for (int i = 0; i < step->loop.count; i++)
         if (step->loop.instrs[i].kind != SD_INSTR_CONSTANT) print_instr(out, plan, step, i);
 }
@@ -115,7 +129,7 @@ static void print_buffer(sd_string *out, const sd_plan *plan, size_t index) {
     sd_string_printf(out, "\n");
 }
 
-static void draw(sd_string *out, const sd_plan *plan) {
+static void draw(sd_string *out, const sd_plan *plan, const sd_executable *executable) {
     sd_string label = {0};
     sd_string_printf(out, "digraph plan {\n  node [shape=box, style=rounded];\n");
     for (size_t i = 0; i < plan->buffers.count; i++) {
@@ -126,7 +140,7 @@ static void draw(sd_string *out, const sd_plan *plan) {
     sd_string_printf(out, "  node [style=solid];\n");
     for (size_t i = 0; i < plan->steps.count; i++) {
         const sd_step *step = &plan->steps.items[i];
-        print_step(&label, plan, i);
+        print_step(&label, plan, executable, i);
         sd_print_box(out, "kernel", i, &label);
         for (int k = 0; k < step->access_count; k++) {
             if (step->accesses[k].writes)
@@ -138,14 +152,14 @@ static void draw(sd_string *out, const sd_plan *plan) {
     sd_string_printf(out, "}\n");
 }
 
-char *sd_plan_describe(const sd_plan *plan, surd_format format) {
+char *sd_plan_describe(const sd_plan *plan, const sd_executable *executable, surd_format format) {
     if (sd_check_format("run_describe", format) != SURD_OK) return NULL;
     sd_string out = {0};
     if (format == SURD_FORMAT_GRAPHVIZ) {
-        draw(&out, plan);
+        draw(&out, plan, executable);
         return sd_string_finish(&out);
     }
-    for (size_t i = 0; i < plan->steps.count; i++) print_step(&out, plan, i);
+    for (size_t i = 0; i < plan->steps.count; i++) print_step(&out, plan, executable, i);
     sd_string_printf(&out, "memory: %zu bytes between kernels\n", plan->workspace_bytes);
     for (size_t i = plan->bound_count; i < plan->buffers.count; i++) {
         if (plan->buffers.items[i].first_step < 0) continue;
@@ -153,4 +167,35 @@ char *sd_plan_describe(const sd_plan *plan, surd_format format) {
         print_buffer(&out, plan, i);
     }
     return sd_string_finish(&out);
+}
+
+/* Names each operation once, in the order of their first use. */
+static void summarise_loop(sd_string *out, const sd_loop *loop) {
+    enum { MOST_NAMES = 6 };
+    const char *names[MOST_NAMES];
+    int count = 0;
+    sd_string_printf(out, "loop %s", sd_shape_text(&loop->domain).s);
+    for (const sd_instr *instr = loop->instrs; instr < loop->instrs + loop->count; instr++) {
+        if (instr->kind != SD_INSTR_MAP && !instr->over) continue;
+        const char *name = call_name(instr);
+        int seen = 0;
+        while (seen < count && strcmp(names[seen], name) != 0) seen++;
+        if (seen < count) continue;
+        sd_string_printf(out, " %s", count < MOST_NAMES ? name : "...");
+        if (count == MOST_NAMES) return;
+        names[count++] = name;
+    }
+    if (!count) sd_string_printf(out, " copy");
+}
+
+void sd_summarise_step(sd_string *out, const sd_step *step) {
+    if (step->kind == SD_STEP_LOOP) {
+        summarise_loop(out, &step->loop);
+        return;
+    }
+    const sd_dot *dot = &step->dot;
+    sd_string_printf(out, "dot %s", surd_dtype_name(dot->dtype));
+    if (sd_shape_count(&dot->batch) > 1)
+        sd_string_printf(out, " batch=%" PRId64, sd_shape_count(&dot->batch));
+    sd_string_printf(out, " m=%" PRId64 " n=%" PRId64 " k=%" PRId64, dot->m, dot->n, dot->k);
 }

@@ -47,6 +47,5 @@ typedef struct {
 } sd_plan;
 
 void sd_plan_free(sd_plan *plan);
-char *sd_plan_describe(const sd_plan *plan, surd_format format);
 
 #endif

@@ -1,4 +1,5 @@
 /* A run: one thread's bindings, results and working memory for a program. */
+#include "plan/describe.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>
@@ -261,6 +262,15 @@ surd_status surd_execute(surd_run *run, surd_stream *stream) {
     return device_of(run)->backend->launch(run->current->executable, &run->launch);
 }
 
+const surd_options *sd_run_options(const surd_run *run) { return &run->program->options; }
+
+sd_specialisation *sd_run_specialisation(const surd_run *run) { return run->current; }
+
+surd_status sd_run_timed(surd_run *run, int64_t *ends) {
+    run->launch.stream = NULL;
+    return device_of(run)->backend->time(run->current->executable, &run->launch, ends);
+}
+
 static surd_status check_ready(const surd_run *run, const char *call) {
     if (!run) return sd_fail_null(call, "the run");
     if (run->is_ready) return SURD_OK;
@@ -280,6 +290,11 @@ size_t surd_run_kernels(const surd_run *run) {
     return run && run->is_ready ? run->current->plan->steps.count : 0;
 }
 
+const char *surd_run_engine(const surd_run *run, size_t kernel) {
+    if (kernel >= surd_run_kernels(run)) return NULL;
+    return sd_part_of(run->current->executable, kernel)->engine;
+}
+
 size_t surd_run_workspace_bytes(const surd_run *run) {
     if (!run || !run->is_ready) return 0;
     return sd_workspace_bytes(run->current->plan, run->current->executable);
@@ -287,7 +302,8 @@ size_t surd_run_workspace_bytes(const surd_run *run) {
 
 char *surd_run_describe(const surd_run *run, surd_format format) {
     if (check_ready(run, "run_describe") != SURD_OK) return NULL;
-    if (format != SURD_FORMAT_SOURCE) return sd_plan_describe(run->current->plan, format);
+    if (format != SURD_FORMAT_SOURCE)
+        return sd_plan_describe(run->current->plan, run->current->executable, format);
     const surd_device *device = device_of(run);
     if (device->backend->source)
         return sd_strdup(device->backend->source(run->current->executable));

@@ -74,4 +74,9 @@ surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, co
 bool sd_has_key(const sd_specialisation *specialisation, const sd_key *key);
 void sd_specialisation_free(sd_specialisation *specialisation);
 
+const surd_options *sd_run_options(const surd_run *run);
+/* These two take a prepared run. The second executes it through its back end's `time`. */
+sd_specialisation *sd_run_specialisation(const surd_run *run);
+surd_status sd_run_timed(surd_run *run, int64_t *ends);
+
 #endif

@@ -90,10 +90,31 @@ static void each_failed_allocation_is_an_error_that_changes_no_state(void **stat
     surd_tensor_free(x);
 }
 
+static void a_profile_that_lacks_memory_changes_no_state(void **state) {
+    (void)state;
+    surd_run *run = make_run();
+    give(run, "x", ramp(SURD_F64, DIMS(9, 4), 0, 0.1));
+    surd_tensor *w = give(run, "w", ramp(SURD_F64, DIMS(4, 4), 0, 0.01));
+    assert_ok(surd_prepare(run));
+    surd_profile_options options = {.size = sizeof options, .no_limits = 1};
+    surd_profile *profile = NULL;
+    for (refused = 0; !profile; refused++) {
+        assert_true(element(w, 1) == 0.01);
+        allocations = 0;
+        profile = surd_run_profile(run, &options);
+        if (!profile) expect_error(surd_last_status(), SURD_E_MEMORY, "out of memory");
+    }
+    assert_true(refused > allocations);
+    refused = -1;
+    surd_profile_free(profile);
+    surd_run_free(run);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shape_that_was_seen_allocates_nothing),
         cmocka_unit_test(each_failed_allocation_is_an_error_that_changes_no_state),
+        cmocka_unit_test(a_profile_that_lacks_memory_changes_no_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,6 +17,7 @@
     SD_FOR_NUMBERS(apply, sd_enter_copies)                                                         \
     SD_FOR_NUMBERS(apply, sd_enter_gemm)                                                           \
     SD_FOR_NUMBERS(apply, sd_enter_reductions)                                                     \
+    SD_FOR_REALS(apply, sd_enter_peak)                                                             \
     SD_FOR_REALS(apply, sd_enter_elementary)
 
 #define SD_DECLARE_ENTRY(name) void SD_FOR_ISA(name)(sd_kernels * table);

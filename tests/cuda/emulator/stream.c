@@ -1,8 +1,10 @@
 /* Streams and events. Work runs as late as CUDA allows: when the host waits for it, or for work
  * that has to follow it. So whatever lacks a wait happens in the wrong order. */
+#define _POSIX_C_SOURCE 200809L
 #include "driver.h"
 
 #include <string.h>
+#include <time.h>
 
 /* The first `count` operations of a stream. */
 typedef struct {
@@ -13,7 +15,8 @@ typedef struct {
 struct CUevent_st {
     object base;
     milestone after;
-    bool captured;
+    bool captured, timed;
+    double milliseconds; /* when its stream got to it, if it is timed */
 };
 
 sd_cu_context working_context;
@@ -184,12 +187,21 @@ int cuEventCreate(sd_cu_event *event, unsigned flags) {
     if (flags & ~(unsigned)SD_CU_EVENT_DISABLE_TIMING)
         return emu_fault(CUDA_ERROR_INVALID_VALUE, "cuEventCreate with flags %x", flags);
     *event = new_object(EVENTS, sizeof **event);
+    (*event)->timed = !flags;
     return CUDA_SUCCESS;
 }
 
 int cuEventDestroy_v2(sd_cu_event event) {
     ENTER(cuEventDestroy, NEEDS_INIT);
     return destroy_object(event, EVENTS);
+}
+
+static CUresult stamp(const void *payload) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    (*(const sd_cu_event *)payload)->milliseconds =
+        (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+    return CUDA_SUCCESS;
 }
 
 int cuEventRecord(sd_cu_event event, sd_cu_stream stream) {
@@ -200,6 +212,7 @@ int cuEventRecord(sd_cu_event event, sd_cu_stream stream) {
         return emu_fault(CUDA_ERROR_INVALID_HANDLE, "an event recorded on another context");
     TRY(stream->base.context->error);
     if (!stream->capture.status) TRY(add_implicit_waits(stream));
+    if (event->timed && !stream->capture.status) push(stream, stamp, &event, sizeof(sd_cu_event));
     event->after = so_far(stream);
     event->captured = stream->capture.status != 0;
     return CUDA_SUCCESS;
@@ -213,4 +226,21 @@ int cuEventSynchronize(sd_cu_event event) {
         return spoil_capture(event->after.stream, CUDA_ERROR_CAPTURED_EVENT,
                              "the host's wait for an event recorded");
     return event->after.stream ? reach(&event->after) : CUDA_SUCCESS;
+}
+
+static CUresult check_time(sd_cu_event event) {
+    TRY(check_object(event, EVENTS));
+    if (!event->timed || !event->after.stream || event->captured)
+        return emu_fault(CUDA_ERROR_INVALID_HANDLE, "the time of an event that has none");
+    if (event->after.stream->done < event->after.count)
+        return emu_fault(CUDA_ERROR_NOT_READY, "the time of an event that nobody waited for");
+    return CUDA_SUCCESS;
+}
+
+int cuEventElapsedTime(float *milliseconds, sd_cu_event start, sd_cu_event end) {
+    ENTER(cuEventElapsedTime, NEEDS_INIT);
+    TRY(check_time(start));
+    TRY(check_time(end));
+    *milliseconds = (float)(end->milliseconds - start->milliseconds);
+    return CUDA_SUCCESS;
 }

@@ -14,6 +14,12 @@
 #include <nvrtc.h>
 #pragma pop_macro("__cplusplus")
 
+// Drivers before 12.8 have only the first version, which later ones still export.
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
+#endif
+
 #include "cuda/api.h"
 #include "cuda/emulator/constants.h"
 

@@ -1,0 +1,16 @@
+/* The work in a plan's steps, counted in the same way for every back end. */
+#ifndef SD_PLAN_COST_H
+#define SD_PLAN_COST_H
+
+#include "plan/plan.h"
+
+typedef struct {
+    double flops, bytes;
+    surd_dtype dtype; /* float64 if any of the arithmetic is, else float32 */
+} sd_cost;
+
+/* Of `count` steps that run as one, so that a buffer which only they use need not be in memory.
+ * False if memory ran out. */
+bool sd_cost_of(const sd_plan *plan, size_t first, size_t count, sd_cost *cost);
+
+#endif
