@@ -40,6 +40,7 @@ typedef void (*sd_pack_fn)(const sd_packing *packing, void *to, const void *from
 
 struct sd_gemm_kernels {
     int lanes;
+    int terms_per_turn; /* a tile takes a turn at prefetching once in this many */
     /* The most terms that a tile sums at once, and the part of the level 2 cache that b may fill.
      */
     int depth, block_bytes;

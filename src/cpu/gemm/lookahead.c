@@ -28,7 +28,8 @@ static int64_t turns_in(const sd_gemm *g, const sd_extents *size) {
     int64_t tiles =
         sd_ceil_div(size->rows, g->tile_rows) * sd_ceil_div(size->columns, g->tile_columns);
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
-    return size->count * tiles * (is_outer ? sd_ceil_div(size->depth, SD_TERMS_PER_TURN) : 1);
+    return size->count * tiles *
+           (is_outer ? sd_ceil_div(size->depth, g->kernels->terms_per_turn) : 1);
 }
 
 /* a and c are fetched one strip ahead. */

@@ -5,9 +5,6 @@
 
 #include "base/memory.h"
 
-/* A tile takes a turn at prefetching once in this many terms. */
-enum { SD_TERMS_PER_TURN = 16 };
-
 /* `runs` runs of `bytes`, which start `stride` bytes apart. */
 typedef struct {
     int64_t lines_per_turn; /* 0 once all are fetched */

@@ -24,6 +24,7 @@ enum {
     PASSES_PER_LEAF = 32,
     /* An inner product is spread over the lanes, so its passes can be longer. */
     DOT_VECTORS_PER_PASS = 256,
+    SHORT_DOT_VECTORS = 16,
     SHORTEST_SPLIT = 512,
     MOST_SPLITS = 64,
     MOST_PARTIALS = 1 << 18,
@@ -354,7 +355,7 @@ static void lay_out_scratch(sd_gemm *g) {
 static bool should_look_ahead(const sd_gemm *g) {
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
     if (is_outer ? g->m <= 8 && g->pass_depth < g->splits.size
-                 : g->pass_depth > SD_TERMS_PER_TURN * g->kernels->lanes)
+                 : g->pass_depth > SHORT_DOT_VECTORS * g->kernels->lanes)
         return false;
     double elements = (double)(g->m + g->n) * (double)g->k + (double)g->m * (double)g->n;
     double bytes = (double)g->items * elements * (double)g->element_size;

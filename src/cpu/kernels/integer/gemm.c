@@ -106,6 +106,7 @@ static void add(void *to, const void *from, int64_t count) {
 void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) {
     static const sd_gemm_kernels kernels = {
         .lanes = LANES,
+        .terms_per_turn = 16,
         .depth = 256,
         .block_bytes = 256 << 10,
         .tallest = {TALLEST},

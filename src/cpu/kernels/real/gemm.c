@@ -11,6 +11,28 @@ enum {
     LONG_TILE = 48,
 };
 
+/* With narrow vectors a term is over so soon that counting it, or stopping to prefetch, shows. */
+#ifdef SD_ISA_AVX512
+enum { TERMS_AT_ONCE = 1, TERMS_PER_TURN = 16, HAS_MASKS = true };
+#else
+enum { TERMS_AT_ONCE = 4, TERMS_PER_TURN = 64, HAS_MASKS = false };
+#endif
+
+/* Hides where an address came from, or compilers give each use in an unrolled loop a register. */
+#define OPAQUE(address) __asm__("" : "+r"(address))
+
+/* With every register in use, GCC copies and spills sums unless it must update them in place. */
+SD_INLINE vr add_product(vr sum, vr x, vr y) {
+#if defined(SD_ISA_AVX2) && defined(SD_TYPE_F32)
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
+#elif defined(SD_ISA_AVX2)
+    __asm__("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
+#else
+    sum = vr_mul_add(x, y, sum);
+#endif
+    return sum;
+}
+
 SD_INLINE vr load_some(const real *from, int64_t count, bool partial) {
     return partial ? vr_load_partial(from, count) : vr_load(from);
 }
@@ -23,61 +45,125 @@ SD_INLINE void store_some(real *to, vr v, int64_t count, bool partial) {
     }
 }
 
-/* A tile of `rows` by `vectors`. If it is ragged, its last vector is partial. */
+/* A tile of `rows` by `vectors`. If it is ragged, its columns do not fill the last vector. */
 typedef struct {
     int rows, vectors;
     bool ragged;
 } tile_shape;
 
+typedef vr tile_sums[SD_TILE_ROWS][SD_TILE_VECTORS];
+
+/* Where masks are dear, a ragged tile's last vector is whole, and overlaps the one before. */
+SD_INLINE bool is_partial(tile_shape s, int vector) {
+    return s.ragged && vector == s.vectors - 1 && (HAS_MASKS || vector == 0);
+}
+
+SD_INLINE int64_t start_of(tile_shape s, int vector, int64_t columns) {
+    bool overlaps = s.ragged && vector == s.vectors - 1 && !is_partial(s, vector);
+    return overlaps ? columns - VR_LANES : (int64_t)vector * VR_LANES;
+}
+
+SD_INLINE vr load_vector(const real *row, tile_shape s, int vector, int64_t columns) {
+    int64_t start = start_of(s, vector, columns);
+    return load_some(row + start, columns - start, is_partial(s, vector));
+}
+
+enum { ROWS_PER_BASE = 6 };
+
+/* Where a tile is in its operands. Row r of a lies offsets[r % ROWS_PER_BASE] bytes past its base.
+ */
+typedef struct {
+    const real *a, *b;
+    int64_t offsets[ROWS_PER_BASE];
+} tile_cursor;
+
+SD_INLINE void add_terms(const sd_tiles *t, tile_cursor *at, tile_sums sums, tile_shape s,
+                         int terms) {
+    UNROLLED for (int term = 0; term < terms; term++) {
+        vr row[SD_TILE_VECTORS];
+        UNROLLED for (int v = 0; v < s.vectors; v++) row[v] = load_vector(at->b, s, v, t->columns);
+        const real *base = at->a;
+        UNROLLED for (int r = 0; r < s.rows; r++) {
+            if (r == ROWS_PER_BASE) {
+                base += ROWS_PER_BASE * t->a_row;
+                OPAQUE(base);
+            }
+            vr factor =
+                vr_splat(*(const real *)((const char *)base + at->offsets[r % ROWS_PER_BASE]));
+            UNROLLED for (int v = 0; v < s.vectors; v++) {
+                sums[r][v] = add_product(sums[r][v], factor, row[v]);
+            }
+        }
+        at->a += t->a_column;
+        at->b += t->b_row;
+        OPAQUE(at->a);
+        OPAQUE(at->b);
+    }
+}
+
+SD_INLINE void store_rows(const sd_tiles *t, real *c, tile_sums sums, tile_shape s,
+                          int64_t columns) {
+    UNROLLED for (int r = 0; r < s.rows; r++) {
+        UNROLLED for (int v = 0; v < s.vectors; v++) {
+            int64_t start = start_of(s, v, columns);
+            store_some(c + start, sums[r][v], columns - start, is_partial(s, v));
+        }
+        c += t->c_row;
+        OPAQUE(c);
+    }
+}
+
+SD_INLINE void store_tile(const sd_tiles *t, real *c, tile_sums sums, tile_shape s) {
+    if (t->accumulate) {
+        const real *old = c;
+        UNROLLED for (int r = 0; r < s.rows; r++) {
+            UNROLLED for (int v = 0; v < s.vectors; v++) {
+                sums[r][v] = vr_add(sums[r][v], load_vector(old, s, v, t->columns));
+            }
+            old += t->c_row;
+            OPAQUE(old);
+        }
+    }
+    if (HAS_MASKS || !is_partial(s, 0)) {
+        store_rows(t, c, sums, s, t->columns);
+        return;
+    }
+    /* A partial store branches on its length, which is better done once for all the rows. */
+    UNROLLED for (int columns = 1; columns < VR_LANES; columns++) {
+        if (columns == t->columns) store_rows(t, c, sums, s, columns);
+    }
+}
+
 SD_INLINE void outer_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s) {
-    int64_t last = t->columns - (int64_t)(s.vectors - 1) * VR_LANES;
-    vr sums[SD_TILE_ROWS][SD_TILE_VECTORS];
-    UNROLLED for (int64_t r = 0; r < s.rows; r++) {
-        UNROLLED for (int64_t v = 0; v < s.vectors; v++) sums[r][v] = vr_zero();
+    tile_sums sums;
+    UNROLLED for (int r = 0; r < s.rows; r++) {
+        UNROLLED for (int v = 0; v < s.vectors; v++) sums[r][v] = vr_zero();
     }
     if (t->depth >= LONG_TILE && !t->lookahead) {
         const real *row = c;
         for (int64_t r = 0; r < s.rows; r++, row += t->c_row)
             for (int64_t j = 0; j < (int64_t)s.vectors * VR_LANES; j += LINE) sd_prefetch(row + j);
     }
+    tile_cursor at = {a, b, {0}};
+    UNROLLED for (int r = 1; r < ROWS_PER_BASE; r++) {
+        at.offsets[r] = r * t->a_row * (int64_t)sizeof(real);
+        if (r < s.rows) OPAQUE(at.offsets[r]);
+    }
+    int at_once = s.rows * s.vectors >= 8 ? TERMS_AT_ONCE : 1;
     int64_t left = t->depth;
-    do {
-        int64_t steps = left;
+    while (left >= at_once) {
+        int64_t rounds = left / at_once;
         if (t->lookahead) {
             sd_look_ahead(t->lookahead);
-            steps = sd_min(steps, SD_TERMS_PER_TURN);
+            rounds = sd_min(rounds, TERMS_PER_TURN / at_once);
         }
-        left -= steps;
-        do {
-            vr row[SD_TILE_VECTORS];
-            UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
-                row[v] = load_some(b + v * VR_LANES, last, s.ragged && v == s.vectors - 1);
-            }
-            UNROLLED for (int64_t r = 0; r < s.rows; r++) {
-                vr factor = vr_splat(a[r * t->a_row]);
-                UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
-                    sums[r][v] = vr_mul_add(factor, row[v], sums[r][v]);
-                }
-            }
-            a += t->a_column;
-            b += t->b_row;
-        } while (--steps);
-    } while (left);
-    if (t->accumulate) {
-        UNROLLED for (int64_t r = 0; r < s.rows; r++) {
-            UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
-                const real *old = c + r * t->c_row + v * VR_LANES;
-                sums[r][v] =
-                    vr_add(sums[r][v], load_some(old, last, s.ragged && v == s.vectors - 1));
-            }
-        }
+        left -= rounds * at_once;
+        do add_terms(t, &at, sums, s, at_once);
+        while (--rounds);
     }
-    UNROLLED for (int64_t r = 0; r < s.rows; r++) {
-        UNROLLED for (int64_t v = 0; v < s.vectors; v++) {
-            store_some(c + v * VR_LANES, sums[r][v], last, s.ragged && v == s.vectors - 1);
-        }
-        c += t->c_row;
-    }
+#pragma GCC unroll 1
+    for (; at_once > 1 && left; left--) add_terms(t, &at, sums, s, 1);
+    store_tile(t, c, sums, s);
 }
 
 SD_INLINE void dot_step(const sd_tiles *t, const real *a, const real *b, const int64_t *columns,
@@ -281,6 +367,7 @@ void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table);
 void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) {
     static const sd_gemm_kernels kernels = {
         .lanes = VR_LANES,
+        .terms_per_turn = TERMS_PER_TURN,
         BLOCKS,
         TALLEST,
         .outer = {TILE_SIZES(OUTER_ENTRY)},
