@@ -3,7 +3,9 @@
 static surd_status run_passes(const sd_request *request, sd_lowered *lowered, sd_plan *plan) {
     SD_TRY(sd_lower(request, lowered, plan));
     SD_TRY(sd_fold_constants(lowered, request->evaluate, &plan->arena));
-    return sd_schedule(lowered, request->no_fusion, plan);
+    SD_TRY(sd_schedule(lowered, request->no_fusion, plan));
+    if (request->chains && !request->no_fusion) SD_TRY(sd_form_chains(plan));
+    return sd_plan_memory(plan);
 }
 
 surd_status sd_compile(const sd_request *request, sd_plan **plan) {

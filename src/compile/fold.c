@@ -94,6 +94,7 @@ static surd_status fold(folder *f, sd_lowered *lowered, sd_evaluate_fn evaluate)
     if (!find_wanted(f, lowered)) return SURD_E_MEMORY;
     if (f->job.targets.count == 0) return SURD_OK;
     SD_TRY(sd_schedule(&f->job, false, f->plan));
+    SD_TRY(sd_plan_memory(f->plan));
     SD_TRY(evaluate(f->plan, f->addresses.items));
 
     surd_graph *graph = sd_lowered_graph_new(old->ieee_gradients);

@@ -1,5 +1,6 @@
 /* The memory plan: a best-fit allocator, run once over the steps instead of at each run. */
 #include "compile/passes.h"
+#include "plan/slicing.h"
 
 #include <string.h>
 
@@ -69,38 +70,86 @@ static bool give_back(heap *h, gap freed) {
     return true;
 }
 
-/* A step may name a buffer twice, so `is_held` says which have their space. */
-static surd_status place_step(sd_plan *plan, int index, heap *h, bool *is_held) {
-    const sd_step *step = &plan->steps.items[index];
+typedef struct {
+    sd_plan *plan;
+    size_t *held; /* by buffer: the bytes that it has now. A step may name a buffer twice. */
+} planner;
+
+static size_t bytes_for(const sd_step *step, int access, const sd_buffer *buffer) {
+    if (buffer->kind == SD_BUFFER_WORKSPACE) return sd_align(sd_buffer_bytes(buffer));
+    sd_slicing slicing = sd_slicing_of(step);
+    int64_t units = sd_max(step->chain->length, sd_last_slice_length(step->chain));
+    int64_t elements = units * sd_reach_of(step, &slicing, access).pitch;
+    return sd_align((size_t)elements * surd_dtype_size(buffer->dtype));
+}
+
+/* Places the buffers of one kind for steps that all run at once. */
+static surd_status place_steps(const planner *p, int first, int count, unsigned kind, heap *h) {
     for (int freeing = 0; freeing < 2; freeing++) {
-        for (int k = 0; k < step->access_count; k++) {
-            int id = step->accesses[k].buffer;
-            sd_buffer *buffer = &plan->buffers.items[id];
-            size_t bytes = sd_align(sd_buffer_bytes(buffer));
-            if (buffer->kind != SD_BUFFER_WORKSPACE || is_held[id] != freeing) continue;
-            if (freeing && buffer->last_step != index) continue;
-            is_held[id] = !freeing;
-            if (!freeing)
-                buffer->offset = take(h, bytes);
-            else if (!give_back(h, (gap){buffer->offset, buffer->offset + bytes}))
-                return SURD_E_MEMORY;
-            if (h->size > SIZE_MAX / 8)
-                return sd_fail(SURD_E_MEMORY, "out of memory: the intermediate %s %s is too large",
-                               surd_dtype_name(buffer->dtype), sd_shape_text(&buffer->shape).s);
+        for (int index = first; index < first + count; index++) {
+            const sd_step *step = &p->plan->steps.items[index];
+            for (int k = 0; k < step->access_count; k++) {
+                sd_buffer *buffer = &p->plan->buffers.items[step->accesses[k].buffer];
+                size_t *held = &p->held[step->accesses[k].buffer];
+                if (buffer->kind != kind || (*held > 0) != freeing) continue;
+                if (!freeing) {
+                    *held = bytes_for(step, k, buffer);
+                    buffer->offset = take(h, *held);
+                } else if (buffer->last_step == index) {
+                    if (!give_back(h, (gap){buffer->offset, buffer->offset + *held}))
+                        return SURD_E_MEMORY;
+                    *held = 0;
+                }
+                if (h->size > SIZE_MAX / 8)
+                    return sd_fail(SURD_E_MEMORY,
+                                   "out of memory: the intermediate %s %s is too large",
+                                   surd_dtype_name(buffer->dtype), sd_shape_text(&buffer->shape).s);
+            }
         }
     }
     return SURD_OK;
 }
 
+/* A buffer that begins and ends in the chain needs room for one slice, if each unit has its part.
+ */
+static void find_slice_buffers(sd_plan *plan, const sd_chain *chain) {
+    int end = chain->first_step + chain->step_count;
+    for (int index = chain->first_step; index < end; index++) {
+        const sd_step *step = &plan->steps.items[index];
+        sd_slicing slicing = sd_slicing_of(step);
+        for (int k = 0; k < step->access_count; k++) {
+            sd_buffer *buffer = &plan->buffers.items[step->accesses[k].buffer];
+            if (buffer->kind == SD_BUFFER_WORKSPACE && buffer->first_step == index &&
+                buffer->last_step < end && sd_reach_of(step, &slicing, k).pitch)
+                buffer->kind = SD_BUFFER_SLICE;
+        }
+    }
+}
+
+static surd_status place_slices(const planner *p, sd_chain *chain) {
+    find_slice_buffers(p->plan, chain);
+    heap h = {0};
+    surd_status status = SURD_OK;
+    for (int i = 0; status == SURD_OK && i < chain->step_count; i++)
+        status = place_steps(p, chain->first_step + i, 1, SD_BUFFER_SLICE, &h);
+    chain->slice_bytes = h.size;
+    sd_free(h.gaps.items);
+    return status;
+}
+
 surd_status sd_plan_memory(sd_plan *plan) {
     sd_find_lifetimes(plan);
     heap h = {0};
-    bool *is_held = sd_calloc(plan->buffers.count, sizeof *is_held);
-    surd_status status = is_held ? SURD_OK : SURD_E_MEMORY;
-    for (int i = 0; status == SURD_OK && i < (int)plan->steps.count; i++)
-        status = place_step(plan, i, &h, is_held);
+    planner p = {plan, sd_calloc(plan->buffers.count, sizeof *p.held)};
+    surd_status status = p.held ? SURD_OK : SURD_E_MEMORY;
+    for (int i = 0, count; status == SURD_OK && i < (int)plan->steps.count; i += count) {
+        sd_chain *chain = plan->steps.items[i].chain;
+        count = chain ? chain->step_count : 1;
+        if (chain) status = place_slices(&p, chain);
+        if (status == SURD_OK) status = place_steps(&p, i, count, SD_BUFFER_WORKSPACE, &h);
+    }
     plan->workspace_bytes = h.size;
-    sd_free(is_held);
+    sd_free(p.held);
     sd_free(h.gaps.items);
     return status;
 }

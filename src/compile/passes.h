@@ -31,13 +31,16 @@ bool *sd_needed_nodes(const sd_lowered *lowered);
 /* Replaces what depends on no input by its value, which is kept in `arena` (fold.c). */
 surd_status sd_fold_constants(sd_lowered *lowered, sd_evaluate_fn evaluate, sd_arena *arena);
 
-/* Fuses, orders and emits the steps, and plans their memory (schedule.c). The plan must already
- * have its bound buffers. */
+/* Fuses, orders and emits the steps (schedule.c). The plan must already have its bound buffers. */
 surd_status sd_schedule(sd_lowered *lowered, bool no_fusion, sd_plan *plan);
+
+/* Brings together the steps that gain from running slice by slice (chains.c). */
+surd_status sd_form_chains(sd_plan *plan);
 
 /* Notes each buffer's first and last step (memory.c). */
 void sd_find_lifetimes(sd_plan *plan);
-/* Places the workspace buffers, sharing space between those whose lives do not overlap. */
+/* Places the workspace buffers, sharing space between those whose lives do not overlap, and
+ * likewise those that live within a chain. */
 surd_status sd_plan_memory(sd_plan *plan);
 
 #endif

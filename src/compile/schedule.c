@@ -115,5 +115,5 @@ surd_status sd_schedule(sd_lowered *lowered, bool no_fusion, sd_plan *plan) {
         storage ? make_steps(lowered, no_fusion, &fusion, storage, plan) : SURD_E_MEMORY;
     sd_fusion_free(&fusion);
     sd_free(storage);
-    return status == SURD_OK ? sd_plan_memory(plan) : status;
+    return status;
 }

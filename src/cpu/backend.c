@@ -48,7 +48,10 @@ static bool prepare_jobs(executable *e, const sd_cpu_context *context) {
     for (size_t step = 0; step < e->plan->steps.count;) {
         sd_job *job = &e->jobs[e->base.part_count];
         bool is_dot = e->plan->steps.items[step].kind == SD_STEP_DOT;
-        if (!(is_dot ? sd_prepare_product : sd_prepare_loop)(context, step, job)) return false;
+        if (e->plan->steps.items[step].chain
+                ? !sd_prepare_chain(context, step, job)
+                : !(is_dot ? sd_prepare_product : sd_prepare_loop)(context, step, job))
+            return false;
         if (job->scratch_bytes > e->base.scratch_bytes) e->base.scratch_bytes = job->scratch_bytes;
         e->base.parts[e->base.part_count++] = (sd_part){step, job->step_count, job->engine};
         step += job->step_count;

@@ -117,6 +117,11 @@ static void print_step(sd_string *out, const sd_plan *plan, const sd_executable 
         if (step->loop.instrs[i].kind != SD_INSTR_CONSTANT) print_instr(out, plan, step, i);
 }
 
+static void print_chain(sd_string *out, const sd_chain *chain) {
+    sd_string_printf(out, "chain of kernels %d to %d, in %" PRId64 " slices\n", chain->first_step,
+                     chain->first_step + chain->step_count - 1, chain->outer * chain->slices);
+}
+
 static void print_buffer(sd_string *out, const sd_plan *plan, size_t index) {
     const sd_buffer *buffer = &plan->buffers.items[index];
     print_buffer_name(out, plan, index);
@@ -125,6 +130,9 @@ static void print_buffer(sd_string *out, const sd_plan *plan, size_t index) {
     if (buffer->kind == SD_BUFFER_WORKSPACE)
         sd_string_printf(out, ", bytes %zu to %zu, kernels %d to %d", buffer->offset,
                          buffer->offset + sd_buffer_bytes(buffer), buffer->first_step,
+                         buffer->last_step);
+    if (buffer->kind == SD_BUFFER_SLICE)
+        sd_string_printf(out, ", a slice at a time, kernels %d to %d", buffer->first_step,
                          buffer->last_step);
     sd_string_printf(out, "\n");
 }
@@ -140,6 +148,7 @@ static void draw(sd_string *out, const sd_plan *plan, const sd_executable *execu
     sd_string_printf(out, "  node [style=solid];\n");
     for (size_t i = 0; i < plan->steps.count; i++) {
         const sd_step *step = &plan->steps.items[i];
+        if (step->chain) print_chain(&label, step->chain);
         print_step(&label, plan, executable, i);
         sd_print_box(out, "kernel", i, &label);
         for (int k = 0; k < step->access_count; k++) {
@@ -159,7 +168,11 @@ char *sd_plan_describe(const sd_plan *plan, const sd_executable *executable, sur
         draw(&out, plan, executable);
         return sd_string_finish(&out);
     }
-    for (size_t i = 0; i < plan->steps.count; i++) print_step(&out, plan, executable, i);
+    for (size_t i = 0; i < plan->steps.count; i++) {
+        const sd_chain *chain = plan->steps.items[i].chain;
+        if (chain && chain->first_step == (int)i) print_chain(&out, chain);
+        print_step(&out, plan, executable, i);
+    }
     sd_string_printf(&out, "memory: %zu bytes between kernels\n", plan->workspace_bytes);
     for (size_t i = plan->bound_count; i < plan->buffers.count; i++) {
         if (plan->buffers.items[i].first_step < 0) continue;

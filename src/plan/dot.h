@@ -18,4 +18,8 @@ typedef struct {
     sd_dot_strides a, b;
 } sd_dot;
 
+/* The same product with the fewest batch axes. Items that share b, and whose rows continue one
+ * another, become one taller matrix. */
+sd_dot sd_dot_merged(const sd_dot *dot);
+
 #endif

@@ -52,6 +52,8 @@ typedef struct {
     int count;
 } sd_loop;
 
+/* Keeps only the points that are at 0 on the axis, which is then left out. */
+void sd_loop_drop_axis(sd_loop *loop, sd_access *accesses, int access_count, int axis);
 /* Joins neighbouring axes that every instruction and access treats as one. */
 void sd_loop_merge_axes(sd_loop *loop, sd_access *accesses, int access_count);
 

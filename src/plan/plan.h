@@ -11,19 +11,35 @@ typedef struct {
     enum {
         SD_BUFFER_BOUND, /* an input, state or output tensor */
         SD_BUFFER_WORKSPACE,
-        SD_BUFFER_CONSTANT
+        SD_BUFFER_CONSTANT,
+        SD_BUFFER_SLICE /* it lives within a chain, and only a slice of it exists at a time */
     } kind;
     surd_dtype dtype;
     sd_shape shape;
     const char *name; /* if bound */
     const void *data; /* if constant */
-    size_t offset;    /* in the workspace */
+    size_t offset;    /* in the workspace, or in its chain's slice memory */
     /* The steps that use it; -1 if none does. */
     int first_step, last_step;
 } sd_buffer;
 
 static inline size_t sd_buffer_bytes(const sd_buffer *buffer) {
     return (size_t)sd_shape_count(&buffer->shape) * surd_dtype_size(buffer->dtype);
+}
+
+/* Consecutive steps that are run slice by slice, so that what one writes is in cache for the next.
+ * Their work is cut into `outer` rows of `inner` units, as slicing.h describes. Units need nothing
+ * from one another. A row has `slices` slices of `length` units, except that the last takes the
+ * rest. Only a back end that asks for chains is given any. */
+typedef struct {
+    int first_step, step_count;
+    int64_t outer, inner;
+    int64_t slices, length;
+    size_t slice_bytes; /* for the buffers of kind SD_BUFFER_SLICE */
+} sd_chain;
+
+static inline int64_t sd_last_slice_length(const sd_chain *chain) {
+    return chain->inner - (chain->slices - 1) * chain->length;
 }
 
 /* No step reads what it writes, with one exception: a loop may load state and store to the same
@@ -36,6 +52,8 @@ typedef struct {
     };
     sd_access *accesses;
     int access_count;
+    sd_chain *chain; /* NULL if it runs whole */
+    bool cuts_terms; /* its chain cuts this dot along k, not m */
 } sd_step;
 
 typedef struct {

@@ -51,6 +51,7 @@ static surd_status make_plan(const surd_program *program, surd_tensor *const *te
                           .layouts = layouts,
                           .ieee_gradients = program->options.ieee_gradients != 0,
                           .no_fusion = program->options.no_fusion != 0,
+                          .chains = sd_is_host(s->device),
                           .evaluate = evaluate_on_host};
     SD_TRY(sd_compile(&request, &s->plan));
     return s->device->backend->prepare(s->device, s->plan, &program->options, &s->executable);

@@ -176,6 +176,11 @@ static void note_paths(const sd_gemm *g) {
         g->strip_rows<g->row_blocks.size, g->group> 1 && g->packs_b,
         g->batch_rank > 1,
         g->looks_ahead,
+        g->spare_turns > 0,
+        is_outer && g->b_is_packed && g->column_blocks.count > 1 && g->looks_ahead,
+        !is_outer && g->b_is_packed,
+        g->b_is_packed && g->swapped,
+        g->b_is_packed && g->splits.count > 1,
         g->threads > 1 && g->item_runs.count > 1,
         g->threads > 1 && g->row_blocks.count > 1,
         g->threads > 1 && g->column_blocks.count > 1,
@@ -184,37 +189,68 @@ static void note_paths(const sd_gemm *g) {
     for (unsigned i = 0; i < path_count; i++) paths_taken |= (unsigned)paths[i] << i;
 }
 
-static guarded multiply(const sd_kernels *kernels, const sd_dot *dot, const void *a, const void *b,
-                        int threads) {
+static guarded multiply_lasting(const sd_kernels *kernels, const sd_dot *dot, const void *a,
+                                const void *b, int threads, unsigned lasting) {
     sd_arena arena = {0};
-    const sd_gemm *gemm = sd_gemm_prepare(&arena, kernels, dot, threads);
+    const sd_gemm *gemm = sd_gemm_prepare_lasting(&arena, kernels, dot, threads, lasting);
     assert_non_null(gemm);
     note_paths(gemm);
-    guarded c = guarded_new((size_t)(item_count(dot) * dot->m * dot->n * size_of(dot->dtype)));
-    guarded scratch = guarded_new(sd_gemm_scratch_bytes(gemm));
+    size_t bytes = (size_t)(item_count(dot) * dot->m * dot->n * size_of(dot->dtype));
+    guarded c = guarded_new(bytes), scratch = guarded_new(sd_gemm_scratch_bytes(gemm));
     assert_int_equal((uintptr_t)scratch.data % SD_ALIGNMENT, 0);
-    sd_gemm_run(gemm, a, b, c.data, scratch.data);
+    const void *in[] = {a, b};
+    int side = sd_gemm_packed_operand(gemm);
+    guarded packed = guarded_new(sd_gemm_packed_bytes(gemm));
+    if (side >= 0) {
+        assert_true(lasting >> side & 1);
+        /* Packed for one thread, it must serve any number. */
+        sd_gemm_pack(sd_gemm_prepare_lasting(&arena, kernels, dot, 1, lasting), in[side],
+                     packed.data);
+        in[side] = packed.data;
+    }
+    const sd_range next[SD_GEMM_RANGES] = {{c.data, (int64_t)bytes}};
+    if (threads == 1)
+        sd_gemm_run_before(gemm, in[0], in[1], c.data, scratch.data, next);
+    else
+        sd_gemm_run(gemm, in[0], in[1], c.data, scratch.data);
+    guarded_free(packed);
     guarded_free(scratch);
     sd_arena_free(&arena);
     return c;
 }
 
-static void check(const sd_kernels *kernels, const sd_dot *dot, filling values) {
-    operand a = operand_new(dot, &dot->a, dot->m, dot->k, values);
-    operand b = operand_new(dot, &dot->b, dot->k, dot->n, values);
-    guarded c = multiply(kernels, dot, a.origin, b.origin, 1);
-    compare_with_loop(dot, a.origin, b.origin, c.data, values);
+static guarded multiply(const sd_kernels *kernels, const sd_dot *dot, const void *a, const void *b,
+                        int threads) {
+    return multiply_lasting(kernels, dot, a, b, threads, 0);
+}
+
+static void check_lasting(const sd_kernels *kernels, const sd_dot *dot, const operand *a,
+                          const operand *b, filling values, unsigned lasting) {
+    guarded c = multiply_lasting(kernels, dot, a->origin, b->origin, 1, lasting);
+    compare_with_loop(dot, a->origin, b->origin, c.data, values);
     static const int thread_counts[] = {2, 3, 7};
     int64_t elements = item_count(dot) * dot->m * dot->n;
     for (size_t i = 0; i < SD_COUNT(thread_counts) && elements * dot->k > 2000; i++) {
-        guarded again = multiply(kernels, dot, a.origin, b.origin, thread_counts[i]);
+        guarded again =
+            multiply_lasting(kernels, dot, a->origin, b->origin, thread_counts[i], lasting);
         if (memcmp(c.data, again.data, (size_t)(elements * size_of(dot->dtype))) != 0)
             fail_on(dot, "other bits on threads:", thread_counts[i]);
         guarded_free(again);
     }
+    guarded_free(c);
+}
+
+static void check(const sd_kernels *kernels, const sd_dot *dot, filling values) {
+    operand a = operand_new(dot, &dot->a, dot->m, dot->k, values);
+    operand b = operand_new(dot, &dot->b, dot->k, dot->n, values);
+    check_lasting(kernels, dot, &a, &b, values, 0);
+    unsigned lasting = 1 + (unsigned)random_below(3);
+    sd_arena arena = {0};
+    if (sd_gemm_packed_operand(sd_gemm_prepare_lasting(&arena, kernels, dot, 1, lasting)) >= 0)
+        check_lasting(kernels, dot, &a, &b, values, lasting);
+    sd_arena_free(&arena);
     guarded_free(a.buffer);
     guarded_free(b.buffer);
-    guarded_free(c);
 }
 
 /* Bit 0 of `transposes` is for a, and bit 1 for b. */

@@ -24,7 +24,23 @@ static sd_stream stream_over(const sd_gemm *g, sd_matrices v, int64_t count, int
                        .stride = v.row * g->element_size};
 }
 
-static int64_t turns_in(const sd_gemm *g, const sd_extents *size) {
+sd_stream sd_stream_over_range(sd_range range, int64_t turns) {
+    if (!range.bytes) return (sd_stream){0};
+    return (sd_stream){.lines_per_turn = sd_ceil_div(range.bytes / SD_ALIGNMENT + 1, turns),
+                       .next = sd_start_of_line(range.start),
+                       .end = range.start + range.bytes,
+                       .runs = 1};
+}
+
+static sd_stream stream_over_b(const sd_gemm *g, const sd_gemm_block *leaf, int64_t p,
+                               int64_t turns) {
+    int64_t depth = sd_min(g->pass_depth, leaf->size.depth - p);
+    sd_matrices b = sd_slice_of_b(g, leaf, p);
+    if (g->b_is_packed) b.row = leaf->size.columns, b.column = 1;
+    return stream_over(g, b, leaf->size.count, depth, leaf->size.columns, turns);
+}
+
+int64_t sd_turns_in(const sd_gemm *g, const sd_extents *size) {
     int64_t tiles =
         sd_ceil_div(size->rows, g->tile_rows) * sd_ceil_div(size->columns, g->tile_columns);
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
@@ -36,13 +52,12 @@ static int64_t turns_in(const sd_gemm *g, const sd_extents *size) {
 void sd_aim_lookahead(const sd_gemm *g, const sd_gemm_block *leaf, const sd_gemm_block *next,
                       int64_t i, int64_t p, const sd_extents *strip, sd_lookahead *lookahead) {
     const sd_gemm_block *then = p + g->pass_depth < leaf->size.depth ? leaf : next;
-    int64_t then_p = then == leaf ? p + g->pass_depth : 0, then_i = 0, turns = turns_in(g, strip);
+    int64_t then_p = then == leaf ? p + g->pass_depth : 0, then_i = 0,
+            turns = sd_turns_in(g, strip);
     int64_t strips_left = sd_ceil_div(leaf->size.rows - i, g->strip_rows);
     if (then && (i == 0 ? strips_left <= STRIPS_PER_SLICE : strips_left == STRIPS_PER_SLICE)) {
         sd_extents rest = {strip->count, leaf->size.rows - i, strip->columns, strip->depth};
-        lookahead->streams[1] = stream_over(g, sd_moved(g, then->b, then_p, 0), then->size.count,
-                                            sd_min(g->pass_depth, then->size.depth - then_p),
-                                            then->size.columns, turns_in(g, &rest));
+        lookahead->streams[1] = stream_over_b(g, then, then_p, sd_turns_in(g, &rest));
     }
     if (strips_left > 1) then = leaf, then_p = p, then_i = i + g->strip_rows;
     if (!then) return;

@@ -1,7 +1,6 @@
 /* Plans a product: simplifies it, and tries each method on it and on its transpose against a rough
  * model of their cost in cycles. Only then does it look at the number of threads. */
-#include "cpu/gemm/plan.h"
-
+#include "cpu/gemm/block.h"
 #include "cpu/pool.h"
 
 #include <math.h>
@@ -62,6 +61,8 @@ static void tidy_strides(sd_gemm *g) {
 
 static void swap_operands(sd_gemm *g) {
     g->swapped = !g->swapped;
+    bool a_lasted = g->a_lasts;
+    g->a_lasts = g->b_lasts, g->b_lasts = a_lasted;
     swap(&g->m, &g->n);
     swap(&g->a.row, &g->b.column);
     swap(&g->a.column, &g->b.row);
@@ -70,51 +71,47 @@ static void swap_operands(sd_gemm *g) {
     tidy_strides(g);
 }
 
-static void merge_batch_axes(sd_gemm *g, const sd_dot *dot) {
-    for (int64_t axis = dot->batch.rank - 1; axis >= 0; axis--) {
-        sd_batch_axis next = {dot->batch.dims[axis], dot->a.batch[axis], dot->b.batch[axis]};
-        if (next.extent == 1) continue;
-        sd_batch_axis *inner = &g->batch[sd_max(g->batch_rank - 1, 0)];
-        if (g->batch_rank && next.a == inner->a * inner->extent &&
-            next.b == inner->b * inner->extent) {
-            inner->extent *= next.extent;
-        } else {
-            g->batch[g->batch_rank++] = next;
-        }
-    }
+/* c' = b' a'. Where n is 1, c' has the memory of c. */
+static sd_dot transposed(const sd_dot *dot) {
+    sd_dot other = *dot;
+    other.m = dot->n, other.n = dot->m;
+    other.a = dot->b, other.b = dot->a;
+    swap(&other.a.row, &other.a.column);
+    swap(&other.b.row, &other.b.column);
+    return other;
 }
 
-/* Items that share b, and whose rows continue one another, are one taller matrix. */
-static void fold_batch_into_rows(sd_gemm *g) {
-    sd_batch_axis inner = g->batch[0];
-    if (!g->batch_rank || inner.b != 0 || (g->m > 1 && inner.a != g->m * g->a.row)) return;
-    if (g->m == 1) g->a.row = inner.a;
-    g->m *= inner.extent;
-    g->batch_rank--;
-    for (int axis = 0; axis < g->batch_rank; axis++) g->batch[axis] = g->batch[axis + 1];
+/* A packed copy of an operand that repeats its elements could be far larger than the operand. */
+static bool repeats(const sd_dot_strides *strides, int64_t rows, int64_t columns) {
+    return (rows > 1 && !strides->row) || (columns > 1 && !strides->column);
 }
 
-static sd_gemm simplified(const sd_kernels *kernels, const sd_dot *dot) {
-    bool is_wide = dot->dtype == SURD_F64 || dot->dtype == SURD_I64;
-    sd_gemm g = {.kernels = kernels->gemm[dot->dtype],
-                 .pack = kernels->gemm[is_wide ? SURD_F64 : SURD_F32]->pack,
-                 .element_size = is_wide ? 8 : 4,
-                 .m = dot->m,
-                 .n = dot->n,
-                 .k = dot->k,
-                 .a = {dot->a.row, dot->a.column},
-                 .b = {dot->b.row, dot->b.column},
-                 .c = {dot->n, 1}};
-    merge_batch_axes(&g, dot);
-    fold_batch_into_rows(&g);
-    if (g.n == 1) {
-        swap_operands(&g);
-        fold_batch_into_rows(&g);
+static sd_gemm simplified(const sd_kernels *kernels, const sd_dot *given, unsigned lasting) {
+    sd_dot dot = sd_dot_merged(given);
+    bool swapped = dot.n == 1, is_wide = surd_dtype_size(dot.dtype) == sizeof(double);
+    if (swapped) {
+        sd_dot other = transposed(&dot);
+        dot = sd_dot_merged(&other);
     }
-    tidy_strides(&g);
+    sd_gemm g = {
+        .kernels = kernels->gemm[dot.dtype],
+        .pack = kernels->gemm[is_wide ? SURD_F64 : SURD_F32]->pack,
+        .element_size = is_wide ? 8 : 4,
+        .swapped = swapped,
+        .a_lasts = (lasting & (swapped ? SD_GEMM_B : SD_GEMM_A)) && !repeats(&dot.a, dot.m, dot.k),
+        .b_lasts = (lasting & (swapped ? SD_GEMM_A : SD_GEMM_B)) && !repeats(&dot.b, dot.k, dot.n),
+        .m = dot.m,
+        .n = dot.n,
+        .k = dot.k,
+        .items = sd_shape_count(&dot.batch),
+        .a = {dot.a.row, dot.a.column},
+        .b = {dot.b.row, dot.b.column},
+        .c = {dot.n, 1}};
+    for (int64_t axis = dot.batch.rank - 1; axis >= 0; axis--)
+        g.batch[g.batch_rank++] =
+            (sd_batch_axis){dot.batch.dims[axis], dot.a.batch[axis], dot.b.batch[axis], 0};
     if (!g.batch_rank) g.batch[g.batch_rank++] = (sd_batch_axis){.extent = 1};
-    g.items = 1;
-    for (int axis = 0; axis < g.batch_rank; axis++) g.items *= g.batch[axis].extent;
+    tidy_strides(&g);
     return g;
 }
 
@@ -253,11 +250,13 @@ static void choose_passes(sd_gemm *g) {
         g->packs_a = needs_packed_a(g);
         /* A small b is as good as packed already, until very many rows repay its alignment. */
         bool b_fits = llabs(g->b.row) <= g->kernels->block_bytes / 2 / g->element_size / g->k;
-        g->packs_b =
-            g->b.column != 1 || (b_is_scattered && g->m >= (b_fits ? 8 : 1) * PACKING_ROWS);
+        bool repays = g->b_lasts || g->m >= (b_fits ? 8 : 1) * PACKING_ROWS;
+        g->packs_b = g->b.column != 1 || (b_is_scattered && repays);
         if (b_is_scattered && !g->packs_b && g->m < PACKING_ROWS)
             g->pass_depth = sd_min(STREAMED_DEPTH, depth);
     }
+    g->b_is_packed = g->packs_b && g->b_lasts;
+    g->packs_b &= !g->b_is_packed;
     /* An odd number of lines, so that rows fall in different sets of the cache. */
     g->packed_row = (sd_ceil_div(g->pass_depth, line) | 1) * line;
     g->stages = g->c.column != 1 || depth > g->leaf_depth;
@@ -349,6 +348,21 @@ static void lay_out_scratch(sd_gemm *g) {
     g->partials_bytes = sd_align((size_t)((g->splits.count - 1) * g->items * g->m * g->n * size));
 }
 
+static void lay_out_packed_b(sd_gemm *g) {
+    g->packed_columns = g->method == SD_OUTER_PRODUCTS ? round_up(g->n, g->tile_columns) : g->n;
+    int64_t elements = g->packed_columns * g->k;
+    for (int axis = 0; axis < g->batch_rank; axis++) {
+        if (!g->batch[axis].b) continue;
+        g->batch[axis].packed_b = elements;
+        elements *= g->batch[axis].extent;
+    }
+    g->whole_b_bytes = sd_align((size_t)(elements * g->element_size));
+}
+
+static bool is_busy(const sd_gemm *g) {
+    return g->method == SD_OUTER_PRODUCTS && sd_min(sd_min(g->m, g->n), g->k) >= PACKING_ROWS;
+}
+
 /* Prefetching is free only where there is arithmetic to hide it. Elsewhere it pays just for
  * operands that outgrow the last cache, and not at all for a few long streams, which the processor
  * spots. */
@@ -359,18 +373,29 @@ static bool should_look_ahead(const sd_gemm *g) {
         return false;
     double elements = (double)(g->m + g->n) * (double)g->k + (double)g->m * (double)g->n;
     double bytes = (double)g->items * elements * (double)g->element_size;
-    bool is_busy = is_outer && sd_min(sd_min(g->m, g->n), g->k) >= PACKING_ROWS;
-    return bytes > (is_busy ? 2.0 * g->kernels->block_bytes * g->threads : LAST_CACHE_BYTES);
+    return bytes > (is_busy(g) ? 2.0 * g->kernels->block_bytes * g->threads : LAST_CACHE_BYTES);
+}
+
+const sd_gemm *sd_gemm_prepare_lasting(sd_arena *arena, const sd_kernels *kernels,
+                                       const sd_dot *dot, int threads, unsigned lasting) {
+    sd_gemm g = cheapest_plan(simplified(kernels, dot, lasting));
+    share_among_threads(&g, threads);
+    lay_out_scratch(&g);
+    if (g.b_is_packed) lay_out_packed_b(&g);
+    g.looks_ahead = should_look_ahead(&g);
+    if (1 && threads == 1 && !g.looks_ahead && is_busy(&g))
+        g.spare_turns = sd_turns_in(&g, &(sd_extents){g.items, g.m, g.n, g.k});
+    return sd_arena_copy(arena, &g, 1, sizeof g);
 }
 
 const sd_gemm *sd_gemm_prepare(sd_arena *arena, const sd_kernels *kernels, const sd_dot *dot,
                                int threads) {
-    sd_gemm g = cheapest_plan(simplified(kernels, dot));
-    share_among_threads(&g, threads);
-    lay_out_scratch(&g);
-    g.looks_ahead = should_look_ahead(&g);
-    return sd_arena_copy(arena, &g, 1, sizeof g);
+    return sd_gemm_prepare_lasting(arena, kernels, dot, threads, 0);
 }
+
+int sd_gemm_packed_operand(const sd_gemm *gemm) { return gemm->b_is_packed ? !gemm->swapped : -1; }
+
+size_t sd_gemm_packed_bytes(const sd_gemm *gemm) { return gemm->whole_b_bytes; }
 
 size_t sd_gemm_scratch_bytes(const sd_gemm *gemm) {
     return gemm->partials_bytes + (size_t)gemm->threads * gemm->thread_bytes;

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     int64_t extent, a, b;
+    int64_t packed_b;
 } sd_batch_axis;
 
 /* `count` pieces of `size`, the last of which may be shorter. */
@@ -30,7 +31,7 @@ struct sd_gemm {
     int64_t element_size;
 
     /* The product as it is computed, which is c' = b' a' if the operands are swapped. */
-    bool swapped;
+    bool swapped, a_lasts, b_lasts;
     int64_t m, n, k, items;
     sd_matrix_strides a, b, c;
     int batch_rank;
@@ -42,6 +43,9 @@ struct sd_gemm {
     int64_t leaf_depth, pass_depth;
 
     bool packs_a, packs_b;
+    /* Instead of being packed, b comes packed: item by item, the slice of each pass in turn. */
+    bool b_is_packed;
+    int64_t packed_columns; /* n, in whole tiles */
     /* Blocks are summed in scratch and then copied, if c is transposed or there are several leaves.
      * This many are open at once; 0 means that they are summed in c. */
     int64_t stages;
@@ -50,10 +54,12 @@ struct sd_gemm {
     int64_t packed_row; /* the stride of packed rows of a, and of packed columns of b */
     sd_cut item_runs, row_blocks, column_blocks;
     int threads;
-    bool looks_ahead; /* see lookahead.h */
+    bool looks_ahead;    /* see lookahead.h */
+    int64_t spare_turns; /* at prefetching, that a run can give its caller instead */
 
     /* The partial results of the splits after the first, and then the buffers of each thread. */
     size_t partials_bytes, packed_a_bytes, packed_b_bytes, stage_bytes, thread_bytes;
+    size_t whole_b_bytes; /* if b comes packed */
 };
 
 #endif

@@ -5,6 +5,7 @@
 typedef struct {
     const sd_gemm *gemm;
     char *a, *b, *c, *scratch;
+    sd_lookahead *callers; /* may be NULL */
 } job;
 
 /* What one thread has to itself. */
@@ -12,9 +13,6 @@ typedef struct {
     char *packed_a, *packed_b, *stages;
     sd_lookahead *lookahead; /* may be NULL */
 } workspace;
-
-/* Division is slow beside a tiny product, where the quotient is seldom above 1. */
-static int64_t quotient(int64_t a, int64_t b) { return a < b ? 0 : a < 2 * b ? 1 : a / b; }
 
 static sd_tile_fn kernel_for(const sd_gemm *g, int64_t rows, int64_t columns) {
     const sd_gemm_kernels *kernels = g->kernels;
@@ -54,10 +52,11 @@ static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool ac
                       .lookahead = lookahead};
     sd_tile_loop items = {size->count, a->item, b->item, c->item};
     for (int64_t i = 0; i < size->rows;) {
-        int64_t rows = sd_min(g->tile_rows, size->rows - i), down = quotient(size->rows - i, rows);
+        int64_t rows = sd_min(g->tile_rows, size->rows - i),
+                down = sd_quotient(size->rows - i, rows);
         for (int64_t j = 0, panel = 0; j < size->columns;) {
             tiles.columns = sd_min(g->tile_columns, size->columns - j);
-            int64_t across = quotient(size->columns - j, tiles.columns);
+            int64_t across = sd_quotient(size->columns - j, tiles.columns);
             tiles.outer = (sd_tile_loop){down, rows * a->row, 0, rows * c->row};
             tiles.inner = (sd_tile_loop){across, 0, b->panel, tiles.columns};
             run_tiles(g, kernel_for(g, rows, tiles.columns), &tiles, items,
@@ -70,80 +69,20 @@ static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool ac
     }
 }
 
-/* Copies [count] of [rows, columns] to matrices whose rows are dense. */
-static void copy(const sd_gemm *g, int64_t count, int64_t rows, int64_t columns,
-                 const sd_matrices *to, const sd_matrices *from) {
-    sd_packing packing = {.rows = rows,
-                          .columns = columns,
-                          .to_row = to->row,
-                          .from_row = from->row,
-                          .from_column = from->column,
-                          .outer = {.count = 1},
-                          .inner = {count, to->item, from->item}};
-    g->pack(&packing, to->data, from->data);
-}
-
-static sd_matrices pack_a(const sd_gemm *g, const sd_extents *size, const sd_matrices *a,
-                          void *buffer) {
-    sd_matrices packed = {buffer, size->rows * g->packed_row, g->packed_row, .column = 1};
-    copy(g, size->count, size->rows, size->depth, &packed, a);
-    return packed;
-}
-
-static sd_matrices pack_b_by_columns(const sd_gemm *g, const sd_extents *size, const sd_matrices *b,
-                                     char *buffer) {
-    sd_extents flipped = {size->count, .rows = size->columns, .depth = size->depth};
-    sd_matrices columns = sd_transposed(*b);
-    sd_matrices packed = sd_transposed(pack_a(g, &flipped, &columns, buffer));
-    packed.panel = g->tile_columns * packed.column;
-    return packed;
-}
-
-/* A panel is the dense [depth, tile_columns] that one tile reads from start to end. */
-static sd_matrices pack_b_in_panels(const sd_gemm *g, const sd_extents *size, const sd_matrices *b,
-                                    char *buffer) {
-    int64_t width = g->tile_columns, panel = width * size->depth;
-    int64_t whole = quotient(size->columns, width), rest = size->columns - whole * width;
-    sd_matrices packed = {buffer, (whole + (rest > 0)) * panel, width, 1, panel};
-    sd_packing packing = {.rows = size->depth,
-                          .columns = width,
-                          .to_row = width,
-                          .from_row = b->row,
-                          .from_column = b->column,
-                          .outer = {size->count, packed.item, b->item},
-                          .inner = {whole, panel, b->panel}};
-    if (b->column == 1 && whole > 1) {
-        /* Reads b a whole row at a time, which the processor can prefetch. */
-        packing.inner = (sd_pack_loop){size->depth, width, b->row};
-        packing.rows = whole, packing.to_row = panel, packing.from_row = width;
-    }
-    if (whole) g->pack(&packing, buffer, b->data);
-    if (rest) {
-        sd_matrices to = packed, from = sd_moved(g, *b, 0, whole * width);
-        to.data += whole * panel * g->element_size;
-        copy(g, size->count, size->depth, rest, &to, &from);
-    }
-    return packed;
-}
-
-/* `next`, if not NULL, is the block that this thread is likely to take after this one. A b that
- * never changes could be packed once, in the slices that this function asks for. */
+/* `next`, if not NULL, is the block that this thread is likely to take after this one. */
 static void multiply_leaf(const sd_gemm *g, const sd_gemm_block *leaf, const sd_gemm_block *next,
                           const workspace *own) {
     sd_gemm_block strip;
     strip.size = leaf->size;
     for (int64_t p = 0; p < leaf->size.depth; p += g->pass_depth) {
         strip.size.depth = sd_min(g->pass_depth, leaf->size.depth - p);
-        strip.b = sd_moved(g, leaf->b, p, 0);
-        if (g->packs_b)
-            strip.b = g->method == SD_OUTER_PRODUCTS
-                          ? pack_b_in_panels(g, &strip.size, &strip.b, own->packed_b)
-                          : pack_b_by_columns(g, &strip.size, &strip.b, own->packed_b);
+        strip.b = sd_slice_of_b(g, leaf, p);
+        if (g->packs_b) strip.b = sd_pack_b(g, &strip.size, &strip.b, own->packed_b);
         for (int64_t i = 0; i < leaf->size.rows; i += g->strip_rows) {
             strip.size.rows = sd_min(g->strip_rows, leaf->size.rows - i);
             strip.a = sd_moved(g, leaf->a, i, p), strip.c = sd_moved(g, leaf->c, i, 0);
-            if (g->packs_a) strip.a = pack_a(g, &strip.size, &strip.a, own->packed_a);
-            if (own->lookahead) sd_aim_lookahead(g, leaf, next, i, p, &strip.size, own->lookahead);
+            if (g->packs_a) strip.a = sd_pack_a(g, &strip.size, &strip.a, own->packed_a);
+            if (g->looks_ahead) sd_aim_lookahead(g, leaf, next, i, p, &strip.size, own->lookahead);
             multiply_strip(g, &strip, p > 0, own->lookahead);
         }
     }
@@ -155,6 +94,7 @@ static void multiply_in_stages(const sd_gemm *g, const sd_gemm_block *whole,
     const sd_extents *size = &whole->size;
     sd_gemm_block leaf = {
         *size, .c = {own->stages, size->rows * size->columns, size->columns, .column = 1}};
+    leaf.first_column = whole->first_column;
     sd_matrices *top = &leaf.c;
     for (int64_t p = 0, leaves = 1; p < size->depth; p += g->leaf_depth, leaves++) {
         leaf.size.depth = sd_min(g->leaf_depth, size->depth - p);
@@ -169,17 +109,17 @@ static void multiply_in_stages(const sd_gemm *g, const sd_gemm_block *whole,
         if (!is_last) top->data += g->stage_bytes;
     }
     if (g->c.column == 1) {
-        copy(g, size->count, size->rows, size->columns, &whole->c, top);
+        sd_copy_matrices(g, size->count, size->rows, size->columns, &whole->c, top);
     } else {
         sd_matrices to = sd_transposed(whole->c), from = sd_transposed(*top);
-        copy(g, size->count, size->columns, size->rows, &to, &from);
+        sd_copy_matrices(g, size->count, size->columns, size->rows, &to, &from);
     }
 }
 
 /* Removes the last digit of `number`, in the given base. */
 static int64_t take_digit(int64_t *number, int64_t base) {
     if (base == 1) return 0;
-    int64_t rest = quotient(*number, base), digit = *number - rest * base;
+    int64_t rest = sd_quotient(*number, base), digit = *number - rest * base;
     *number = rest;
     return digit;
 }
@@ -203,6 +143,7 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
         sd_min(g->column_blocks.size, g->n - column), sd_min(g->splits.size, g->k - p)};
     sd_matrices a = {j->a, g->batch[0].a, g->a.row, g->a.column, 0};
     sd_matrices b = {j->b, g->batch[0].b, g->b.row, g->b.column, g->tile_columns * g->b.column};
+    if (g->b_is_packed) b = (sd_matrices){j->b, g->batch[0].packed_b, .row = g->packed_columns};
     sd_matrices c = {result_of_split(j, split), g->m * g->n, g->c.row, g->c.column, 0};
     c.data += item * c.item * g->element_size;
     for (int axis = 0; axis < g->batch_rank; axis++) {
@@ -210,10 +151,11 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
         int64_t index = take_digit(&item, along->extent);
         if (axis == 0) found->size.count = sd_min(found->size.count, along->extent - index);
         a.data += index * along->a * g->element_size;
-        b.data += index * along->b * g->element_size;
+        b.data += index * (g->b_is_packed ? along->packed_b : along->b) * g->element_size;
     }
     found->a = sd_moved(g, a, row, p);
     found->b = sd_moved(g, b, p, column);
+    found->first_column = column;
     found->c = sd_moved(g, c, row, column);
     return true;
 }
@@ -221,7 +163,7 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
 static void run_task(void *context, int64_t task, int worker) {
     const job *j = context;
     const sd_gemm *g = j->gemm;
-    workspace own = {0};
+    workspace own = {.lookahead = j->callers};
     sd_lookahead lookahead;
     if (g->looks_ahead) lookahead = (sd_lookahead){0}, own.lookahead = &lookahead;
     if (g->thread_bytes) {
@@ -236,7 +178,6 @@ static void run_task(void *context, int64_t task, int worker) {
         goes_on = find_block(j, task, done, next);
         bool has_next = goes_on || (g->looks_ahead && find_block(j, task + 1, 0, next));
         (g->stages ? multiply_in_stages : multiply_leaf)(g, current, has_next ? next : NULL, &own);
-        /* Unless k is split, this block of c is final here: the place for an epilogue. */
         sd_gemm_block *finished = current;
         current = next, next = finished;
     }
@@ -257,17 +198,31 @@ static void merge_splits(void *context, int64_t task, int worker) {
                             result_of_split(j, split + gap) + offset, count);
 }
 
-void sd_gemm_run(const sd_gemm *gemm, const void *a, const void *b, void *c, void *scratch) {
-    job j = {gemm, (char *)(gemm->swapped ? b : a), (char *)(gemm->swapped ? a : b), c, scratch};
-    int64_t blocks = gemm->row_blocks.count * gemm->column_blocks.count;
-    int64_t tasks = gemm->item_runs.count * gemm->splits.count * blocks;
+static void run(const sd_gemm *g, const void *a, const void *b, void *c, void *scratch,
+                sd_lookahead *callers) {
+    job j = {g, (char *)(g->swapped ? b : a), (char *)(g->swapped ? a : b), c, scratch, callers};
+    int64_t blocks = g->row_blocks.count * g->column_blocks.count;
+    int64_t tasks = g->item_runs.count * g->splits.count * blocks;
     if (tasks == 1) {
         run_task(&j, 0, 0);
         return;
     }
-    sd_pool_run(gemm->threads, tasks, run_task, &j);
-    if (gemm->splits.count > 1) {
-        int64_t merges = sd_ceil_div(gemm->items * gemm->m * gemm->n, ELEMENTS_PER_MERGE);
-        sd_pool_run(gemm->threads, merges, merge_splits, &j);
+    sd_pool_run(g->threads, tasks, run_task, &j);
+    if (g->splits.count > 1) {
+        int64_t merges = sd_ceil_div(g->items * g->m * g->n, ELEMENTS_PER_MERGE);
+        sd_pool_run(g->threads, merges, merge_splits, &j);
     }
+}
+
+void sd_gemm_run(const sd_gemm *gemm, const void *a, const void *b, void *c, void *scratch) {
+    run(gemm, a, b, c, scratch, NULL);
+}
+
+void sd_gemm_run_before(const sd_gemm *gemm, const void *a, const void *b, void *c, void *scratch,
+                        const sd_range next[SD_GEMM_RANGES]) {
+    sd_lookahead lookahead;
+    bool fetches = gemm->spare_turns && next[0].bytes;
+    for (int i = 0; fetches && i < SD_GEMM_RANGES; i++)
+        lookahead.streams[i] = sd_stream_over_range(next[i], gemm->spare_turns);
+    run(gemm, a, b, c, scratch, fetches ? &lookahead : NULL);
 }

@@ -37,8 +37,8 @@ static void reduce_min(void *out, const void *in, int64_t outer, int64_t count, 
 }
 
 void SD_FOR_TYPE(sd_enter_reductions)(sd_kernels *table) {
-    /* Narrower integers are widened before they are summed. */
-    if (sizeof(element) == sizeof(int64_t)) table->reduce[SD_ADD][ELEMENT_DTYPE] = reduce_sum;
+    /* Narrower integers are widened before they are summed, or multiplied as matrices. */
+    if (sizeof(element) >= sizeof(int32_t)) table->reduce[SD_ADD][ELEMENT_DTYPE] = reduce_sum;
     table->reduce[SD_MAXIMUM][ELEMENT_DTYPE] = reduce_max;
     table->reduce[SD_MINIMUM][ELEMENT_DTYPE] = reduce_min;
 }
