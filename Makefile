@@ -5,6 +5,7 @@
 #   make demo            trains a classifier of handwritten digits
 #   make ulp-exhaustive  measures the unary float32 functions on every input
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
+#   make onednn3-check   the tests of oneDNN, with version 3 from PyPI in place of the system's
 #   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
 #   make cuda-compile    the CUDA tests, and then their kernels through the real NVRTC and ptxas
 #   make gpu-check       tests and timings on a GPU; it installs nothing. PYTHON must have PyTorch
@@ -17,6 +18,7 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 TESTS ?= .
 REQUIRE := tools/require.sh
 LINT := build/lint-venv
+ONEDNN := build/onednn3
 MAKEFLAGS += --no-print-directory
 
 # Expanded by the shell, after any installation.
@@ -24,7 +26,7 @@ python = "$$($(REQUIRE) --python)"
 clang_format = "$$(command -v clang-format-14 || command -v clang-format)"
 sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
 
-.PHONY: all test demo ulp-exhaustive avx512-check lint format clean configure-tests
+.PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .NOTPARALLEL:
 
@@ -58,6 +60,10 @@ avx512-check: configure-tests
 	tools/with_avx512.sh build/tests/accuracy/test_vector.avx512
 	SURD_TEST_FILTER=small_programs tools/with_avx512.sh build/tests/property/test_property_values
 
+onednn3-check: $(ONEDNN)/installed
+	CPATH="$$PWD/$(ONEDNN)/include" SURD_ONEDNN_LIBRARY="$$PWD/$(ONEDNN)/lib/libdnnl.so.3" \
+	    $(MAKE) test TESTS=^onednn
+
 cuda-emulator: configure-tests
 	cmake --build build -j $(JOBS) --target cuda-emulator surd_command
 
@@ -79,9 +85,11 @@ gpu-rehearsal: cuda-emulator
 	    $(or $(PYTHON),python3) -B tests/cuda/gpu_check.py --rehearse
 
 $(LINT)/installed: tools/lint-requirements.txt
+$(ONEDNN)/installed: tests/onednn/requirements.txt
+$(LINT)/installed $(ONEDNN)/installed:
 	@$(REQUIRE) venv
-	python3 -m venv --clear $(LINT)
-	$(LINT)/bin/pip install --quiet --disable-pip-version-check -r $<
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $^
 	@touch $@
 
 lint: configure-tests $(LINT)/installed

@@ -33,7 +33,8 @@ static surd_status gather(const surd_options *options, json_t *report) {
     const char *name;
     for (size_t i = 0; (name = surd_internal_optional_library(i)) != NULL; i++)
         SD_TRY(report_append(optional, json_string(name)));
-    return SURD_OK;
+    const char *absence = surd_internal_onednn_absence();
+    return absence ? report_set(report, "no_onednn", report_string(absence)) : SURD_OK;
 }
 
 static void print_names(const char *title, const json_t *names) {
@@ -60,5 +61,7 @@ surd_status run_info(const command_line *line, json_t *report) {
     printf("%-20slibzip %s, Jansson %s\n", "libraries", zip_libzip_version(),
            jansson_version_str());
     print_names("optional libraries", json_object_get(report, "optional_libraries"));
+    const char *no_onednn = surd_internal_onednn_absence();
+    if (no_onednn) printf("%-20scannot use oneDNN: %s\n", "", no_onednn);
     return SURD_OK;
 }

@@ -1,13 +1,17 @@
 #include "job.h"
 
+#include "internal.h"
 #include "json.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <surd/text.h>
 
 surd_status job_load(job *work) {
     const command_line *line = work->line;
     SD_TRY(command_line_options(line, &work->options));
+    const char *absence = line->onednn ? surd_internal_onednn_absence() : NULL;
+    if (absence) fprintf(stderr, "surd: going on without oneDNN: %s\n", absence);
     SD_TRY(program_text_read(line->program, &work->text));
     if (line->then) SD_TRY(program_text_read(line->then, &work->then));
     return inputs_load(&work->inputs, line, work->options.device);

@@ -30,6 +30,7 @@ const char help_text[] =
     "  --ieee-gradients   let zero times infinity be NaN in the chain rule\n"
     "  --no-fusion        use one kernel for each operator\n"
     "  --no-jit           interpret the CPU's loops, and make no machine code\n"
+    "  --onednn           let oneDNN, if it is installed, run the CPU's kernels that it can\n"
     "  --tf32             let a GPU round the operands of a float32 matmul to 10 bits\n"
     "  --no-replay        do not record a repeated run on a GPU as a CUDA graph\n"
     "show:\n"
@@ -100,6 +101,7 @@ static surd_status take_option(command_line *line, const char **outputs, char **
         {"--ieee-gradients", WITH_PROGRAM, .flag = &line->ieee_gradients},
         {"--no-fusion", WITH_PROGRAM, .flag = &line->no_fusion},
         {"--no-jit", WITH_PROGRAM, .flag = &line->no_jit},
+        {"--onednn", WITH_PROGRAM, .flag = &line->onednn},
         {"--tf32", WITH_PROGRAM, .flag = &line->tf32},
         {"--no-replay", WITH_PROGRAM, .flag = &line->no_replay},
         {"--graphviz", COMMAND_SHOW, .flag = &line->graphviz},
@@ -248,6 +250,7 @@ surd_status command_line_options(const command_line *line, surd_options *options
                               .ieee_gradients = line->ieee_gradients,
                               .no_fusion = line->no_fusion,
                               .no_jit = line->no_jit,
+                              .onednn = line->onednn,
                               .tf32 = line->tf32,
                               .no_replay = line->no_replay};
     if (!surd_cpu_isa()) return sd_failure();

@@ -26,7 +26,7 @@ typedef struct {
     SD_ARRAY(const char *) outputs;
     int threads, repeat;
     bool help, version, json, graphviz, profile;
-    bool ieee_gradients, no_fusion, no_jit, tf32, no_replay;
+    bool ieee_gradients, no_fusion, no_jit, onednn, tf32, no_replay;
     sd_arena arena;
 } command_line;
 

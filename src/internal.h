@@ -16,5 +16,7 @@ struct surd_arg;
 SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_arg *arg);
 /* The libraries that can be loaded at run time, as in "NVRTC 13.0". NULL past the last. */
 SURD_API const char *surd_internal_optional_library(size_t index);
+/* Why the option `onednn` would change nothing; NULL if oneDNN can be used. */
+SURD_API const char *surd_internal_onednn_absence(void);
 
 #endif

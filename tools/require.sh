@@ -49,6 +49,7 @@ needs() {
         need libcmocka-dev pkg-config --exists cmocka
         need g++ have g++ # the CUDA emulator compiles kernels with it
         need libmpfr-dev pkg-config --exists mpfr
+        need libdnnl-dev compiles "${CC:-cc}" oneapi/dnnl/dnnl.h
         need 'python3-numpy python3-pytest' test_python
         ;;
     venv) need python3-venv python3 -c 'import ensurepip' ;;

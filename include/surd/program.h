@@ -22,6 +22,7 @@ typedef struct surd_options {
     int tf32;           /* nonzero: a GPU may round a float32 matmul's operands to 10 bits */
     int no_replay;      /* nonzero: a repeated run on a GPU is never recorded as a CUDA graph */
     int no_jit;         /* nonzero: the CPU interprets its loops, and makes no machine code */
+    int onednn; /* nonzero: oneDNN, if it is installed, runs the CPU's kernels that it can */
 } surd_options;
 
 /* `options` may be NULL. Fails with the graph's first error, if it has one. */

@@ -5,6 +5,7 @@
 #include "cpu/jit/jit.h"
 #include "cpu/job.h"
 #include "cpu/limits.h"
+#include "cpu/onednn/job.h"
 #include "cpu/pool.h"
 #include "cpu/pool_system.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     sd_arena arena;
     sd_job *jobs; /* one for each part */
     sd_jit *jit;
+    sd_dnnl_work *onednn;
 } executable;
 
 static surd_status allocate(surd_device *device, size_t bytes, bool zeroed, void **block,
@@ -37,8 +39,17 @@ static surd_status copy(const sd_elements *to, const sd_elements *from, surd_str
 static void discard(sd_executable *base) {
     executable *e = (executable *)base;
     sd_jit_free(e->jit);
+    sd_dnnl_release(e->onednn);
     sd_arena_free(&e->arena);
     sd_free(e);
+}
+
+static bool prepare_job(executable *e, const sd_cpu_context *context, size_t index, sd_job *job) {
+    const sd_step *step = &e->plan->steps.items[index];
+    if (step->chain) return sd_prepare_chain(context, index, job);
+    if (!(step->kind == SD_STEP_DOT ? sd_prepare_product : sd_prepare_loop)(context, index, job))
+        return false;
+    return !context->options->onednn || sd_dnnl_take_over(context, index, job, &e->onednn);
 }
 
 static bool prepare_jobs(executable *e, const sd_cpu_context *context) {
@@ -47,11 +58,7 @@ static bool prepare_jobs(executable *e, const sd_cpu_context *context) {
     if (!e->jobs || !e->base.parts) return false;
     for (size_t step = 0; step < e->plan->steps.count;) {
         sd_job *job = &e->jobs[e->base.part_count];
-        bool is_dot = e->plan->steps.items[step].kind == SD_STEP_DOT;
-        if (e->plan->steps.items[step].chain
-                ? !sd_prepare_chain(context, step, job)
-                : !(is_dot ? sd_prepare_product : sd_prepare_loop)(context, step, job))
-            return false;
+        if (!prepare_job(e, context, step, job)) return false;
         if (job->scratch_bytes > e->base.scratch_bytes) e->base.scratch_bytes = job->scratch_bytes;
         e->base.parts[e->base.part_count++] = (sd_part){step, job->step_count, job->engine};
         step += job->step_count;

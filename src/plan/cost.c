@@ -78,7 +78,7 @@ static double count_bytes(const sd_plan *plan, const touches *all) {
 }
 
 static bool stays_within(const sd_buffer *buffer, size_t first, size_t count) {
-    return count > 1 && buffer->kind == SD_BUFFER_WORKSPACE &&
+    return count > 1 && buffer->kind != SD_BUFFER_BOUND && buffer->kind != SD_BUFFER_CONSTANT &&
            (size_t)buffer->first_step >= first && (size_t)buffer->last_step < first + count;
 }
 

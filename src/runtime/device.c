@@ -1,5 +1,6 @@
 /* Finding devices. */
 #include "cpu/backend.h"
+#include "cpu/onednn/trial.h"
 #include "cuda/backend.h"
 #include "internal.h"
 #include "runtime/runtime.h"
@@ -40,4 +41,9 @@ const char *surd_device_description(const surd_device *device) {
     return (device ? device : &cpu)->description;
 }
 
-const char *surd_internal_optional_library(size_t index) { return sd_cuda_library_at(index); }
+const char *surd_internal_optional_library(size_t index) {
+    const char *onednn = sd_dnnl_description();
+    return onednn && index == 0 ? onednn : sd_cuda_library_at(index - (onednn != NULL));
+}
+
+const char *surd_internal_onednn_absence(void) { return sd_dnnl_absence(); }

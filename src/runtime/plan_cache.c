@@ -1,4 +1,5 @@
 /* A program's plans: one per set of shapes, with the least recently used making way. */
+#include "cpu/onednn/trial.h"
 #include "cpu/pool_system.h"
 #include "runtime/runtime.h"
 
@@ -36,6 +37,11 @@ static surd_status evaluate_on_host(const sd_plan *plan, void *const *bound) {
     return status;
 }
 
+/* oneDNN takes whole products, so a chain would keep them from it. */
+static bool can_run_chains(const surd_options *options) {
+    return sd_is_host(options->device) && !(options->onednn && sd_dnnl_can_do(SD_DNNL_MATMUL));
+}
+
 static surd_status make_plan(const surd_program *program, surd_tensor *const *tensors,
                              sd_arena *arena, sd_specialisation *s) {
     const sd_source *source = &program->source;
@@ -51,7 +57,7 @@ static surd_status make_plan(const surd_program *program, surd_tensor *const *te
                           .layouts = layouts,
                           .ieee_gradients = program->options.ieee_gradients != 0,
                           .no_fusion = program->options.no_fusion != 0,
-                          .chains = sd_is_host(s->device),
+                          .chains = can_run_chains(&program->options),
                           .evaluate = evaluate_on_host};
     SD_TRY(sd_compile(&request, &s->plan));
     return s->device->backend->prepare(s->device, s->plan, &program->options, &s->executable);

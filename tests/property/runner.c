@@ -15,6 +15,7 @@ bool runner_open(runner *r, const program *p, int threads, run_mode mode) {
                               .device = test_device(),
                               .threads = threads,
                               .plan_cache = (int)(p->seed % 3), /* so that some plans are evicted */
+                              .onednn = mode == UNFUSED && getenv("SURD_TEST_ONEDNN"),
                               .no_fusion = mode == UNFUSED,
                               .no_jit = mode == INTERPRETED}};
     surd_graph *g = build_graph(p);

@@ -1,0 +1,85 @@
+#include "cpu/onednn/library.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+sd_dnnl_library sd_dnnl;
+
+typedef struct {
+    const char *name;
+    void *pointer; /* the address of a member of sd_dnnl */
+} symbol;
+
+#define SYMBOL(result, name, parameters) {#name, &sd_dnnl.name},
+static const symbol common_symbols[] = {SD_DNNL_FUNCTIONS(SYMBOL){0}};
+static const symbol version_2_symbols[] = {SD_DNNL_2_FUNCTIONS(SYMBOL){0}};
+static const symbol version_3_symbols[] = {SD_DNNL_3_FUNCTIONS(SYMBOL){0}};
+static const symbol openmp_symbols[] = {SD_OPENMP_FUNCTIONS(SYMBOL){0}};
+
+static surd_status open_library(void **handle) {
+    const char *chosen = getenv("SURD_ONEDNN_LIBRARY");
+    if (chosen && *chosen) {
+        *handle = dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
+        if (*handle) return SURD_OK;
+        return sd_fail(SURD_E_DEVICE, "SURD_ONEDNN_LIBRARY cannot be loaded: %s", dlerror());
+    }
+    *handle = dlopen("libdnnl.so.3", RTLD_NOW | RTLD_LOCAL);
+    if (!*handle) *handle = dlopen("libdnnl.so.2", RTLD_NOW | RTLD_LOCAL);
+    if (*handle) return SURD_OK;
+    return sd_fail(SURD_E_DEVICE, "neither libdnnl.so.3 nor libdnnl.so.2 can be loaded; install "
+                                  "oneDNN, or set SURD_ONEDNN_LIBRARY to its file");
+}
+
+static surd_status find_symbols(void *handle, const symbol *symbols) {
+    for (const symbol *s = symbols; s->name; s++) {
+        void *found = dlsym(handle, s->name);
+        if (!found) return sd_fail(SURD_E_DEVICE, "the library lacks %s", s->name);
+        memcpy(s->pointer, &found, sizeof found);
+    }
+    return SURD_OK;
+}
+
+static surd_status bind_version(void *handle, const sd_dnnl_version *version) {
+    if (version->major != 2 && version->major != 3)
+        return sd_fail(SURD_E_DEVICE, "the library is version %d.%d, and surd knows 2 and 3",
+                       version->major, version->minor);
+    SD_TRY(find_symbols(handle, version->major == 2 ? version_2_symbols : version_3_symbols));
+    if (version->cpu_runtime == SD_DNNL_RUNTIME_SEQ) return SURD_OK;
+    if (version->cpu_runtime == SD_DNNL_RUNTIME_OMP) return find_symbols(handle, openmp_symbols);
+    return sd_fail(SURD_E_DEVICE,
+                   "version %d.%d is built for threads that surd cannot control, such as TBB's or "
+                   "SYCL's; it takes a build for OpenMP, or a sequential one",
+                   version->major, version->minor);
+}
+
+/* With our scratchpad, threads can share a primitive. Without strictness, an environment variable
+ * could have it compute in bfloat16. */
+static surd_status start(void) {
+    if (sd_dnnl.dnnl_engine_create(&sd_dnnl.engine, SD_dnnl_cpu, 0) ||
+        sd_dnnl.dnnl_primitive_attr_create(&sd_dnnl.attributes) ||
+        sd_dnnl.dnnl_primitive_attr_set_scratchpad_mode(sd_dnnl.attributes,
+                                                        SD_dnnl_scratchpad_mode_user) ||
+        sd_dnnl.dnnl_primitive_attr_set_fpmath_mode(sd_dnnl.attributes, SD_dnnl_fpmath_mode_strict))
+        return sd_fail(SURD_E_DEVICE, "the library fails to start");
+    return SURD_OK;
+}
+
+surd_status sd_dnnl_load(void) {
+    void *handle;
+    SD_TRY(open_library(&handle));
+    SD_TRY(find_symbols(handle, common_symbols));
+    sd_dnnl.version = sd_dnnl.dnnl_version();
+    SD_TRY(bind_version(handle, sd_dnnl.version));
+    return start();
+}
+
+int sd_dnnl_confine(void) {
+    int threads = sd_dnnl.omp_get_max_threads ? sd_dnnl.omp_get_max_threads() : 1;
+    if (threads != 1) sd_dnnl.omp_set_num_threads(1);
+    return threads;
+}
+
+void sd_dnnl_unconfine(int threads) {
+    if (threads != 1) sd_dnnl.omp_set_num_threads(threads);
+}
