@@ -82,25 +82,17 @@ static void print_instr(sd_string *out, const sd_plan *plan, const sd_step *step
     sd_string_printf(out, "\n");
 }
 
-static void print_engine(sd_string *out, const sd_part *part) {
-    sd_string_printf(out, " (%s", part->engine);
-    if (part->step_count > 1)
-        sd_string_printf(out, ", kernels %zu to %zu as one", part->first_step,
-                         part->first_step + part->step_count - 1);
-    sd_string_printf(out, ")\n");
-}
-
 static void print_step(sd_string *out, const sd_plan *plan, const sd_executable *executable,
                        size_t index) {
     const sd_step *step = &plan->steps.items[index];
+    const char *engine = sd_part_of(executable, index)->engine;
     sd_string_printf(out, "kernel %zu: ", index);
     if (step->kind == SD_STEP_DOT) {
         const sd_dot *dot = &step->dot;
         sd_string_printf(out, "dot %s, batch %s, m=%" PRId64 " n=%" PRId64 " k=%" PRId64,
                          surd_dtype_name(dot->dtype), sd_shape_text(&dot->batch).s, dot->m, dot->n,
                          dot->k);
-        print_engine(out, sd_part_of(executable, index));
-        sd_string_printf(out, "  ");
+        sd_string_printf(out, " (%s)\n  ", engine);
         const char *after[] = {" = ", " @ ", "\n"};
         for (int i = 0; i < 3; i++) {
             print_buffer_name(out, plan, (size_t)step->accesses[(i + 2) % 3].buffer);
@@ -112,7 +104,7 @@ static void print_step(sd_string *out, const sd_plan *plan, const sd_executable 
     sd_string_printf(out, domain->rank ? "loop" : "once");
     for (int i = 0; i < domain->rank; i++)
         sd_string_printf(out, "%s %c < %" PRId64, i ? "," : "", axis_names[i], domain->dims[i]);
-    print_engine(out, sd_part_of(executable, index));
+    sd_string_printf(out, " (%s)\n", engine);
     for (int i = 0; i < step->loop.count; i++)
         if (step->loop.instrs[i].kind != SD_INSTR_CONSTANT) print_instr(out, plan, step, i);
 }

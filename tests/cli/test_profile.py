@@ -18,7 +18,7 @@ def test_eval_and_show_name_each_kernels_engine(surd):
     assert shown["engines"] == report["engines"]
     headings = [line for line in shown["plan"].splitlines() if line.startswith("kernel ")]
     for heading, engine in zip(headings, report["engines"], strict=True):
-        assert f" ({engine}" in heading
+        assert heading.endswith(f" ({engine})")
     assert surd.json("eval", "x + 1", "x=[1.0, 2.0]", "--no-jit")["engines"] == ["interpreter"]
 
 
