@@ -3,6 +3,10 @@
 #   make                 build/surd and the libraries
 #   make test            all the tests; TESTS=property runs those whose names match
 #   make demo            trains a classifier of handwritten digits
+#   make bench           times surd beside PyTorch and JAX, into build/bench. BENCH holds arguments,
+#                        as in BENCH='bench/sweep_loops.toml --only odd'. BENCH_PYTHON names a Python
+#                        that has the peers; without it they are installed under build/
+#   make bench-publish   the same, and then puts the tables and the chart in the manual
 #   make ulp-exhaustive  measures the unary float32 functions on every input
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
 #   make onednn3-check   the tests of oneDNN, with version 3 from PyPI in place of the system's
@@ -19,15 +23,17 @@ TESTS ?= .
 REQUIRE := tools/require.sh
 LINT := build/lint-venv
 ONEDNN := build/onednn3
+PEERS := build/bench-venv
 MAKEFLAGS += --no-print-directory
 
 # Expanded by the shell, after any installation.
 python = "$$($(REQUIRE) --python)"
 clang_format = "$$(command -v clang-format-14 || command -v clang-format)"
+bench_python = $(or $(BENCH_PYTHON),$(PEERS)/bin/python) -B
 sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
-.PHONY: cuda-emulator cuda-compile gpu-check gpu-rehearsal
+.PHONY: bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .NOTPARALLEL:
 
 all:
@@ -41,8 +47,15 @@ demo:
 	cmake --build build -j $(JOBS) --target digits
 	@build/digits
 
+bench: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
+	@$(REQUIRE) bench onednn
+	$(bench_python) bench/cpu_race.py $(BENCH)
+
+bench-publish: bench
+	$(bench_python) bench/report.py build/bench/results.json docs/performance.md
+
 configure-tests:
-	@$(REQUIRE) core io test
+	@$(REQUIRE) core io test onednn
 	cmake --preset test -DPython3_EXECUTABLE=$(python) $(OPTIONS)
 
 test: configure-tests
@@ -86,7 +99,8 @@ gpu-rehearsal: cuda-emulator
 
 $(LINT)/installed: tools/lint-requirements.txt
 $(ONEDNN)/installed: tests/onednn/requirements.txt
-$(LINT)/installed $(ONEDNN)/installed:
+$(PEERS)/installed: bench/requirements.txt
+$(LINT)/installed $(ONEDNN)/installed $(PEERS)/installed:
 	@$(REQUIRE) venv
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $^

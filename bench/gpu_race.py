@@ -25,10 +25,6 @@ ROUNDS, SECONDS_PER_ROUND = 5, 0.04
 Action = Callable[[], object]
 
 
-class WrongResultError(Exception):
-    pass
-
-
 @dataclass
 class Race:
     device: libsurd.Device
@@ -60,20 +56,6 @@ class Race:
         target = torch.empty_like(source)
         return float(2 * source.nbytes / self.medians([lambda: target.copy_(source)])[0])
 
-    def verify(
-        self, run: libsurd.Run, workload: workloads.Workload, reference: list[object]
-    ) -> int:
-        """Returns the bytes of the results."""
-        results = run.results()
-        for (name, array), item in zip(results.items(), reference, strict=True):
-            got, want = torch.from_numpy(array).to(self.torch_device), torch.as_tensor(item)
-            if array.dtype.name != workload.dtype or got.shape != want.shape:
-                raise WrongResultError(f"{name} is {array.dtype}{array.shape}")
-            error = float(torch.linalg.vector_norm(got - want) / torch.linalg.vector_norm(want))
-            if not error <= workload.tolerance:
-                raise WrongResultError(f"{name} is off by {error:.1e} of its norm")
-        return sum(array.nbytes for array in results.values())
-
     def measure(self, workload: workloads.Workload) -> tuple[list[float], int]:
         """The seconds of eager, compiled and surd, and the bytes of the inputs and outputs."""
         torch.manual_seed(0)
@@ -85,11 +67,13 @@ class Race:
         arrays = {name: x.cpu().numpy() for name, x in zip(workload.inputs, tensors, strict=True)}
         eager = torch_peer.eager(workload.program, list(workload.inputs))
         compiled = torch_peer.compiled(eager, tensors)
-        with closing(libsurd.Run(self.device, workload.program, arrays)) as run:
+        inputs = {name: libsurd.Tensor(self.device, array) for name, array in arrays.items()}
+        with closing(libsurd.Run(self.device, workload.program, inputs)) as run:
             times = self.medians([lambda: eager(*tensors), lambda: compiled(*tensors), run.queue])
             # After the timing, so that it is the replayed graph whose results are checked.
-            written = self.verify(run, workload, eager(*(x.double() for x in tensors)))
-        return times, written + sum(array.nbytes for array in arrays.values())
+            results = run.results()
+        workload.check(results, [x.cpu().numpy() for x in eager(*(x.double() for x in tensors))])
+        return times, sum(array.nbytes for array in [*results, *arrays.values()])
 
 
 def judge(what: str, figures: dict[str, float], target: float) -> bool:
@@ -116,7 +100,7 @@ def main() -> int:
     print(f"{'microseconds':22}" + "".join(f"{heading:>11}" for heading in headings), flush=True)
 
     ratios, streaming, failures = {}, {}, 0
-    for name, workload in workloads.load("tiny" if options.rehearse else "gpu").items():
+    for name, workload in workloads.resized("tiny" if options.rehearse else "gpu").items():
         if options.only not in name:
             continue
         try:

@@ -1,14 +1,16 @@
 """Runs a program in the text language on NumPy arrays, through libsurd.so and nothing else."""
 
 import ctypes
+import weakref
+from collections.abc import Callable
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from workloads import Array
 
-Array = NDArray[Any]
 Shape = POINTER(c_int64)
 
 # The result, then the parameters.
@@ -36,6 +38,8 @@ SIGNATURES: dict[str, list[Any]] = {
     "program_output": [c_char_p, c_void_p, c_size_t],
     "run_new": [c_void_p, c_void_p],
     "run_free": [None, c_void_p],
+    "run_kernels": [c_size_t, c_void_p],
+    "run_engine": [c_char_p, c_void_p, c_size_t],
     "bind": [c_int, c_void_p, c_char_p, c_void_p],
     "execute": [c_int, c_void_p, c_void_p],
     "result": [c_void_p, c_void_p, c_char_p],
@@ -47,9 +51,10 @@ class SurdError(Exception):
 
 
 class Options(ctypes.Structure):
-    """As much of surd_options as is needed; its size says so."""
+    """surd_options. A test holds the fields to the header."""
 
-    _fields_ = (("size", c_size_t), ("device", c_void_p))
+    FLAGS = "threads plan_cache ieee_gradients no_fusion tf32 no_replay no_jit onednn"
+    _fields_ = (("size", c_size_t), ("device", c_void_p), *((n, c_int) for n in FLAGS.split()))
 
 
 class Device:
@@ -72,23 +77,31 @@ class Device:
     def synchronize(self) -> None:
         self.check(self.c.surd_stream_synchronize(self.stream))
 
-    def describe(self, array: Array) -> tuple[c_int, int, Any]:
-        """The dtype, rank and shape, as the library takes them."""
-        dtype = c_int()
-        self.check(self.c.surd_dtype_from_name(array.dtype.name.encode(), byref(dtype)))
-        return dtype, array.ndim, (c_int64 * array.ndim)(*array.shape)
+
+class Tensor:
+    """A copy of an array on a device."""
+
+    def __init__(self, device: Device, array: Array) -> None:
+        c, dtype = device.c, c_int()
+        device.check(c.surd_dtype_from_name(array.dtype.name.encode(), byref(dtype)))
+        self.type = dtype, array.ndim, (c_int64 * array.ndim)(*array.shape)
+        self.handle = c.surd_tensor_new(device.handle, *self.type)
+        weakref.finalize(self, c.surd_tensor_free, self.handle)
+        dense = array if array.flags.c_contiguous else array.copy()
+        device.check(c.surd_tensor_write(self.handle, dense.ctypes.data, dense.nbytes))
 
 
 class Run:
-    """A program that is bound to copies of its inputs. Close it to free them."""
+    """A program that is bound to its inputs. Close it to free it."""
 
-    def __init__(self, device: Device, text: str, inputs: dict[str, Array]) -> None:
+    def __init__(self, device: Device, text: str, inputs: dict[str, Tensor], **flags: int) -> None:
         self.device, c = device, device.c
         graph = c.surd_graph_new()
-        for name, array in inputs.items():
-            c.surd_input_sized(graph, name.encode(), *device.describe(array))
+        for name, tensor in inputs.items():
+            c.surd_input_sized(graph, name.encode(), *tensor.type)
         c.surd_parse(graph, text.encode(), None)
-        program = c.surd_compile(graph, byref(Options(ctypes.sizeof(Options), device.handle)))
+        options = Options(ctypes.sizeof(Options), device.handle, **flags)
+        program = c.surd_compile(graph, byref(options))
         c.surd_graph_free(graph)
         device.check(not program)
         self.outputs: list[bytes] = []
@@ -96,26 +109,30 @@ class Run:
             self.outputs.append(output)
         self.handle = c.surd_run_new(program)
         c.surd_program_free(program)
-        for name, array in inputs.items():
-            dense = array if array.flags.c_contiguous else array.copy()
-            tensor = c.surd_tensor_new(device.handle, *device.describe(array))
-            failed = c.surd_tensor_write(tensor, dense.ctypes.data, dense.nbytes)
-            failed = failed or c.surd_bind(self.handle, name.encode(), tensor)
-            c.surd_tensor_free(tensor)
-            device.check(failed)
+        for name, tensor in inputs.items():
+            device.check(c.surd_bind(self.handle, name.encode(), tensor.handle))
 
     def queue(self) -> None:
         self.device.check(self.device.c.surd_execute(self.handle, self.device.stream))
 
-    def results(self) -> dict[str, Array]:
-        c, results = self.device.c, {}
+    def bare_call(self) -> Callable[[], int]:
+        """surd_execute without a stream, and with as little Python around it as can be."""
+        return partial(self.device.c["surd_execute"], c_void_p(self.handle), None)
+
+    def engines(self) -> list[str]:
+        c = self.device.c
+        kernels = range(c.surd_run_kernels(self.handle))
+        return [c.surd_run_engine(self.handle, kernel).decode() for kernel in kernels]
+
+    def results(self) -> list[Array]:
+        c, results = self.device.c, []
         for name in self.outputs:
             tensor = c.surd_result(self.handle, name)
             self.device.check(not tensor)
             shape = c.surd_tensor_shape(tensor)[: c.surd_tensor_rank(tensor)]
             array = np.empty(shape, c.surd_dtype_name(c.surd_tensor_dtype(tensor)).decode())
             self.device.check(c.surd_tensor_read(tensor, array.ctypes.data, array.nbytes))
-            results[name.decode()] = array
+            results.append(array)
         return results
 
     def close(self) -> None:

@@ -1,31 +1,53 @@
-"""Runs a workload's program in PyTorch. The text language is a subset of Python."""
+"""Runs a workload's program in PyTorch."""
 
 import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import language
 import torch
 
 Tensor = Any
 Function = Callable[..., list[Tensor]]
 
 
-def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda x, axis=None, keepdims=False: reduce(x, dim=axis, keepdim=keepdims)
+def _reduction(reduce: Callable[..., Tensor], **more: int) -> Callable[..., Tensor]:
+    def call(x: Tensor, axis: object = None, keepdims: bool = False) -> Tensor:
+        axes = tuple(range(x.ndim)) if axis is None else axis
+        return reduce(x, dim=axes, keepdim=keepdims, **more)
+
+    return call
 
 
-def _matmul(a: Tensor, b: Tensor, trans_a: bool = False, trans_b: bool = False) -> Tensor:
-    return (a.mT if trans_a else a) @ (b.mT if trans_b else b)
+def _extreme(
+    of_tensors: Callable[..., Tensor], clamp: Callable[..., Tensor]
+) -> Callable[..., Tensor]:
+    """PyTorch has another function for when one side is a number."""
+
+    def call(a: Tensor, b: Tensor) -> Tensor:
+        if not torch.is_tensor(a):
+            a, b = b, a
+        return of_tensors(a, b) if torch.is_tensor(b) else clamp(a, b)
+
+    return call
 
 
 FUNCTIONS = {
-    **{name: getattr(torch, name) for name in ("sqrt", "rsqrt", "square", "pow", "relu")},
-    "gelu": torch.nn.functional.gelu,
-    "sum": _reduction(torch.sum),
-    "mean": _reduction(torch.mean),
-    "softmax": lambda x: torch.softmax(x, -1),
-    "log_softmax": lambda x: torch.log_softmax(x, -1),
-    "matmul": _matmul,
+    **{name: getattr(torch, name) for name in language.ELEMENTWISE},
+    **language.SHARED,
+    **{name: getattr(torch.nn.functional, name) for name in ("gelu", "softplus")},
+    **{name: _reduction(getattr(torch, name)) for name in ("sum", "mean", "logsumexp")},
+    "max": _reduction(torch.amax),
+    "min": _reduction(torch.amin),
+    "var": _reduction(torch.var, correction=0),
+    "maximum": _extreme(torch.maximum, torch.clamp_min),
+    "minimum": _extreme(torch.minimum, torch.clamp_max),
+    "softmax": lambda x, axis=-1: torch.softmax(x, axis),
+    "log_softmax": lambda x, axis=-1: torch.log_softmax(x, axis),
+    "reshape": torch.reshape,
+    "broadcast_to": torch.broadcast_to,
+    "transpose": lambda x, axes=None: x.permute(axes or tuple(reversed(range(x.ndim)))),
+    "astype": lambda x, dtype: x.to(getattr(torch, dtype)),
 }
 # Which arguments name what is differentiated by.
 GRADIENTS = {"grad": slice(1, 2), "pow_grad": slice(0, 2)}
@@ -33,10 +55,7 @@ GRADIENTS = {"grad": slice(1, 2), "pow_grad": slice(0, 2)}
 
 def eager(program: str, inputs: Sequence[str]) -> Function:
     """Takes the inputs in that order, and gives what the program returns."""
-    tree = ast.parse(f"def program({', '.join(inputs)}): pass")
-    definition = tree.body[0]
-    assert isinstance(definition, ast.FunctionDef)
-    definition.body = ast.parse(program).body
+    tree = language.as_function(program, inputs)
     gradients = [
         call.args[GRADIENTS[call.func.id]]
         for call in ast.walk(tree)
@@ -52,19 +71,19 @@ def eager(program: str, inputs: Sequence[str]) -> Function:
         nonlocal to_come
         to_come -= 1
         seed = torch.ones_like(out) if seed is None else seed
-        found = torch.autograd.grad(out, wrt, seed, create_graph=to_come > 0)
+        found = torch.autograd.grad(
+            out, wrt, seed, create_graph=to_come > 0, materialize_grads=True
+        )
         return found if isinstance(wrt, list) else found[0]
 
-    scope = FUNCTIONS | {"grad": grad, "pow_grad": lambda x, y, dz: grad(x**y, [x, y], dz)}
-    exec(compile(tree, "<workload>", "exec"), scope)
+    defined = language.define(tree, FUNCTIONS, grad)
 
     def function(*tensors: Tensor) -> list[Tensor]:
         nonlocal to_come
         to_come = len(gradients)
         pairs = zip(inputs, tensors, strict=True)
         leaves = [x.detach().requires_grad_() if name in tracked else x for name, x in pairs]
-        results = scope["program"](*leaves)
-        return [x.detach() for x in (results if isinstance(results, tuple) else [results])]
+        return [x.detach() for x in defined(*leaves)]
 
     return function
 

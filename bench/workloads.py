@@ -1,12 +1,22 @@
-"""Reads workloads.toml, at the size that it gives or at another."""
+"""Reads files of workloads, at the size that they give or at another."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomllib
+from numpy.typing import NDArray
 
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+STANDARD = Path(__file__).with_name("workloads.toml")
 TINY_EXTENT = 12
+
+
+class WrongResultError(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -24,29 +34,42 @@ class Workload:
         scale = self.scale.get(name, 1)
         return (0.5, 2) if name in self.positive else (-scale, scale)
 
+    def arrays(self) -> Arrays:
+        """The same inputs every time."""
+        random = np.random.default_rng(0)
+        return {
+            name: np.asarray(random.uniform(*self.bounds(name), shape), self.dtype)
+            for name, shape in self.inputs.items()
+        }
+
     @property
     def tolerance(self) -> float:
         """Of the error in the 2-norm, in which a ReLU that flips on a rounding hardly counts."""
-        return 1e-11 if self.dtype == "float64" else self.rtol
+        return {"float64": 1e-11, "float16": 4e-3}.get(self.dtype, self.rtol)
+
+    def check(self, results: list[Array], reference: list[Array], leeway: float = 1) -> None:
+        """Raises WrongResultError unless the results are near the float64 reference."""
+        for index, (got, want) in enumerate(zip(results, reference, strict=True)):
+            if got.dtype != self.dtype or got.shape != want.shape:
+                raise WrongResultError(f"result {index} is {got.dtype}{got.shape}")
+            error, norm = np.linalg.norm(np.ravel(got - want)), np.linalg.norm(np.ravel(want))
+            if not error <= leeway * self.tolerance * norm:
+                raise WrongResultError(f"result {index} is off by {error:.1e} in {norm:.1e}")
 
 
-def _read(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(name).read_text())
+def read(path: Path) -> dict[str, Workload]:
+    return {name: Workload(**fields) for name, fields in tomllib.loads(path.read_text()).items()}
 
 
-def load(size: str) -> dict[str, Workload]:
-    """The size is "own", "gpu", or "tiny" for a rehearsal."""
-    on_gpu = _read("gpu_sizes.toml")
+def resized(size: str) -> dict[str, Workload]:
+    """The standard workloads. The size is "gpu", or "tiny" for a rehearsal."""
+    on_gpu = tomllib.loads(STANDARD.with_name("gpu_sizes.toml").read_text())
     result = {}
-    for name, fields in _read("workloads.toml").items():
-        workload = Workload(**fields, streams=on_gpu[name].get("streams", False))
+    for name, workload in read(STANDARD).items():
         extents = on_gpu[name]["extents"]
         inputs = {
-            key: [
-                {"own": n, "gpu": extents.get(str(n), n), "tiny": min(n, TINY_EXTENT)}[size]
-                for n in shape
-            ]
+            key: [extents.get(str(n), n) if size == "gpu" else min(n, TINY_EXTENT) for n in shape]
             for key, shape in workload.inputs.items()
         }
-        result[name] = replace(workload, inputs=inputs)
+        result[name] = replace(workload, inputs=inputs, streams=on_gpu[name].get("streams", False))
     return result

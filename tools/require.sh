@@ -18,6 +18,10 @@ print(sys.executable)' 2>/dev/null && return
     return 1
 }
 
+has_python_headers() {
+    [ -f "$("${BENCH_PYTHON:-python3}" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
+}
+
 links_sanitizer() {
     scratch=$(mktemp)
     echo 'int main(void) { return 0; }' | clang -fsanitize=address -x c - -o "$scratch" && linked=0 || linked=1
@@ -49,8 +53,12 @@ needs() {
         need libcmocka-dev pkg-config --exists cmocka
         need g++ have g++ # the CUDA emulator compiles kernels with it
         need libmpfr-dev pkg-config --exists mpfr
-        need libdnnl-dev compiles "${CC:-cc}" oneapi/dnnl/dnnl.h
         need 'python3-numpy python3-pytest' test_python
+        ;;
+    onednn) need libdnnl-dev compiles "${CC:-cc}" oneapi/dnnl/dnnl.h ;;
+    bench) # torch.compile builds extension modules
+        need g++ have g++
+        need python3-dev has_python_headers
         ;;
     venv) need python3-venv python3 -c 'import ensurepip' ;;
     format) need clang-format eval 'have clang-format-14 || have clang-format' ;;

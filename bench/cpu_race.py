@@ -1,0 +1,128 @@
+"""Times workloads on surd beside PyTorch eager, torch.compile and JAX.
+
+Each contender has all the cores, the same inputs and a process of its own. Its results must match
+float64 before its time counts. Rounds alternate between contenders, and the best round's median
+counts. The ratio is the fastest peer's time over surd's.
+"""
+
+import argparse
+import json
+import platform
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from pathlib import Path
+
+import report
+import workloads
+from contenders import EVERYONE, WITH_ONEDNN
+from results import Figures, Results, Row, Startup
+from worker import Worker, WorkerError
+
+SECONDS_PER_ROUND = 0.2
+
+
+def processor() -> str:
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    if "model name" not in facts:
+        return platform.machine()
+    # A virtual machine often hides the model's name, but not its numbers.
+    return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"
+
+
+def compiler(build: Path) -> str:
+    found = re.search(r"^CMAKE_C_COMPILER:\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.M)
+    assert found
+    return subprocess.check_output([found[1], "--version"], text=True).splitlines()[0]
+
+
+def survey(build: Path) -> tuple[Results, list[str]]:
+    """Results that have no rows yet, and the contenders that can run."""
+    info = json.loads(subprocess.check_output([build / "surd", "info", "--json"]))
+    system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    machine = f"{processor()}, {info['threads']} threads, {info['isa']}; {system}"
+    results = Results(machine, [f"surd {info['version']} built by {compiler(build)}"])
+    if "no_onednn" in info:
+        print(f"leaving out oneDNN: {info['no_onednn']}", file=sys.stderr)
+        return results, [name for name in EVERYONE if name != WITH_ONEDNN]
+    results.versions.append(info["optional_libraries"][0].partition(" (")[0])
+    return results, EVERYONE
+
+
+def measure(workload: workloads.Workload, workers: list[Worker], rounds: int, scratch: Path) -> Row:
+    fields, reference = asdict(workload), str(scratch / "reference.npz")
+    workers[0].ask("save_reference", fields, reference)
+    entered = {worker: worker.ask("enter", fields, reference) for worker in workers}
+    times: dict[Worker, list[float]] = {worker: [] for worker in workers if entered[worker]}
+    for _ in range(rounds):
+        for worker, own in times.items():
+            own.append(worker.ask("time", SECONDS_PER_ROUND))
+    return {worker.name: Figures(min(own), **entered[worker]) for worker, own in times.items()}
+
+
+def race(chosen: dict[str, workloads.Workload], build: Path, rounds: int) -> Results:
+    results, names = survey(build)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=build))).resolve()
+        workers = []
+        for name in names:
+            workers.append(stack.enter_context(closing(Worker(name, scratch))))
+            facts = workers[-1].ask("open", name, str(build / "libsurd.so"))
+            version = facts.pop("version")
+            results.versions += [version] if version and version not in results.versions else []
+            results.startups[name] = Startup(**facts)
+        print(f"{'microseconds':26}" + "".join(f"{c:>14}" for c in [*names, "ratio"]), flush=True)
+        for name, workload in chosen.items():
+            try:
+                row = results.rows[name] = measure(workload, workers, rounds, scratch)
+            except WorkerError as error:
+                results.failures[name] = str(error)
+                print(f"{name:26} FAILED: {error}", flush=True)
+                continue
+            print(f"{name:26}" + "".join(f"{c:>14}" for c in report.times(row, names)), flush=True)
+    return results
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, help="by default, bench/workloads.toml")
+    parser.add_argument("--build", type=Path, default="build", help="holds surd and libsurd.so")
+    parser.add_argument("--only", type=re.compile, default="", help="a pattern for their names")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    chosen = {
+        name: workload
+        for path in options.files or [workloads.STANDARD]
+        for name, workload in workloads.read(path).items()
+        if options.only.search(name)
+    }
+    if not chosen:
+        sys.exit("no workload has such a name")
+    folder = options.build / "bench"
+    folder.mkdir(exist_ok=True)
+    try:
+        results = race(chosen, options.build, options.rounds)
+    except WorkerError as error:
+        sys.exit(str(error))
+    results.rounds = options.rounds
+    results.save(folder / "results.json")
+    if results.rows:
+        report.write(results, folder)
+        print(f"\n{report.headline(results)}\nThe tables and the chart are in {folder}.")
+    return int(bool(results.failures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

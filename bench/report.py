@@ -1,0 +1,96 @@
+"""Puts the results of a race into the manual, as tables and a chart."""
+
+import argparse
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import chart
+import workloads
+from results import Figures, Results, Row, ratio
+
+BEGIN, END = "<!-- make bench-publish writes from here -->", "<!-- to here -->"
+CHART = "performance.svg"
+MIB = 1 << 20
+
+
+def number(value: float) -> str:
+    """Three digits, or more before the point."""
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def cells(row: Row, names: list[str], text: Callable[[Figures], str]) -> list[str]:
+    return [text(row[name]) if name in row else "-" for name in names]
+
+
+def times(row: Row, names: list[str]) -> list[str]:
+    """Each contender's microseconds, and the ratio."""
+    own = cells(row, names, lambda f: number(f.seconds * 1e6) + " (scalar)" * f.is_scalar)
+    return [*own, f"{ratio(row):.2f}"]
+
+
+def table(headings: list[str], rows: dict[str, list[str]]) -> str:
+    lines = [["Workload", *headings], ["---", *["--:"] * len(headings)]]
+    lines += [[re.sub(r"([|<*_\\\[`])", r"\\\1", name), *row] for name, row in rows.items()]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def headline(results: Results) -> str:
+    worst = min(results.rows, key=lambda name: ratio(results.rows[name]))
+    text = f"The ratio's geometric mean is {results.mean_ratio():.2f}"
+    if 0 < sum(name.startswith("core-") for name in results.rows) < len(results.rows):
+        text += f", and {results.mean_ratio('core-'):.2f} on the founding operators (`core-`)"
+    text += f". The least is {ratio(results.rows[worst]):.2f}, on `{worst}`."
+    if scalar := [n for n, row in results.rows.items() if any(f.is_scalar for f in row.values())]:
+        text += f" torch.compile chose scalar code for `{'`, `'.join(scalar)}`."
+    if results.failures:
+        text += f" These failed, and do not count: `{'`, `'.join(results.failures)}`."
+    return text
+
+
+def markdown(results: Results) -> str:
+    names, startups = list(results.startups), results.startups.values()
+
+    def each(text: Callable[[Figures], str]) -> dict[str, list[str]]:
+        return {name: cells(row, names, text) for name, row in results.rows.items()}
+
+    first = {"(starting up, once)": [number(s.start_seconds * 1e3) for s in startups]}
+    idle = {"(the idle process)": [f"{s.idle_bytes / MIB:.1f}" for s in startups]}
+    parts = [
+        headline(results),
+        f"![Each peer's time over surd's]({CHART})",
+        f"{results.machine}.\n{'; '.join(results.versions)}. The best of {results.rounds} rounds.",
+        "## Microseconds for one run",
+        table([*names, "Ratio"], {name: times(row, names) for name, row in results.rows.items()}),
+        "## Milliseconds to the first result",
+        table(names, first | each(lambda f: number(f.first_seconds * 1e3))),
+        "## Peak memory in MiB, beyond the inputs",
+        table(names, idle | each(lambda f: f"{f.peak_bytes / MIB:.1f}")),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def write(results: Results, folder: Path) -> None:
+    (folder / "performance.md").write_text(markdown(results))
+    (folder / CHART).write_text(chart.draw(results))
+
+
+def publish(results: Results, page: Path) -> None:
+    """Replaces the marked part of the page, and the chart beside it."""
+    if results.failures or list(results.rows) != list(workloads.read(workloads.STANDARD)):
+        sys.exit("only a whole run of the standard workloads, without failures, is published")
+    before, _, rest = page.read_text().partition(BEGIN)
+    _, end, after = rest.partition(END)
+    if not end:
+        sys.exit(f"{page} lacks the marks {BEGIN} and {END}")
+    page.with_name(CHART).write_text(chart.draw(results))
+    page.write_text(f"{before}{BEGIN}\n\n{markdown(results)}\n{END}{after}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="as in build/bench/results.json")
+    parser.add_argument("page", type=Path, help="as in docs/performance.md")
+    options = parser.parse_args()
+    publish(Results.load(options.results), options.page)

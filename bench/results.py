@@ -1,0 +1,54 @@
+"""What a race on a CPU measures."""
+
+import json
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from contenders import PEERS, SURD
+
+
+@dataclass
+class Figures:
+    seconds: float
+    first_seconds: float
+    peak_bytes: int
+    is_scalar: bool = False
+
+
+@dataclass
+class Startup:
+    start_seconds: float
+    idle_bytes: int
+
+
+Row = dict[str, Figures]  # by contender; one that abstains is left out
+
+
+def ratio(row: Row) -> float:
+    return min(row[peer].seconds for peer in PEERS) / row[SURD].seconds
+
+
+@dataclass
+class Results:
+    machine: str
+    versions: list[str]
+    rounds: int = 0
+    startups: dict[str, Startup] = field(default_factory=dict)
+    rows: dict[str, Row] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def mean_ratio(self, prefix: str = "") -> float:
+        rows = [row for name, row in self.rows.items() if name.startswith(prefix)]
+        return statistics.geometric_mean(map(ratio, rows))
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), indent=1) + "\n")
+
+    @staticmethod
+    def load(path: Path) -> "Results":
+        saved = json.loads(path.read_text())
+        saved["startups"] = {name: Startup(**facts) for name, facts in saved["startups"].items()}
+        for row in saved["rows"].values():
+            row.update({name: Figures(**facts) for name, facts in row.items()})
+        return Results(**saved)

@@ -1,0 +1,104 @@
+"""The parts of `make bench` that need no peer."""
+
+import os
+import re
+import shlex
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from xml.etree import ElementTree
+
+import chart
+import contenders
+import libsurd
+import numpy as np
+import pytest
+import report
+import workloads
+from results import Figures, Results, Startup
+from worker import Worker, WorkerError
+
+ROOT = Path(__file__).parents[2]
+COMMAND = os.environ.get("SURD_COMMAND", shlex.quote(str(ROOT / "build/surd")))
+LIBRARY = Path(shlex.split(COMMAND)[-1]).with_name("libsurd.so")
+ROOTS = workloads.Workload("y = sqrt(x); return y", {"x": [1 << 22]}, positive=["x"])
+
+
+def test_the_options_are_the_headers():
+    header = (ROOT / "include/surd/program.h").read_text()
+    struct = header[header.index("typedef struct surd_options") : header.index("} surd_options")]
+    declared = re.findall(r"^    \w+ \*?(\w+);", struct, re.MULTILINE)
+    fields = [name for name, _ in libsurd.Options._fields_]
+    assert fields == declared[: len(fields)]
+
+
+@pytest.mark.parametrize("path", [workloads.STANDARD, *ROOT.glob("bench/sweep_*.toml")], ids=str)
+def test_workloads_can_be_read(path):
+    assert workloads.read(path)
+
+
+def test_a_time_needs_right_results(tmp_path):
+    right, reference = np.sqrt(ROOTS.arrays()["x"].astype(np.float64)), str(tmp_path / "r.npz")
+    with closing(Worker(contenders.SURD, tmp_path)) as worker:
+        worker.ask("open", contenders.SURD, str(LIBRARY))
+        for wrong in [right * 1.0001, right[1:], np.where(right > 1.4, np.nan, right)]:
+            np.savez(reference, wrong)
+            with pytest.raises(WorkerError, match="WrongResultError"):
+                worker.ask("enter", asdict(ROOTS), reference)
+        np.savez(reference, right)
+        facts = worker.ask("enter", asdict(ROOTS), reference)
+        # The result's 16 MiB, and not the input's as well, or what the turns before used.
+        assert 14 << 20 <= facts["peak_bytes"] < 28 << 20
+        assert worker.ask("time", 0.01) > 0
+
+
+def test_onednn_abstains_where_it_runs_nothing():
+    surd = contenders.make(contenders.WITH_ONEDNN, LIBRARY)
+    assert surd.start("y = x + 1; return y", surd.copy({"x": np.ones(3)})).abstains
+
+
+def made_up(names):
+    """surd is twice as fast as the best peer in the first row, and 8 times in the others."""
+    racers = [*contenders.PEERS, contenders.SURD]
+    results = Results("a <machine>", ["a & b"], 5)
+    results.startups = {name: Startup(1, 1 << 20) for name in [*racers, contenders.WITH_ONEDNN]}
+    for index, name in enumerate(names):
+        times = zip(racers, [30e-6, 8e-6, 20e-6, 1e-6 if index else 4e-6], strict=True)
+        results.rows[name] = {racer: Figures(time, 0.25, 3 << 20) for racer, time in times}
+    return results
+
+
+def test_the_tables_give_ratios_and_admit_what_is_amiss(tmp_path):
+    results = made_up(["core-a", "b|c"])
+    results.rows["core-a"]["torch.compile"].is_scalar = True
+    results.failures["d"] = "wrong"
+    results.save(tmp_path / "results.json")
+    text = report.markdown(Results.load(tmp_path / "results.json"))
+    assert "mean is 4.00, and 2.00 on the founding" in text
+    assert "scalar code for `core-a`" in text
+    assert "do not count: `d`" in text
+    assert "| core-a | 30.0 | 8.00 (scalar) | 20.0 | 4.00 | - | 2.00 |" in text
+    assert "| b\\|c | 250 | 250 | 250 | 250 | - |" in text
+    assert "| b\\|c | 3.0 | 3.0 | 3.0 | 3.0 | - |" in text
+
+
+def test_the_chart_is_to_scale_and_its_text_stays_text():
+    name = "<script>&"
+    svg = ElementTree.fromstring(chart.draw(made_up(["a", name])))
+    assert {name, "a <machine>", "a & b", "2.00", "8.00"} <= {element.text for element in svg}
+    _, twice, eightfold = (float(e.get("width")) for e in svg if e.get("class") == "ahead")
+    assert eightfold == pytest.approx(3 * twice, rel=0.02)
+
+
+def test_publishing_replaces_only_its_part_and_only_with_a_whole_run(tmp_path):
+    page, manual = tmp_path / "performance.md", (ROOT / "docs/performance.md").read_text()
+    page.write_text(manual)
+    with pytest.raises(SystemExit, match="whole run"):
+        report.publish(made_up(["core-sqrt"]), page)
+    assert page.read_text() == manual
+    report.publish(made_up(workloads.read(workloads.STANDARD)), page)
+    text = page.read_text()
+    assert text.partition(report.BEGIN)[0] == manual.partition(report.BEGIN)[0]
+    assert text.partition(report.END)[2] == manual.partition(report.END)[2]
+    assert text.count("| step-mlp |") == 3
+    assert (tmp_path / report.CHART).is_file()
