@@ -5,7 +5,7 @@
 
 enum {
     /* What the largest step should touch in a slice. The steps around it need cache as well. */
-    SLICE_BYTES = 96 << 10,
+    SLICE_BYTES = 160 << 10,
     SMALLEST_SLICE = 24 << 10,
     CACHE_BYTES = 768 << 10,
     FEWEST_SLICES = 4,
@@ -27,7 +27,7 @@ bool sd_is_worth_cutting(const sd_plan *plan, const sd_step *step) {
     double bytes = 0;
     for (int i = 0; i < step->access_count; i++)
         bytes += (double)sd_buffer_bytes(&plan->buffers.items[step->accesses[i].buffer]);
-    return 1 && bytes >= FEWEST_SLICES * SMALLEST_SLICE;
+    return bytes >= FEWEST_SLICES * SMALLEST_SLICE;
 }
 
 static int64_t cut_extent(const sd_link *link) {

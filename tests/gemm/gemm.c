@@ -161,14 +161,16 @@ static unsigned paths_taken, path_count;
 
 static void note_paths(const sd_gemm *g) {
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
+    bool is_inner = g->method == SD_INNER_PRODUCTS;
     bool paths[] = {
+        g->method == SD_TINY_PRODUCTS && g->m > g->tile_rows,
         is_outer && !g->packs_a && !g->packs_b,
         is_outer && g->packs_a,
         is_outer && g->packs_b && g->b.column == 1,
         is_outer && g->packs_b && g->b.row == 1,
-        !is_outer && g->m * g->n == 1,
-        !is_outer && g->m * g->n > 1,
-        !is_outer && (g->packs_a || g->packs_b),
+        is_inner && g->m * g->n == 1,
+        is_inner && g->m * g->n > 1,
+        is_inner && (g->packs_a || g->packs_b),
         g->c.column != 1,
         g->stages > 2,
         g->splits.count > 2,
@@ -178,7 +180,7 @@ static void note_paths(const sd_gemm *g) {
         g->looks_ahead,
         g->spare_turns > 0,
         is_outer && g->b_is_packed && g->column_blocks.count > 1 && g->looks_ahead,
-        !is_outer && g->b_is_packed,
+        is_inner && g->b_is_packed,
         g->b_is_packed && g->swapped,
         g->b_is_packed && g->splits.count > 1,
         g->threads > 1 && g->item_runs.count > 1,
@@ -318,6 +320,18 @@ static void every_size_of_tile(void **state) {
     }
 }
 
+static void every_tiny_product(void **state) {
+    (void)state;
+    for (int size = 0; size < SD_TINY * SD_TINY; size++) {
+        for (int variant = 0; variant < 8; variant++) {
+            int64_t m = variant % 3 ? 1 + random_below(5) : 300;
+            sd_dot dot = dense_dot(dtypes[variant / 4], 3, m, 1 + size % SD_TINY,
+                                   1 + size / SD_TINY, variant % 4);
+            check(sd_cpu_kernels(), &dot, WITH_INFINITIES);
+        }
+    }
+}
+
 static void random_shapes_and_strides(void **state) {
     (void)state;
     for (int trial = 0; trial < (is_quick() ? 150 : 1500); trial++) {
@@ -449,6 +463,7 @@ int main(void) {
     if (!sd_cpu_kernels()) return TEST_SKIPPED;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_size_of_tile),
+        cmocka_unit_test(every_tiny_product),
         cmocka_unit_test(random_shapes_and_strides),
         cmocka_unit_test(shapes_in_tiny_blocks),
         cmocka_unit_test(large_and_skinny_shapes),

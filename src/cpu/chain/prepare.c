@@ -12,6 +12,8 @@ enum {
     MOST_SLICES_IN_SEQUENCE = 32,
     /* The least work in a step that repays one more thread. */
     CYCLES_PER_THREAD = 20000,
+    /* Prefetching less than this costs more than it saves, as it is likely to be in some cache. */
+    FAR_BYTES = 12 << 20,
 };
 
 typedef struct {
@@ -184,7 +186,10 @@ static bool prepare_pieces(builder *b) {
     return true;
 }
 
-static bool is_first_touch(const sd_chain_job *job, int index, const sd_place *place) {
+/* Whether the access is the first to touch a run of memory that is new with each slice. */
+static bool is_streamed(const sd_chain_job *job, int index, const sd_place *place) {
+    if (place->kind != SD_PLACE_BUFFER || place->reach.pitch > 2 * place->reach.elements)
+        return false;
     for (const sd_chain_step *s = job->steps; s <= job->steps + index; s++)
         for (const sd_place *other = s->places; other < s->places + s->place_count; other++)
             if (other->buffer == place->buffer) return other == place;
@@ -193,6 +198,16 @@ static bool is_first_touch(const sd_chain_job *job, int index, const sd_place *p
 
 static int64_t bytes_of(sd_upcoming upcoming) {
     return upcoming.place ? upcoming.place->reach.pitch * upcoming.place->size : 0;
+}
+
+static double bytes_streamed(const sd_chain_job *job) {
+    double bytes = 0;
+    for (int i = 0; i < job->chain->step_count; i++) {
+        const sd_chain_step *s = &job->steps[i];
+        for (const sd_place *place = s->places; place < s->places + s->place_count; place++)
+            if (is_streamed(job, i, place)) bytes += (double)(place->reach.pitch * place->size);
+    }
+    return bytes * (double)(job->chain->outer * job->chain->inner);
 }
 
 /* Keeps the largest few, largest first. */
@@ -213,8 +228,7 @@ static void find_upcoming(const builder *b, int product) {
         index = (index + 1) % job->chain->step_count;
         const sd_chain_step *s = &job->steps[index];
         for (const sd_place *place = s->places; place < s->places + s->place_count; place++)
-            if (place->kind == SD_PLACE_BUFFER && place->reach.pitch <= 2 * place->reach.elements &&
-                is_first_touch(job, index, place))
+            if (is_streamed(job, index, place))
                 offer(job->steps[product].upcoming, (sd_upcoming){place, index <= product});
     } while (b->steps[index].kind != SD_STEP_DOT);
 }
@@ -265,7 +279,8 @@ bool sd_prepare_chain(const sd_cpu_context *context, size_t step, sd_job *job) {
     choose_tasks(b.job);
     share_among_threads(&b);
     if (!prepare_pieces(&b)) return false;
-    for (int i = 0; i < chain->step_count; i++)
+    for (int i = 0, is_far = bytes_streamed(b.job) > FAR_BYTES; is_far && i < chain->step_count;
+         i++)
         if (b.steps[i].kind == SD_STEP_DOT) find_upcoming(&b, i);
     *job = (sd_job){sd_run_chain, b.job, lay_out_scratch(&b), (size_t)chain->step_count, "chain"};
     return true;

@@ -5,7 +5,7 @@
 #include "cpu/gemm/lookahead.h"
 #include "cpu/kernels.h"
 
-enum { SD_TILE_ROWS = 12, SD_TILE_VECTORS = 4, SD_DOT_ROWS = 4, SD_DOT_COLUMNS = 4 };
+enum { SD_TILE_ROWS = 12, SD_TILE_VECTORS = 4, SD_DOT_ROWS = 4, SD_DOT_COLUMNS = 4, SD_TINY = 4 };
 
 typedef struct {
     int64_t count, a, b, c;
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     int64_t depth;
     int64_t a_row, a_column, b_row, b_column, c_row;
-    int64_t columns;
+    int64_t rows, columns;
     bool accumulate; /* adds to c */
     sd_tile_loop outer, inner;
     sd_lookahead *lookahead; /* may be NULL */
@@ -44,6 +44,7 @@ struct sd_gemm_kernels {
     /* The most terms that a tile sums at once, and the part of the level 2 cache that b may fill.
      */
     int depth, block_bytes;
+    bool may_overfill; /* the tiles take b slowly enough for it to come from the next cache */
     /* The tallest tile that fits the registers, by its vectors - 1. */
     int tallest[SD_TILE_VECTORS];
     /* Sums of outer products, by [vectors - 1][rows - 1][whether the last vector is partial]. The
@@ -53,6 +54,9 @@ struct sd_gemm_kernels {
      * a lone one. The rows of a and the columns of b are dense. */
     int tallest_dot;
     sd_tile_fn dot[SD_DOT_ROWS], lone_dot;
+    /* Any number of rows by a whole b that fits a few registers, by [depth - 1][columns - 1]. Both
+     * operands may have any strides. They never accumulate, and may be absent. */
+    sd_tile_fn tiny[SD_TINY][SD_TINY];
     /* Moves bits, so the integers borrow it from the float of their size. */
     sd_pack_fn pack;
     void (*add)(void *to, const void *from, int64_t count);

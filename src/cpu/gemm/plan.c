@@ -18,6 +18,8 @@ enum {
     STREAMED_DEPTH = 16,
     WIDEST_BLOCK = 2048,
     STRIP_ROWS = 48,
+    TINY_ROWS = 256,
+    METHODS = SD_TINY_PRODUCTS + 1,
     PAGE = 4096,
     CACHE_WAYS = 8,
     PASSES_PER_LEAF = 32,
@@ -129,6 +131,8 @@ static double copy_cycles(const sd_gemm *g, int64_t rows, int64_t columns, sd_ma
  * next one. Loads mostly keep up. */
 static double tile_cycles(const sd_gemm *g, int64_t rows, int64_t columns, int64_t depth) {
     if (!rows || !columns) return 0;
+    if (g->method == SD_TINY_PRODUCTS)
+        return (double)(depth * columns) / 4 + (double)(rows * (2 + depth)) / 4;
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
     double height = (double)rows,
            width = is_outer ? pieces(columns, g->kernels->lanes) : SD_DOT_COLUMNS;
@@ -265,7 +269,10 @@ static void choose_passes(sd_gemm *g) {
 
 /* The largest blocks that suit the cache. */
 static void choose_blocks(sd_gemm *g) {
-    int64_t widest = g->kernels->block_bytes / g->element_size / g->pass_depth;
+    /* Each block of columns packs a again. */
+    int64_t bytes =
+        (int64_t)g->kernels->block_bytes * (g->packs_a && g->kernels->may_overfill ? 2 : 1);
+    int64_t widest = bytes / g->element_size / g->pass_depth;
     g->column_blocks = cut_to_fit(g->n, sd_min(widest, WIDEST_BLOCK), g->tile_columns);
     int64_t tallest = g->stages ? STAGE_BYTES / g->element_size / g->column_blocks.size : g->m;
     g->row_blocks = tallest < g->m ? cut_to_fit(g->m, tallest, g->tile_rows) : (sd_cut){g->m, 1};
@@ -280,13 +287,29 @@ static sd_gemm planned_as(sd_gemm g, sd_gemm_method method) {
     return g;
 }
 
+static bool is_tiny(const sd_gemm *g) {
+    return g->n <= SD_TINY && g->k <= SD_TINY && g->c.column == 1 && g->kernels->tiny[0][0];
+}
+
+static sd_gemm planned_as_tiny(sd_gemm g) {
+    g.method = SD_TINY_PRODUCTS;
+    g.pass_depth = g.leaf_depth = g.k;
+    g.tile_rows = sd_min(g.m, TINY_ROWS);
+    g.tile_columns = g.n;
+    choose_blocks(&g);
+    return g;
+}
+
 static sd_gemm cheapest_plan(sd_gemm problem) {
     choose_splits(&problem);
     sd_gemm best = planned_as(problem, SD_OUTER_PRODUCTS);
     double least = serial_cycles(&best);
-    for (int trial = 1; trial < 4; trial++) {
-        if (trial == 2) swap_operands(&problem);
-        sd_gemm g = planned_as(problem, trial % 2 ? SD_INNER_PRODUCTS : SD_OUTER_PRODUCTS);
+    for (int trial = 1; trial < 2 * METHODS; trial++) {
+        if (trial == METHODS) swap_operands(&problem);
+        sd_gemm_method method = (sd_gemm_method)(trial % METHODS);
+        if (method == SD_TINY_PRODUCTS && !is_tiny(&problem)) continue;
+        sd_gemm g =
+            method == SD_TINY_PRODUCTS ? planned_as_tiny(problem) : planned_as(problem, method);
         /* The model is rough, and the plain form is the one that it knows best. */
         double cycles = 1.05 * serial_cycles(&g);
         if (cycles < least) best = g, least = cycles;
@@ -339,7 +362,8 @@ static void lay_out_scratch(sd_gemm *g) {
                        ? round_up(columns, g->tile_columns) * g->pass_depth
                        : columns * g->packed_row;
     int64_t touched = (g->strip_rows + columns) * g->pass_depth + g->strip_rows * columns;
-    g->group = sd_max(1, sd_min(GROUP_BYTES / size / (touched + packed_a + packed_b), g->items));
+    int64_t group_bytes = g->packs_a || g->packs_b || g->stages ? GROUP_BYTES : 4 * GROUP_BYTES;
+    g->group = sd_max(1, sd_min(group_bytes / size / (touched + packed_a + packed_b), g->items));
     if (g->strip_rows < rows || g->pass_depth < g->splits.size) g->group = 1;
     g->packed_a_bytes = sd_align((size_t)(g->group * packed_a * size));
     g->packed_b_bytes = sd_align((size_t)(g->group * packed_b * size));
@@ -367,6 +391,7 @@ static bool is_busy(const sd_gemm *g) {
  * operands that outgrow the last cache, and not at all for a few long streams, which the processor
  * spots. */
 static bool should_look_ahead(const sd_gemm *g) {
+    if (g->method == SD_TINY_PRODUCTS) return false;
     bool is_outer = g->method == SD_OUTER_PRODUCTS;
     if (is_outer ? g->m <= 8 && g->pass_depth < g->splits.size
                  : g->pass_depth > SHORT_DOT_VECTORS * g->kernels->lanes)
@@ -383,7 +408,7 @@ const sd_gemm *sd_gemm_prepare_lasting(sd_arena *arena, const sd_kernels *kernel
     lay_out_scratch(&g);
     if (g.b_is_packed) lay_out_packed_b(&g);
     g.looks_ahead = should_look_ahead(&g);
-    if (1 && threads == 1 && !g.looks_ahead && is_busy(&g))
+    if (threads == 1 && !g.looks_ahead && is_busy(&g))
         g.spare_turns = sd_turns_in(&g, &(sd_extents){g.items, g.m, g.n, g.k});
     return sd_arena_copy(arena, &g, 1, sizeof g);
 }

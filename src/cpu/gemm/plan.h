@@ -23,7 +23,7 @@ typedef struct {
     int64_t size, count;
 } sd_cut;
 
-typedef enum { SD_OUTER_PRODUCTS, SD_INNER_PRODUCTS } sd_gemm_method;
+typedef enum { SD_OUTER_PRODUCTS, SD_INNER_PRODUCTS, SD_TINY_PRODUCTS } sd_gemm_method;
 
 struct sd_gemm {
     const sd_gemm_kernels *kernels;

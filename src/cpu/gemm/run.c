@@ -16,6 +16,7 @@ typedef struct {
 
 static sd_tile_fn kernel_for(const sd_gemm *g, int64_t rows, int64_t columns) {
     const sd_gemm_kernels *kernels = g->kernels;
+    if (g->method == SD_TINY_PRODUCTS) return kernels->tiny[g->k - 1][g->n - 1];
     if (g->method == SD_INNER_PRODUCTS)
         return g->m == 1 && g->n == 1 ? kernels->lone_dot : kernels->dot[rows - 1];
     bool ragged = columns & (kernels->lanes - 1);
@@ -37,6 +38,18 @@ static void run_tiles(const sd_gemm *g, sd_tile_fn kernel, sd_tiles *tiles, sd_t
         kernel(tiles, a + i * items.a * size, b + i * items.b * size, c + i * items.c * size);
 }
 
+/* The height of the next tiles, and how many there are. A very short tile cannot keep the
+ * multipliers busy, so it takes some rows from the one before. */
+static int64_t next_tiles_down(const sd_gemm *g, int64_t rows, int64_t *count) {
+    int64_t height = sd_min(g->tile_rows, rows);
+    *count = sd_quotient(rows, height);
+    int64_t rest = rows - *count * height;
+    if (rest == 0 || 3 * rest >= 2 * height || g->method != SD_OUTER_PRODUCTS) return height;
+    if (--*count > 0) return height;
+    *count = 2 - rows % 2;
+    return (rows + 1) / 2;
+}
+
 /* Covers the strip with whole tiles, and then its right and bottom edges with smaller ones. */
 static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool accumulate,
                            sd_lookahead *lookahead) {
@@ -52,8 +65,7 @@ static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool ac
                       .lookahead = lookahead};
     sd_tile_loop items = {size->count, a->item, b->item, c->item};
     for (int64_t i = 0; i < size->rows;) {
-        int64_t rows = sd_min(g->tile_rows, size->rows - i),
-                down = sd_quotient(size->rows - i, rows);
+        int64_t down, rows = tiles.rows = next_tiles_down(g, size->rows - i, &down);
         for (int64_t j = 0, panel = 0; j < size->columns;) {
             tiles.columns = sd_min(g->tile_columns, size->columns - j);
             int64_t across = sd_quotient(size->columns - j, tiles.columns);

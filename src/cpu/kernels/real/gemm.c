@@ -49,6 +49,7 @@ SD_INLINE void store_some(real *to, vr v, int64_t count, bool partial) {
 typedef struct {
     int rows, vectors;
     bool ragged;
+    int depth, columns; /* instead, for a tiny one */
 } tile_shape;
 
 typedef vr tile_sums[SD_TILE_ROWS][SD_TILE_VECTORS];
@@ -221,7 +222,27 @@ SD_INLINE void lone_dot_tile(const sd_tiles *t, const real *a, const real *b, re
     *c = t->accumulate ? *c + vr_sum(total) : vr_sum(total);
 }
 
-typedef enum { OUTER, DOT, LONE_DOT } tile_kind;
+typedef real tiny_row __attribute__((vector_size(SD_TINY * sizeof(real))));
+
+SD_INLINE void tiny_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s) {
+    tiny_row right[SD_TINY];
+    UNROLLED for (int p = 0; p < s.depth; p++) {
+        const real *row = b + p * t->b_row;
+        right[p] = (tiny_row){row[0], s.columns > 1 ? row[t->b_column] : 0,
+                              s.columns > 2 ? row[2 * t->b_column] : 0,
+                              s.columns > 3 ? row[3 * t->b_column] : 0};
+    }
+    int64_t left = t->rows, a_row = t->a_row, a_column = t->a_column;
+    do {
+        tiny_row sum = {0};
+        UNROLLED for (int p = 0; p < s.depth; p++) sum += a[p * a_column] * right[p];
+        memcpy(c, &sum, (size_t)(s.columns & ~1) * sizeof(real));
+        if (s.columns % 2) c[s.columns - 1] = sum[s.columns - 1];
+        a += a_row, c += s.columns;
+    } while (--left);
+}
+
+typedef enum { OUTER, DOT, LONE_DOT, TINY } tile_kind;
 
 SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *b, real *c,
                          tile_kind kind, tile_shape shape) {
@@ -232,6 +253,7 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
             if (kind == OUTER) outer_tile(t, tile_a, tile_b, tile_c, shape);
             if (kind == DOT) dot_tile(t, tile_a, tile_b, tile_c, shape);
             if (kind == LONE_DOT) lone_dot_tile(t, tile_a, tile_b, tile_c, shape);
+            if (kind == TINY) tiny_tile(t, tile_a, tile_b, tile_c, shape);
             tile_a += t->inner.a, tile_b += t->inner.b, tile_c += t->inner.c;
         }
         a += t->outer.a, b += t->outer.b, c += t->outer.c;
@@ -269,18 +291,23 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
 #ifdef SD_ISA_AVX512
 #define BLOCKS .depth = 384, .block_bytes = 512 << 10
 #else
-#define BLOCKS .depth = 256, .block_bytes = 256 << 10
+#define BLOCKS .depth = 256, .block_bytes = 256 << 10, .may_overfill = true
 #endif
 
 #define OUTER_KERNELS(rows, vectors)                                                               \
-    KERNEL(outer_##rows##x##vectors, OUTER, rows, vectors, false)                                  \
-    KERNEL(ragged_##rows##x##vectors, OUTER, rows, vectors, true)
+    KERNEL(outer_##rows##x##vectors, OUTER, rows, vectors, .ragged = false)                        \
+    KERNEL(ragged_##rows##x##vectors, OUTER, rows, vectors, .ragged = true)
 #define OUTER_ENTRY(rows, vectors)                                                                 \
     [(vectors)-1][(rows)-1] = {outer_##rows##x##vectors,                                           \
                                VR_LANES > 1 ? ragged_##rows##x##vectors : NULL},
 
+#define TINY_SIZES(X) UP_TO_4(X, 1) UP_TO_4(X, 2) UP_TO_4(X, 3) UP_TO_4(X, 4)
+#define TINY_KERNEL(k, n) KERNEL(tiny_##k##x##n, TINY, .depth = (k), .columns = (n))
+#define TINY_ENTRY(k, n) [(k)-1][(n)-1] = tiny_##k##x##n,
+
 /* clang-format off */
 TILE_SIZES(OUTER_KERNELS)
+TINY_SIZES(TINY_KERNEL)
 KERNEL(dot_1, DOT, .rows = 1)
 KERNEL(dot_2, DOT, .rows = 2)
 KERNEL(dot_3, DOT, .rows = 3)
@@ -312,29 +339,41 @@ static inline void copy_elements(const sd_packing *restrict p, real *to, const r
 SD_INLINE void transpose_square(const sd_packing *restrict p, real *to, const real *from,
                                 int64_t rows, int64_t columns, bool partial) {
     vr square[VR_LANES];
+    int64_t from_column = p->from_column, to_row = p->to_row;
     UNROLLED for (int j = 0; j < VR_LANES; j++) {
         square[j] = j < columns ? load_some(from, rows, partial) : vr_zero();
-        from += p->from_column;
+        from += from_column;
     }
     transpose(square);
     UNROLLED for (int i = 0; i < VR_LANES; i++) {
         if (i < rows) store_some(to, square[i], columns, partial);
-        to += p->to_row;
+        to += to_row;
+    }
+}
+
+/* The squares at the edges overlap their neighbours, and so are whole as well. */
+static inline void transpose_whole_squares(const sd_packing *restrict p, real *to,
+                                           const real *from) {
+    for (int64_t column = 0; column < p->columns; column += VR_LANES) {
+        for (int64_t row = 0; row < p->rows; row += VR_LANES) {
+            int64_t i = sd_min(row, p->rows - VR_LANES), j = sd_min(column, p->columns - VR_LANES);
+            transpose_square(p, to + i * p->to_row + j, from + i + j * p->from_column, VR_LANES,
+                             VR_LANES, false);
+        }
     }
 }
 
 static inline void copy_transposed(const sd_packing *restrict p, real *to, const real *from) {
+    if (p->rows >= VR_LANES && p->columns >= VR_LANES) {
+        transpose_whole_squares(p, to, from);
+        return;
+    }
     for (int64_t j = 0; j < p->columns; j += VR_LANES) {
         for (int64_t i = 0; i < p->rows; i += VR_LANES) {
             int64_t rows = sd_min(p->rows - i, VR_LANES),
                     columns = sd_min(p->columns - j, VR_LANES);
-            real *square = to + i * p->to_row + j;
-            const real *source = from + i + j * p->from_column;
-            if (rows == VR_LANES && columns == VR_LANES) {
-                transpose_square(p, square, source, VR_LANES, VR_LANES, false);
-            } else {
-                transpose_square(p, square, source, rows, columns, true);
-            }
+            transpose_square(p, to + i * p->to_row + j, from + i + j * p->from_column, rows,
+                             columns, true);
         }
     }
 }
@@ -373,6 +412,7 @@ void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) {
         .outer = {TILE_SIZES(OUTER_ENTRY)},
         .dot = {dot_1, dot_2, dot_3, dot_4},
         .lone_dot = lone_dot,
+        .tiny = {TINY_SIZES(TINY_ENTRY)},
         .pack = pack,
         .add = add,
     };
