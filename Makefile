@@ -8,6 +8,7 @@
 #                        that has the peers; without it they are installed under build/
 #   make bench-publish   the same, and then puts the tables and the chart in the manual
 #   make ulp-exhaustive  measures the unary float32 functions on every input
+#   make jit-encodings   the JIT's AVX2 and AVX-512 code, read back by Capstone 5 from PyPI
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
 #   make onednn3-check   the tests of oneDNN, with version 3 from PyPI in place of the system's
 #   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
@@ -24,6 +25,7 @@ REQUIRE := tools/require.sh
 LINT := build/lint-venv
 ONEDNN := build/onednn3
 PEERS := build/bench-venv
+CAPSTONE := build/capstone/packages/capstone/lib/libcapstone.so
 MAKEFLAGS += --no-print-directory
 
 # Expanded by the shell, after any installation.
@@ -33,7 +35,7 @@ bench_python = $(or $(BENCH_PYTHON),$(PEERS)/bin/python) -B
 sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
-.PHONY: bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
+.PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .NOTPARALLEL:
 
 all:
@@ -65,12 +67,25 @@ test: configure-tests
 ulp-exhaustive: configure-tests
 	cmake --build build -j $(JOBS) --target ulp-exhaustive
 
+$(CAPSTONE).5: tests/jit/requirements.txt
+	@$(REQUIRE) venv
+	python3 -m venv --clear build/capstone
+	build/capstone/bin/pip install --quiet --disable-pip-version-check --no-deps \
+	    --target build/capstone/packages -r $<
+	cp $(CAPSTONE) $@
+
+jit-encodings: $(CAPSTONE).5
+	$(MAKE) configure-tests
+	cmake --build build -j $(JOBS) --target test_jit_encoding
+	build/tests/jit/test_jit_encoding --all
+
 # The emulator runs some 30 million instructions a second, so it gets few and small cases.
 avx512-check: export SURD_ISA = avx512
 avx512-check: export SURD_TEST_QUICK = 1
 avx512-check: configure-tests
-	cmake --build build -j $(JOBS) --target test_vector.avx512 test_property_values
+	cmake --build build -j $(JOBS) --target test_vector.avx512 test_property_values test_jit_agreement
 	tools/with_avx512.sh build/tests/accuracy/test_vector.avx512
+	tools/with_avx512.sh build/tests/jit/test_jit_agreement
 	SURD_TEST_FILTER=small_programs tools/with_avx512.sh build/tests/property/test_property_values
 
 onednn3-check: $(ONEDNN)/installed

@@ -52,6 +52,7 @@ needs() {
     test)
         need libcmocka-dev pkg-config --exists cmocka
         need g++ have g++ # the CUDA emulator compiles kernels with it
+        need libcapstone-dev pkg-config --exists capstone
         need libmpfr-dev pkg-config --exists mpfr
         need 'python3-numpy python3-pytest' test_python
         ;;
