@@ -175,7 +175,7 @@ static bool add_computation(emitter *e, sd_use use, const int *operands) {
         instr.operands[i] = operands[i];
         instr.axes |= e->instrs.items[operands[i]].axes;
     }
-    if (instr.primitive == SD_POW_SCALED) instr.immediate = node->attrs.param[0];
+    if (sd_primitives[instr.primitive].has_immediate) instr.immediate = node->attrs.param[0];
     if (node->op->kind == SD_OP_REDUCE) {
         instr.kind = SD_INSTR_REDUCE;
         instr.axes = use.axes;

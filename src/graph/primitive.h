@@ -5,7 +5,12 @@
 #ifndef SD_GRAPH_PRIMITIVE_H
 #define SD_GRAPH_PRIMITIVE_H
 
+#include <stdbool.h>
+
 enum { SD_MAX_OPERANDS = 4, SD_MAX_RESULTS = 2 };
+
+/* An exponent is simple if it is whole and no larger than this, or is a half, of either sign. */
+enum { SD_LARGEST_SIMPLE_POWER = 15 };
 
 typedef enum {
     /* Every dtype. */
@@ -52,7 +57,8 @@ typedef enum {
     /* pow in stages, so that its value and gradients share one logarithm, taken at the shape of
      * the base. */
     SD_LOG_PARTS,  /* (x) gives (hi, lo): hi is log|x| as a float, and lo what it leaves over */
-    SD_POW_PARTS,  /* (x, y, hi, lo) gives z = pow(x, y) */
+    SD_POW_PARTS,  /* (x, y, hi, lo) gives z = pow(x, y); an immediate of 1 says y is not simple */
+    SD_POW_SIMPLE, /* (x) gives the same z for a simple y, which is half the immediate */
     SD_POW_SCALED, /* (x, y, z, c) gives c * x^(y - m), m >= 1 the immediate; a zero factor wins */
     SD_POW_SLOPE,  /* (x, y, z, w) gives w times the derivative of z by x */
     SD_POW_LOG,    /* (x, w, z, hi) gives w times the derivative of z by y */
@@ -64,6 +70,7 @@ typedef struct {
     const char *name;
     int operands, results;
     int cost; /* roughly, in additions */
+    bool has_immediate;
 } sd_primitive_info;
 
 extern const sd_primitive_info sd_primitives[SD_PRIMITIVE_COUNT];

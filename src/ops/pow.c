@@ -15,6 +15,8 @@ static const sd_op log_parts = {.info = {.name = "log_parts"},
                                 SD_PRIMITIVE(SD_LOG_PARTS, SD_TYPES_FLOAT)};
 static const sd_op pow_parts = {.info = {.name = "pow_parts"},
                                 SD_PRIMITIVE(SD_POW_PARTS, SD_TYPES_FLOAT)};
+static const sd_op pow_simple = {.info = {.name = "pow_simple"},
+                                 SD_PRIMITIVE(SD_POW_SIMPLE, SD_TYPES_FLOAT)};
 static const sd_op pow_log = {.info = {.name = "pow_log"},
                               SD_PRIMITIVE(SD_POW_LOG, SD_TYPES_FLOAT)};
 static const sd_op pow_slope = {.info = {.name = "pow_slope"},
@@ -69,8 +71,12 @@ static surd_value *power(surd_value *x, surd_value *y) {
     int degree = literal_degree(y, 2);
     if (degree >= 0) return degree == 2 ? surd_mul(x, x) : degree == 1 ? x : sd_like(x, 1);
     if (!sd_is_float(x->dtype)) return sd_binary(&int_pow, x, y);
-    surd_value *hi = log_of_magnitude(x, 0), *lo = log_of_magnitude(x, 1);
-    return sd_emit_on(&pow_parts, 4, (surd_value *[]){x, y, hi, lo}, NULL);
+    const void *literal = sd_uniform_element(y);
+    double exponent = literal ? sd_to_double(y->dtype, literal) : NAN, size = fabs(exponent);
+    if (size == 0.5 || (size == floor(size) && size <= SD_LARGEST_SIMPLE_POWER))
+        return sd_emit_on(&pow_simple, 1, &x, &(sd_attrs){.param = {(int)(2 * exponent)}});
+    surd_value *in[] = {x, y, log_of_magnitude(x, 0), log_of_magnitude(x, 1)};
+    return sd_emit_on(&pow_parts, 4, in, &(sd_attrs){.param = {literal != NULL}});
 }
 
 static surd_value *lower_pow(const sd_node *node) { return power(node->in[0], node->in[1]); }

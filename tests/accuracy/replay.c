@@ -106,6 +106,13 @@ static void sample_operands(sd_primitive primitive, bool tame, batch *in) {
     if (is_pow_stage) prepare_pow_stage(primitive, dtype, in);
 }
 
+static int immediate_for(sd_primitive primitive, int turn) {
+    if (primitive == SD_POW_PARTS) return turn % 3 == 2;
+    if (primitive != SD_POW_SIMPLE) return 1 + turn % 3;
+    int whole = turn % (2 * SD_LARGEST_SIMPLE_POWER + 1) - SD_LARGEST_SIMPLE_POWER;
+    return whole ? 2 * whole : 1;
+}
+
 static void compare_batch(sd_primitive primitive, int immediate, const vs *out, const batch *in) {
     batch got[SD_MAX_RESULTS];
     word values[MAX_STEPS];
@@ -131,13 +138,13 @@ static void recorded_steps_give_the_kernels_bits(void **state) {
         defined++;
         for (int b = batch_count(96); b > 0; b--) {
             batch in[SD_MAX_OPERANDS] = {0};
-            int immediate = 1 + b % 3;
+            int immediate = immediate_for(primitive, b);
             record_primitive(primitive, immediate, out);
             sample_operands(primitive, b % 4 == 0, in);
             compare_batch(primitive, immediate, out, in);
         }
     }
-    assert_int_equal(defined, 18);
+    assert_int_equal(defined, 19);
 }
 
 /* In place. The `slack` elements that follow must stay as they are; with none, the address

@@ -91,6 +91,52 @@ static void pow_is_within_its_bound(void **state) {
     check_pow_stage(SD_POW_PARTS, 0, 1.5);
 }
 
+/* Bases whose powers cover the whole range of results, and crowd at its ends. */
+static void sample_bases(surd_dtype dtype, double exponent, batch *x) {
+    double ends[] = {dtype == SURD_F32 ? FLT_MAX : DBL_MAX, dtype == SURD_F32 ? FLT_MIN : DBL_MIN};
+    double epsilon = dtype == SURD_F32 ? FLT_EPSILON : DBL_EPSILON;
+    sample_arguments(dtype, x);
+    for (int i = 0; exponent != 0 && i < BATCH; i += 2) {
+        double edge = pow(ends[i / 2 % 2], 1 / exponent);
+        double base =
+            i < 64 ? edge * (1 + (i - 32) * epsilon / 8) : pow(fabs(x->at[i]), 1 / exponent);
+        x->at[i] = round_to(dtype, copysign(base, x->at[i]));
+    }
+    for (int i = 0; i < special_count() && 2 * i + 1 < BATCH; i++)
+        x->at[2 * i + 1] = special_value(dtype, i);
+}
+
+static void check_simple_power(surd_dtype dtype, int halves, worst_case *worst) {
+    MPFR_DECL_INIT(exact, EXACT_BITS);
+    batch in[SD_MAX_OPERANDS], general, literal;
+    sample_bases(dtype, halves / 2.0, &in[0]);
+    for (int i = 0; i < BATCH; i++) in[1].at[i] = halves / 2.0;
+    prepare_pow_stage(SD_POW_PARTS, dtype, in);
+    run_kernel(SD_POW_PARTS, dtype, 0, in, &general);
+    run_kernel(SD_POW_SIMPLE, dtype, halves, in, &literal);
+    for (int i = 0; i < BATCH; i++) {
+        double lane[SD_MAX_OPERANDS] = {in[0].at[i], in[1].at[i]};
+        if (!identical(general.at[i], literal.at[i]))
+            fail_msg("%a ** %g is %a, but %a with a literal", lane[0], lane[1], general.at[i],
+                     literal.at[i]);
+        if (halves == 4) assert_true(identical(general.at[i], round_to(dtype, lane[0] * lane[0])));
+        exact_pow_stage(SD_POW_PARTS, 0, lane, 0, exact);
+        note(worst, ulp_error(dtype, literal.at[i], exact), lane[0], lane[1]);
+    }
+}
+
+static void a_simple_exponent_gives_the_same_bits_when_it_is_literal(void **state) {
+    (void)state;
+    for (surd_dtype dtype = SURD_F32; dtype <= SURD_F64; dtype++) {
+        worst_case worst = {0};
+        for (int halves = -2 * SD_LARGEST_SIMPLE_POWER; halves <= 2 * SD_LARGEST_SIMPLE_POWER;
+             halves++)
+            for (int b = batch_count(32); b > 0 && (halves % 2 == 0 || halves * halves == 1); b--)
+                check_simple_power(dtype, halves, &worst);
+        expect_within(SD_POW_SIMPLE, dtype, worst, 1.5);
+    }
+}
+
 /* Each further division by x may add one ULP. */
 static void derivatives_by_the_base_are_within_their_bounds(void **state) {
     (void)state;
@@ -123,6 +169,7 @@ int main(void) {
         cmocka_unit_test(the_measure_sees_errors),
         cmocka_unit_test(unary_functions_are_within_their_bounds),
         cmocka_unit_test(pow_is_within_its_bound),
+        cmocka_unit_test(a_simple_exponent_gives_the_same_bits_when_it_is_literal),
         cmocka_unit_test(derivatives_by_the_base_are_within_their_bounds),
         cmocka_unit_test(derivative_by_the_exponent_is_within_its_bound),
     };

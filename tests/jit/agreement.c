@@ -34,6 +34,7 @@ static void every_primitive_on_usual_and_rare_values(void **state) {
         "return tanh(a), erf(a), sigmoid(a), gelu(a)",
         "z = a ** b; da, db = grad(z, [a, b], c); return z, da, db",
         "return grad(grad(a ** b, a, c), a, d), a ** 3.5, 2.0 ** a",
+        "return a ** 3, a ** -1, a ** -6, a ** 13, a ** 0.5, a ** -0.5",
         "da, db = grad(sqrt(a) / b * c, [a, b], d); return da, db",
     };
     static const int rarities[] = {0, 20, 1000};

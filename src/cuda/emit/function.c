@@ -165,7 +165,7 @@ static bool is_new(sd_generator *g, const char *name, surd_dtype dtype) {
 
 sd_phrase sd_gen_function(sd_generator *g, const sd_instr *map, bool by_call) {
     sd_phrase name = sd_phrase_of("op_%s", sd_primitives[map->primitive].name);
-    if (map->primitive == SD_POW_SCALED) name = sd_phrase_of("%s_%d", name.s, map->immediate);
+    if (map->immediate) name = sd_phrase_of("%s_%u", name.s, (unsigned)map->immediate);
     bool is_real = map->dtype == SURD_F32 || map->dtype == SURD_F64;
     if (is_real && is_new(g, name.s, map->dtype)) define(g, map, name.s, false);
     if (!by_call || sd_primitives[map->primitive].cost == 1) return name;

@@ -33,8 +33,9 @@ SD_INLINE bool sd_math_apply(sd_primitive primitive, int immediate, const vs *in
         return true;
     }
     case SD_POW_PARTS:
-        out[0] = sd_math_pow_parts(in[0], in[1], (vs_pair){in[2], in[3]});
+        out[0] = sd_math_pow_parts(in[0], in[1], (vs_pair){in[2], in[3]}, !immediate);
         return true;
+    case SD_POW_SIMPLE: out[0] = sd_math_simple_power(in[0], immediate); return true;
     case SD_POW_SCALED:
         out[0] = sd_math_pow_scaled(in[0], in[1], in[2], in[3], immediate);
         return true;

@@ -4,6 +4,7 @@
 
 #include "plan/math/exp.h"
 #include "plan/math/log.h"
+#include "plan/math/simple_power.h"
 
 /* Gives |x|^(y - m) the sign of x^(y - m), or makes it NaN. y - m is never formed: it may round. */
 SD_INLINE vs sd_pow_signed(vs size, vs x, vs y, int m) {
@@ -22,12 +23,13 @@ SD_INLINE vs sd_pow_signed(vs size, vs x, vs y, int m) {
 }
 
 /* x^y, given log|x|. */
-SD_INLINE vs sd_math_pow_parts(vs x, vs y, vs_pair log_x) {
+SD_INLINE vs sd_math_pow_parts(vs x, vs y, vs_pair log_x, bool may_be_simple) {
     vs product = vs_mul(y, log_x.hi);
     sd_exp_parts e = sd_exp_split_product(product, y, log_x);
     vs z = sd_exp_join(e);
     vs_mask far = vs_not_le(vs_abs(product), vs_const(sd_exp_normal_limit));
     vs_mask rare = vs_either(far, vs_is_negative(x));
+    if (may_be_simple) rare = vs_either(rare, sd_may_be_simple(y));
     SD_WHEN_ANY(rare) {
         vs size = z;
         SD_WHEN_ANY(far) {
@@ -35,7 +37,8 @@ SD_INLINE vs sd_math_pow_parts(vs x, vs y, vs_pair log_x) {
             vs_mask unit = vs_either(vs_is_zero(y), vs_eq(vs_abs(x), one));
             size = vs_patch(size, far, vs_select(unit, one, sd_exp_join_anywhere(e, product)));
         }
-        z = vs_patch(z, rare, sd_pow_signed(size, x, y, 0));
+        vs general = sd_pow_signed(size, x, y, 0);
+        z = vs_patch(z, rare, may_be_simple ? sd_prefer_simple_power(x, y, general) : general);
     }
     return z;
 }
@@ -104,8 +107,9 @@ SD_INLINE vs sd_math_pow_slope(vs x, vs y, vs z, vs w) {
     vs power = vs_div(z, x);
     vs slope = vs_mul(y, power);
     vs result = vs_mul(w, slope);
-    vs_mask rare =
-        vs_either(vs_either(vs_not_normal(z), vs_not_normal(power)), vs_not_normal(slope));
+    /* An infinity or NaN passes on to the slope, so the other two can only be too small. */
+    vs least = vs_at_most(vs_abs(z), vs_abs(power));
+    vs_mask rare = vs_either(vs_lt(least, vs_smallest_normal()), vs_not_normal(slope));
     SD_WHEN_ANY(rare) {
         vs careful = vs_xor(sd_pow_scaled_carefully(x, y, w, 1, true, rare), vs_sign_bit(y));
         /* An infinite y on a base of magnitude 1 needs no care, and has no limit to take. */
@@ -122,8 +126,7 @@ SD_INLINE vs sd_math_pow_log(vs x, vs w, vs z, vs log_x) {
     vs weighted = vs_mul(w, vs_abs(z));
     vs result = vs_mul(weighted, log_x);
     vs zero = vs_const(0);
-    vs smallest_normal = vs_const_bits((real_bits)1 << SD_FRACTION_BITS);
-    vs_mask rare = vs_either(vs_not_le(smallest_normal, x), vs_is_nan(result));
+    vs_mask rare = vs_either(vs_not_le(vs_smallest_normal(), x), vs_is_nan(result));
     SD_WHEN_ANY(rare) {
         vs_mask has_zero = vs_either(vs_either(vs_is_zero(w), vs_is_zero(z)),
                                      vs_either(vs_is_zero(weighted), vs_is_zero(log_x)));

@@ -66,6 +66,7 @@ typedef struct {
     vs hi, lo;
 } vs_pair;
 
+SD_INLINE vs vs_smallest_normal(void) { return vs_const_bits((real_bits)1 << SD_FRACTION_BITS); }
 SD_INLINE vs vs_sign_bit(vs a) { return vs_and(a, vs_const(-0.0F)); }
 SD_INLINE vs vs_abs(vs a) { return vs_and(a, vs_const_bits((real_bits)-1 >> 1)); }
 SD_INLINE vs_mask vs_is_nan(vs a) { return vs_ne(a, a); }

@@ -110,8 +110,7 @@ static void map_log_parts(const sd_map_args *args) {
 }
 
 SD_INLINE vs pow_parts(vs x, vs y, vs hi, vs lo, int immediate) {
-    (void)immediate;
-    return sd_math_pow_parts(x, y, (vs_pair){hi, lo});
+    return sd_math_pow_parts(x, y, (vs_pair){hi, lo}, !immediate);
 }
 
 SD_INLINE vs pow_slope(vs x, vs y, vs z, vs w, int immediate) {
@@ -126,6 +125,15 @@ SD_INLINE vs pow_log(vs x, vs w, vs z, vs hi, int immediate) {
 
 static void map_pow_parts(const sd_map_args *args) {
     map_pow_stage(args, pow_parts, map_pow_parts);
+}
+static void map_pow_simple(const sd_map_args *args) {
+    real *out = args->out[0];
+    const real *x = args->in[0];
+    int64_t count = args->count;
+    int halves = args->immediate;
+    for (int64_t i = 0; i + VS_LANES <= count; i += VS_LANES)
+        vs_store(out + i, sd_math_simple_power(vs_load(x + i), halves));
+    if (count % VS_LANES) map_tail(args, 1, 1, map_pow_simple);
 }
 static void map_pow_scaled(const sd_map_args *args) {
     map_pow_stage(args, sd_math_pow_scaled, map_pow_scaled);
@@ -152,6 +160,7 @@ void SD_FOR_TYPE(sd_enter_elementary)(sd_kernels *table) {
     table->map[SD_NORMAL_CDF][SD_REAL_DTYPE] = map_normal_cdf;
     table->map[SD_LOG_PARTS][SD_REAL_DTYPE] = map_log_parts;
     table->map[SD_POW_PARTS][SD_REAL_DTYPE] = map_pow_parts;
+    table->map[SD_POW_SIMPLE][SD_REAL_DTYPE] = map_pow_simple;
     table->map[SD_POW_SCALED][SD_REAL_DTYPE] = map_pow_scaled;
     table->map[SD_POW_SLOPE][SD_REAL_DTYPE] = map_pow_slope;
     table->map[SD_POW_LOG][SD_REAL_DTYPE] = map_pow_log;
