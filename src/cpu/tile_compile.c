@@ -1,4 +1,5 @@
 /* From the loop IR to a tile program: chooses the ops. */
+#include "cpu/axis_order.h"
 #include "cpu/cache.h"
 #include "cpu/tile_compiler.h"
 
@@ -315,6 +316,8 @@ static sd_tile_program *finish(sd_tile_compiler *c, sd_arena *arena, int threads
 const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_step *step,
                                        int threads) {
     sd_arena *arena = context->arena;
+    step = sd_order_axes(arena, step);
+    if (!step) return NULL;
     const sd_loop *loop = &step->loop;
     size_t sinks = 0;
     for (int i = 0; i < loop->count; i++) sinks += loop->instrs[i].kind == SD_INSTR_SINK;
@@ -328,7 +331,7 @@ const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_s
                !SD_PUSH(&c.regs, (sd_reg){.is_placed = true, .expansion = SD_NONE});
     if (!c.failed) {
         find_updates(step, c.is_updated);
-        sd_choose_tiling(step, c.values, &c.tiling);
+        sd_choose_tiling(step, sd_jit_suits(context->kernels, loop), c.values, &c.tiling);
         memset(c.values, 0, (size_t)loop->count * sizeof *c.values);
         c.fastest = fastest_axis(&c.tiling);
     }

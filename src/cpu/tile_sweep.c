@@ -93,10 +93,9 @@ static share share_of(const sweeper *s, const sd_instr *instr) {
     if (run || instr->kind == SD_INSTR_REDUCE || sd_only_at_0(s->c, instr) ||
         !is_in_place(s, instr))
         return NOTHING;
+    if (instr->kind == SD_INSTR_STORE) return STORES;
     bool is_one_run = sd_tile_is_dense(t, instr->axes, access_of(s, instr)->strides);
-    if (instr->kind == SD_INSTR_SINK)
-        return is_one_run && (instr->over & t->looped) ? ADDS_TO_PARTIALS : NOTHING;
-    return is_one_run && may_bypass_cache(s, instr) && !stays_aligned(s, instr) ? NOTHING : STORES;
+    return is_one_run && (instr->over & t->looped) ? ADDS_TO_PARTIALS : NOTHING;
 }
 
 static bool is_member(const sweeper *s, int index) { return s->notes[index].sweep == s->instrs[0]; }

@@ -1,11 +1,16 @@
 #include "cpu/tiling.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
     TILE_BYTES = 48 << 10, /* of all that is live at once; one op touches a fraction of it */
     SMALLEST_TILE = 128,
     LARGEST_TILE = 4096,
+    /* Compiled loops keep most values in registers, and gain more from long runs than from L1. */
+    COMPILED_TILE_BYTES = 512 << 10,
+    LARGEST_COMPILED_TILE = 16384,
+    ENOUGH_TILES = 64,
     MOST_STREAM_BYTES = 48,
     VECTOR = 16, /* elements; tiles of whole vectors keep later ones aligned */
     GROUP = 64,  /* the elementary functions take this many at a time */
@@ -151,10 +156,22 @@ static void choose_tasks(const sd_loop *loop, sd_tiling *t) {
     t->task_count = sd_shape_count(&t->chunks);
 }
 
-void sd_choose_tiling(const sd_step *step, int *scratch, sd_tiling *tiling) {
+static int64_t choose_points(const sd_loop *loop, bool suits_jit, int *scratch) {
+    int64_t bytes = bytes_per_point(loop, scratch), points = LARGEST_TILE;
+    while (points > SMALLEST_TILE && points * bytes > TILE_BYTES) points /= 2;
+    if (!suits_jit) return points;
+    /* Tiles grow only as far as leaves work for every thread. */
+    int64_t total = sd_shape_count(&loop->domain);
+    double threads = (double)work_in(loop, &loop->domain) / THREAD_WORK;
+    int64_t most = sd_min(LARGEST_COMPILED_TILE, COMPILED_TILE_BYTES / bytes);
+    if (threads > 1) most = sd_min(most, (int64_t)((double)total / fmin(threads, ENOUGH_TILES)));
+    while (2 * points <= most) points *= 2;
+    return points;
+}
+
+void sd_choose_tiling(const sd_step *step, bool suits_jit, int *scratch, sd_tiling *tiling) {
     const sd_loop *loop = &step->loop;
-    int64_t fitting = TILE_BYTES / bytes_per_point(loop, scratch), points = LARGEST_TILE;
-    while (points > SMALLEST_TILE && points > fitting) points /= 2;
+    int64_t points = choose_points(loop, suits_jit, scratch);
     *tiling = (sd_tiling){.domain = loop->domain, .tile = choose_tile(step, points)};
     tiling->inside = sd_shape_long_axes(&tiling->tile);
     for (int i = 0; i < loop->domain.rank; i++)

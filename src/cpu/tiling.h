@@ -18,8 +18,9 @@ typedef struct {
     int useful_threads;
 } sd_tiling;
 
-/* `scratch` holds an int for each instruction. */
-void sd_choose_tiling(const sd_step *step, int *scratch, sd_tiling *tiling);
+/* `suits_jit` must not depend on whether the JIT is in use, since tiles decide the order of sums.
+ * `scratch` holds an int for each instruction. */
+void sd_choose_tiling(const sd_step *step, bool suits_jit, int *scratch, sd_tiling *tiling);
 
 /* Whether the part of a tile on `axes` is one run of memory, in order, under these strides. */
 bool sd_tile_is_dense(const sd_tiling *tiling, sd_axes axes, const int64_t *strides);

@@ -9,9 +9,8 @@ enum { NONE = SD_IR_NONE };
 typedef struct {
     sd_stepper stepper;
     const sd_jit_request *request;
-    int first_vector; /* of the stepper's, within the body */
     bool is_whole_group;
-    sd_vectors *values; /* by instruction; a REDUCE keeps its terms here */
+    sd_vectors *values; /* by instruction */
 } builder;
 
 static sd_stepper one_vector(const sd_machine *machine, sd_ir *ir) {
@@ -25,7 +24,7 @@ static sd_ir_op stream_op(const builder *b, sd_ir_code code, const sd_instr *ins
                       .in = {operand, NONE, NONE},
                       .immediate = instr->access,
                       .size = (int)surd_dtype_size(instr->dtype),
-                      .first = (b->first_vector + way) * lanes,
+                      .first = way * lanes,
                       .count = way == b->stepper.ways - 1 ? b->stepper.last_lanes : lanes};
 }
 
@@ -74,26 +73,20 @@ static int identity(const sd_stepper *s, const sd_instr *instr) {
     return sd_step_number(s, sd_identity_of(instr->primitive)).v[0];
 }
 
-static void accumulate(const sd_stepper *s, const sd_instr *instr, int accumulator, int term) {
-    int total = sd_ir_apply_with(s->ir, SD_IR_GET, NONE, accumulator);
-    sd_ir_apply_with(s->ir, SD_IR_SET, combine(s, instr, total, term), accumulator);
-}
-
 /* In the order of cpu/kernels.h: a whole group as a tree, and what is left over in sequence. */
-static void reduce(const builder *b, const sd_instr *instr, int accumulator, sd_vectors *terms) {
+static void reduce(const builder *b, const sd_instr *instr, int accumulator, sd_vectors terms) {
     const sd_stepper *s = &b->stepper;
-    for (int i = 0; i < s->ways; i++) {
-        int term = b->values[instr->operands[0]].v[i], at = b->first_vector + i;
-        if (i == s->ways - 1 && s->last_lanes < sd_ir_lanes(s->ir))
-            term =
-                sd_ir_apply(s->ir, SD_IR_SELECT, sd_step_last_lanes(s), term, identity(s, instr));
-        int depth = __builtin_popcount((unsigned)at);
-        for (int carries = at; b->is_whole_group && carries & 1; carries >>= 1)
-            term = combine(s, instr, terms->v[--depth], term);
-        terms->v[depth] = term;
-        if (!b->is_whole_group || at == SD_GROUP_VECTORS - 1)
-            accumulate(s, instr, accumulator, term);
+    int *t = terms.v, *last = &t[s->ways - 1];
+    if (s->last_lanes < sd_ir_lanes(s->ir))
+        *last = sd_ir_apply(s->ir, SD_IR_SELECT, sd_step_last_lanes(s), *last, identity(s, instr));
+    int total = sd_ir_apply_with(s->ir, SD_IR_GET, NONE, accumulator);
+    if (b->is_whole_group) {
+        int first = combine(s, instr, t[0], t[1]), second = combine(s, instr, t[2], t[3]);
+        total = combine(s, instr, total, combine(s, instr, first, second));
+    } else {
+        for (int i = 0; i < s->ways; i++) total = combine(s, instr, total, t[i]);
     }
+    sd_ir_apply_with(s->ir, SD_IR_SET, total, accumulator);
 }
 
 static void map(const builder *b, const sd_instr *instr, sd_vectors *out) {
@@ -112,7 +105,7 @@ static void take_instrs(const builder *b) {
         case SD_INSTR_LOAD: *value = load(b, instr); break;
         case SD_INSTR_MAP: map(b, instr, value); break;
         case SD_INSTR_SECOND: *value = operand[1]; break;
-        case SD_INSTR_REDUCE: reduce(b, instr, accumulators++, value); break;
+        case SD_INSTR_REDUCE: reduce(b, instr, accumulators++, *operand); break;
         case SD_INSTR_STORE: store(b, instr, *operand); break;
         case SD_INSTR_SINK:
             store(b, instr,
@@ -125,18 +118,13 @@ static void take_instrs(const builder *b) {
 void sd_build_body(const sd_machine *machine, const sd_jit_request *request, int columns,
                    sd_ir *ir) {
     int lanes = sd_ir_lanes(ir), vectors = (int)sd_ceil_div(columns, lanes);
-    builder b = {.stepper = {machine, ir},
+    builder b = {.stepper = {machine, ir, vectors, columns - (vectors - 1) * lanes},
                  .request = request,
                  .is_whole_group = columns == SD_GROUP_VECTORS * lanes,
                  .values = sd_calloc((size_t)request->instr_count, sizeof *b.values)};
     sd_ir_start_body(ir);
     ir->failed = ir->failed || !b.values;
-    for (; !ir->failed && b.first_vector < vectors; b.first_vector += b.stepper.ways) {
-        b.stepper.ways = (int)sd_min(machine->ways, vectors - b.first_vector);
-        b.stepper.last_lanes =
-            (int)sd_min(lanes, columns - (b.first_vector + b.stepper.ways - 1) * lanes);
-        take_instrs(&b);
-    }
+    if (!ir->failed) take_instrs(&b);
     sd_free(b.values);
 }
 

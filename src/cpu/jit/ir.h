@@ -69,8 +69,7 @@ typedef enum {
     SD_IR_SET,
     SD_IR_STORE,
     SD_IR_STREAM, /* a store that bypasses the cache */
-    SD_IR_PREFETCH,
-    SD_IR_WHEN, /* its `immediate` is its END */
+    SD_IR_WHEN,   /* its `immediate` is its END */
     SD_IR_END,
 
     SD_IR_CODE_COUNT

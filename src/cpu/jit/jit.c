@@ -42,6 +42,17 @@ void sd_jit_free(sd_jit *jit) {
     sd_free(jit);
 }
 
+bool sd_jit_suits(const sd_kernels *kernels, const sd_loop *loop) {
+    int interpreted = 0, maps = 0;
+    for (const sd_instr *instr = loop->instrs; instr < loop->instrs + loop->count; instr++) {
+        surd_dtype from = loop->instrs[instr->operands[0]].dtype, real;
+        if (instr->kind != SD_INSTR_MAP) continue;
+        maps++;
+        interpreted += !sd_jit_can_map(instr->primitive, from, instr->dtype, &real);
+    }
+    return sd_target_machine(kernels->isa) && 4 * interpreted <= maps;
+}
+
 bool sd_jit_admit(sd_jit *jit, const sd_loop *loop) {
     int64_t cost = 0;
     for (const sd_instr *instr = loop->instrs; instr < loop->instrs + loop->count; instr++)

@@ -53,6 +53,8 @@ void sd_jit_free(sd_jit *jit);
 /* The float type in whose lanes a map can be computed, given the dtypes of its first operand and
  * its result. SURD_BOOL if either will do. False if it must be interpreted. */
 bool sd_jit_can_map(sd_primitive primitive, surd_dtype from, surd_dtype to, surd_dtype *real);
+/* Whether these kernels have a JIT that can do most of the loop's work, be it in use or not. */
+bool sd_jit_suits(const sd_kernels *kernels, const sd_loop *loop);
 /* Takes a loop's share of the code that one plan may have. False if too little is left. */
 bool sd_jit_admit(sd_jit *jit, const sd_loop *loop);
 /* `kernel` must stay where it is until the code is sealed. False if memory ran out. */

@@ -123,7 +123,7 @@ void sd_step_when_nan(const sd_stepper *s, sd_vectors a) {
         sd_step_when(s, sd_step2(s, SD_IR_UNORDERED, a, a));
         return;
     }
-    int masks[SD_MOST_WAYS / 2] = {0};
+    int masks[SD_GROUP_VECTORS / 2] = {0};
     for (int i = 0; i < s->ways; i += 2)
         masks[i / 2] = sd_ir_apply(s->ir, SD_IR_UNORDERED, a.v[i], a.v[i + 1], NONE);
     when_any(s, masks, s->ways / 2);

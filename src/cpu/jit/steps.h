@@ -5,10 +5,8 @@
 
 #include "cpu/jit/target.h"
 
-enum { SD_MOST_WAYS = 4 };
-
 typedef struct {
-    int v[SD_MOST_WAYS];
+    int v[SD_GROUP_VECTORS];
 } sd_vectors;
 
 typedef struct {

@@ -13,7 +13,6 @@ typedef struct {
     const char *isa; /* the interpreter's kernels whose bits it gives */
     int vector_bytes;
     int registers[SD_BANK_COUNT]; /* with none for masks, a mask is a vector of all or no bits */
-    int ways;                     /* how many vectors are worth taking through each step in turn */
     bool splits_floats;
 } sd_machine;
 

@@ -11,8 +11,8 @@ static const int cursor_registers[] = {RSI, RDX, R8, R9, R10, RBX, RBP, R12, R13
 enum { CURSOR_REGISTERS = SD_COUNT(cursor_registers), FIRST_PRESERVED = 5 };
 
 const sd_machine *sd_target_machine(const char *isa) {
-    static const sd_machine machines[] = {{"avx2", 32, {16, 0}, 2, false},
-                                          {"avx512", 64, {32, 6}, 4, true}};
+    static const sd_machine machines[] = {{"avx2", 32, {16, 0}, false},
+                                          {"avx512", 64, {32, 6}, true}};
     for (size_t i = 0; i < SD_COUNT(machines); i++)
         if (strcmp(isa, machines[i].isa) == 0) return &machines[i];
     return NULL;

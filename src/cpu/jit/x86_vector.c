@@ -179,11 +179,6 @@ static void write_gather_pairs(sd_target *t, const sd_ir_op *op, int result, sd_
     sd_x86_write(t, sd_x86_with(sd_x86_whole(t, VINSERTF128, result, result, pair), 1));
 }
 
-static void write_prefetch(sd_target *t, const sd_ir_op *op) {
-    enum { PREFETCH = X86_0F | 0x18, TO_ALL_LEVELS = 1 };
-    sd_x86_encode_integer(&t->assembly, PREFETCH, TO_ALL_LEVELS, sd_x86_address(t, op), 0, 0);
-}
-
 void sd_target_op(sd_target *t, const sd_ir_op *op, int result, const sd_place *in) {
     enum { SHIFT_LEFT = 6, SHIFT_RIGHT = 2, TO_NEAREST = 0 };
     if (sd_ir_is_source(op->code) || op->code == SD_IR_FETCH) {
@@ -194,7 +189,6 @@ void sd_target_op(sd_target *t, const sd_ir_op *op, int result, const sd_place *
     switch (op->code) {
     case SD_IR_STORE:
     case SD_IR_STREAM: sd_x86_store(t, op, result, first); break;
-    case SD_IR_PREFETCH: write_prefetch(t, op); break;
     case SD_IR_CALL: sd_x86_call(t, op, result, in); break;
     case SD_IR_FMA:
     case SD_IR_FMS:

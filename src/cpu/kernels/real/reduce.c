@@ -2,18 +2,42 @@
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/real/lanes.h"
 #include "cpu/kernels/real/map.h"
+#include "cpu/simd/bits.h"
 
 enum { GROUP = SD_GROUP_VECTORS * VR_LANES, LONGEST_LEAF = SD_LEAF_VECTORS * VR_LANES };
+
+SD_INLINE vr fold_group(const real *x, sd_binary_fn f) {
+    return f(f(vr_load(x), vr_load(x + VR_LANES)),
+             f(vr_load(x + 2 * VR_LANES), vr_load(x + 3 * VR_LANES)));
+}
+
+/* On x86 an exact maximum takes several instructions, and one that is wrong only for NaN and for
+ * two zeros takes one. Returns how many elements it has folded: none, if it met such a case. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): only x86 writes it */
+SD_INLINE int64_t fold_hastily(const real *x, int64_t count, sd_binary_fn f, vr *total) {
+#if defined(SD_ISA_AVX2) || defined(SD_ISA_AVX512)
+    if (f == vr_add || count < 2 * GROUP) return 0;
+    sd_binary_fn hasty = f == vr_maximum ? vr_at_least : vr_at_most;
+    vr extreme = *total, sum = vr_zero();
+    int64_t i = 0;
+    for (; count - i >= GROUP; i += GROUP) {
+        extreme = hasty(extreme, fold_group(x + i, hasty));
+        sum = vr_add(sum, fold_group(x + i, vr_add));
+    }
+    if (vr_mask_any(vr_mask_or(vr_is_nan(sum), vr_eq(extreme, vr_zero())))) return 0;
+    *total = extreme;
+    return i;
+#else
+    (void)x, (void)count, (void)f, (void)total;
+    return 0;
+#endif
+}
 
 /* Folds a row into one vector. */
 SD_INLINE vr fold_leaf(const real *x, int64_t count, sd_binary_fn f, vr identity) {
     vr total = identity;
-    int64_t i = 0;
-    for (; count - i >= GROUP; i += GROUP) {
-        vr first = f(vr_load(x + i), vr_load(x + i + VR_LANES));
-        vr second = f(vr_load(x + i + 2 * VR_LANES), vr_load(x + i + 3 * VR_LANES));
-        total = f(total, f(first, second));
-    }
+    int64_t i = fold_hastily(x, count, f, &total);
+    for (; count - i >= GROUP; i += GROUP) total = f(total, fold_group(x + i, f));
     for (; count - i >= VR_LANES; i += VR_LANES) total = f(total, vr_load(x + i));
     if (i == count) return total;
     vr tail = vr_load_partial(x + i, count - i);
