@@ -11,6 +11,11 @@ set(SURD_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(SURD_FLAGS_avx512 ${SURD_FLAGS_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl
     -mprefer-vector-width=512)
 
+# What is set on one of these reaches all the code for its instruction set.
+foreach(isa ${SURD_ISAS})
+    add_library(surd_isa_${isa} INTERFACE)
+endforeach()
+
 # Gives a target what it needs to include cpu/simd/simd.h.
 function(surd_target_isa target isa)
     string(TOUPPER ${isa} upper)
@@ -18,7 +23,7 @@ function(surd_target_isa target isa)
     # Neither errno nor the exception flags are read, and neither option changes a value.
     target_compile_options(${target} PRIVATE ${SURD_FLAGS_${isa}} -fno-math-errno
                            -fno-trapping-math $<$<CONFIG:Release>:-O3>)
-    target_link_libraries(${target} PRIVATE surd_internal)
+    target_link_libraries(${target} PRIVATE surd_internal surd_isa_${isa})
 endfunction()
 
 function(surd_add_kernels result)
