@@ -70,7 +70,7 @@ static void what_stays_among_joined_steps_is_no_traffic(void **state) {
     sd_step steps[] = {{.kind = SD_STEP_DOT, .dot = dot, .accesses = first, .access_count = 3},
                        {.kind = SD_STEP_DOT, .dot = dot, .accesses = second, .access_count = 3}};
     sd_plan plan = {.buffers = {buffers, 3, 3}, .steps = {steps, 2, 2}};
-    sd_cost apart, joined;
+    sd_cost apart = {0}, joined = {0};
     assert_true(sd_cost_of(&plan, 1, 1, &apart) && sd_cost_of(&plan, 0, 2, &joined));
     assert_true(apart.flops == 128 && apart.bytes == 3 * 128);
     assert_true(joined.flops == 256 && joined.bytes == 2 * 128 && joined.dtype == SURD_F64);

@@ -10,13 +10,13 @@ enum { SUMS = 12 };
 #endif
 
 static double multiply_add(int64_t rounds) {
-    /* Volatile, so that the compiler can neither merge the sums nor drop them. */
-    volatile real opaque = (real)0.5;
+    /* Volatile, so that the sums are neither merged nor dropped. Small, so that they stay put. */
+    volatile real opaque = (real)0x1p-40;
     vr factor = vr_splat(opaque), sums[SUMS];
     for (int i = 0; i < SUMS; i++) sums[i] = vr_splat(opaque);
     for (int64_t round = 0; round < rounds; round++) {
 #pragma GCC unroll 24
-        for (int i = 0; i < SUMS; i++) sums[i] = vr_mul_add(sums[i], factor, factor);
+        for (int i = 0; i < SUMS; i++) sums[i] = vr_mul_add(sums[i], factor, sums[i]);
     }
 #pragma GCC unroll 24
     for (int i = 0; i < SUMS; i++) opaque = vr_sum(sums[i]);
