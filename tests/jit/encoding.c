@@ -330,7 +330,8 @@ static void loops_and_branches(void **state) {
 }
 
 int main(int count, char **arguments) {
-    if (CS_API_MAJOR < 5) puts("With this Capstone only AVX2 is checked; see `make jit-encodings`.");
+    if (CS_API_MAJOR < 5)
+        puts("With this Capstone only AVX2 is checked; see `make jit-encodings`.");
     if (CS_API_MAJOR < 5 && count > 1 && strcmp(arguments[1], "--all") == 0) return 1;
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK) return 1;
     const struct CMUnitTest tests[] = {

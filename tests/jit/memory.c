@@ -25,8 +25,13 @@ static void the_interpreter_takes_over_when_it_is_refused(void **state) {
 static void a_plan_past_the_budget_is_interpreted_in_part(void **state) {
     (void)state;
     mappings = (struct mappings){0};
-    expect_agreement(&(trial){
-        "y = a\nfor i in range(20000): y = tanh(y) + b\nreturn y", SURD_F32, 1, {9}, {0}, 0});
+    expect_agreement(
+        &(trial){"y = a * sum(b * c)\ny = y[::-1]\nfor i in range(2000): y = tanh(y) + b\nreturn y",
+                 SURD_F32,
+                 1,
+                 {9},
+                 {0},
+                 0});
 }
 
 int main(void) {

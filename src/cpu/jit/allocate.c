@@ -236,9 +236,9 @@ static void write_op(allocator *a, const sd_ir_op *op) {
     if (needs_register && (result == NONE || bank != SD_VECTOR_BANK))
         result = take_register(a, bank);
     if (op->code == SD_IR_GET)
-        sd_target_move(a->target, bank, in_register(result), a->room->accumulators[op->immediate]);
+        sd_target_move(a->target, bank, in_register(result), a->room->cells[op->immediate]);
     else if (op->code == SD_IR_SET)
-        sd_target_move(a->target, bank, a->room->accumulators[op->immediate], in[0]);
+        sd_target_move(a->target, bank, a->room->cells[op->immediate], in[0]);
     else
         sd_target_op(a->target, op, result, in);
     if (sd_ir_gives_value(op->code)) hold(a, a->at, result);

@@ -6,9 +6,9 @@
 
 /* What a body may use. */
 typedef struct {
-    int vector_registers;         /* the first so many */
-    const sd_place *accumulators; /* by number */
-    size_t first_slot;            /* bytes into the frame, from where values may be spilled */
+    int vector_registers;  /* the first so many */
+    const sd_place *cells; /* by number */
+    size_t first_slot;     /* bytes into the frame, from where values may be spilled */
 } sd_room;
 
 /* Raises `frame_bytes` to what the body needs. False if memory ran out. */

@@ -13,10 +13,6 @@ typedef struct {
     sd_vectors *values; /* by instruction */
 } builder;
 
-static sd_stepper one_vector(const sd_machine *machine, sd_ir *ir) {
-    return (sd_stepper){machine, ir, 1, sd_ir_lanes(ir)};
-}
-
 static sd_ir_op stream_op(const builder *b, sd_ir_code code, const sd_instr *instr, int way,
                           int operand) {
     int lanes = sd_ir_lanes(b->stepper.ir);
@@ -65,7 +61,8 @@ static void store(const builder *b, const sd_instr *instr, sd_vectors value) {
 }
 
 static int combine(const sd_stepper *s, const sd_instr *instr, int a, int b) {
-    sd_stepper one = one_vector(s->machine, s->ir);
+    sd_stepper one = *s;
+    one.ways = 1;
     return sd_step_combine(&one, instr->primitive, sd_same_vectors(a), sd_same_vectors(b)).v[0];
 }
 
@@ -96,7 +93,7 @@ static void map(const builder *b, const sd_instr *instr, sd_vectors *out) {
 }
 
 static void take_instrs(const builder *b) {
-    for (int i = 0, accumulators = 0; i < b->request->instr_count; i++) {
+    for (int i = 0, accumulators = SD_CALL_CELLS; i < b->request->instr_count; i++) {
         const sd_instr *instr = &b->request->instrs[i];
         sd_vectors *value = &b->values[i];
         const sd_vectors *operand = &b->values[instr->operands[0]];
@@ -115,24 +112,26 @@ static void take_instrs(const builder *b) {
     }
 }
 
-void sd_build_body(const sd_machine *machine, const sd_jit_request *request, int columns,
-                   sd_ir *ir) {
+void sd_build_body(const sd_target *target, int columns, sd_ir *ir) {
+    const sd_jit_request *request = target->request;
     int lanes = sd_ir_lanes(ir), vectors = (int)sd_ceil_div(columns, lanes);
-    builder b = {.stepper = {machine, ir, vectors, columns - (vectors - 1) * lanes},
-                 .request = request,
-                 .is_whole_group = columns == SD_GROUP_VECTORS * lanes,
-                 .values = sd_calloc((size_t)request->instr_count, sizeof *b.values)};
+    builder b = {
+        .stepper = {target->machine, target->kernels, ir, vectors, columns - (vectors - 1) * lanes},
+        .request = request,
+        .is_whole_group = columns == SD_GROUP_VECTORS * lanes,
+        .values = sd_calloc((size_t)request->instr_count, sizeof *b.values)};
     sd_ir_start_body(ir);
     ir->failed = ir->failed || !b.values;
     if (!ir->failed) take_instrs(&b);
     sd_free(b.values);
 }
 
-void sd_build_restart(const sd_machine *machine, const sd_jit_request *request, bool ends_leaf,
-                      sd_ir *ir) {
-    builder b = {.stepper = one_vector(machine, ir), .request = request};
+void sd_build_restart(const sd_target *target, bool ends_leaf, sd_ir *ir) {
+    const sd_jit_request *request = target->request;
+    builder b = {.stepper = {target->machine, target->kernels, ir, 1, sd_ir_lanes(ir)},
+                 .request = request};
     sd_ir_start_body(ir);
-    for (int i = 0, accumulator = 0; i < request->instr_count; i++) {
+    for (int i = 0, accumulator = SD_CALL_CELLS; i < request->instr_count; i++) {
         const sd_instr *instr = &request->instrs[i];
         if (instr->kind != SD_INSTR_REDUCE) continue;
         if (ends_leaf)

@@ -37,7 +37,6 @@ typedef enum {
     SD_IR_NARROW,      /* the reverse, for values that fit */
     SD_IR_FROM_HALVES, /* packed float16 become lanes */
     SD_IR_TO_HALVES,
-    SD_IR_CALL, /* the sd_ir_function at `immediate`, on three operands */
 
     /* Only where the machine `splits_floats`. */
     SD_IR_FRACTION,
@@ -65,8 +64,11 @@ typedef enum {
 
     /* These are never merged or moved. */
     SD_IR_FETCH, /* a load of what a later store overwrites */
-    SD_IR_GET,   /* accumulator number `immediate`, which lasts from one body to the next */
+    SD_IR_GET,   /* cell number `immediate`; cells last from one body to the next */
     SD_IR_SET,
+    /* Calls the sd_map_fn at `immediate` on `count` elements, with `first` as its own immediate.
+     * Each operand has a group of the first cells, and the result overwrites the first operand. */
+    SD_IR_CALL,
     SD_IR_STORE,
     SD_IR_STREAM, /* a store that bypasses the cache */
     SD_IR_WHEN,   /* its `immediate` is its END */
@@ -76,10 +78,6 @@ typedef enum {
 } sd_ir_code;
 
 enum { SD_IR_NONE = -1, SD_IR_OPERANDS = 3, SD_IR_BUCKETS = 1024 };
-
-/* Computes the lanes of `out` in which `wanted` is not zero. The arrays may be the same. */
-typedef void (*sd_ir_function)(void *out, const void *wanted, const void *a, const void *b,
-                               int lanes);
 
 typedef struct {
     sd_ir_code code;

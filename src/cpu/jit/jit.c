@@ -5,8 +5,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* In the costs of graph/primitive.h. It keeps a plan's code to some tens of megabytes. */
-enum { BUDGET = 1 << 17 };
+/* In the costs of graph/primitive.h. */
+enum {
+    BUDGET = 1 << 17, /* keeps a plan's code to some tens of megabytes */
+    /* Past this, code no longer stays in cache. Then a short loop that is mostly elementary
+     * functions is faster in the interpreter, which has one copy of each. */
+    CACHED = 1 << 11,
+    FUNCTION = 8,
+    SHORT_LOOP = 1 << 14 /* points */
+};
 
 struct sd_jit {
     sd_target target;
@@ -24,7 +31,7 @@ struct sd_jit {
 bool sd_jit_new(const sd_kernels *kernels, sd_jit **jit) {
     const sd_machine *machine = SD_HAVE_JIT ? sd_target_machine(kernels->isa) : NULL;
     *jit = machine ? sd_calloc(1, sizeof **jit) : NULL;
-    if (*jit) (*jit)->target.machine = machine;
+    if (*jit) (*jit)->target = (sd_target){.machine = machine, .kernels = kernels};
     return *jit || !machine;
 }
 
@@ -54,10 +61,14 @@ bool sd_jit_suits(const sd_kernels *kernels, const sd_loop *loop) {
 }
 
 bool sd_jit_admit(sd_jit *jit, const sd_loop *loop) {
-    int64_t cost = 0;
-    for (const sd_instr *instr = loop->instrs; instr < loop->instrs + loop->count; instr++)
-        cost += instr->kind == SD_INSTR_MAP ? sd_primitives[instr->primitive].cost : 1;
-    if (jit->spent + cost > BUDGET) return false;
+    int64_t cost = 0, in_functions = 0;
+    for (const sd_instr *instr = loop->instrs; instr < loop->instrs + loop->count; instr++) {
+        int each = instr->kind == SD_INSTR_MAP ? sd_primitives[instr->primitive].cost : 1;
+        cost += each;
+        in_functions += each >= FUNCTION ? each : 0;
+    }
+    bool gains_little = 3 * in_functions > cost && sd_shape_count(&loop->domain) < SHORT_LOOP;
+    if (jit->spent + cost > (gains_little ? CACHED : BUDGET)) return false;
     jit->spent += cost;
     return true;
 }
@@ -68,6 +79,13 @@ bool sd_jit_compile(sd_jit *jit, const sd_jit_request *request, sd_jit_kernel *k
     return sd_write_kernel(&jit->target, &kernel->frame_bytes) &&
            sd_assembly_link(&jit->target.assembly, sd_target_resolve, &jit->code, starts) &&
            SD_PUSH(&jit->entries, (struct entry){kernel, starts[SD_USUAL_CODE]});
+}
+
+void sd_jit_call_map(sd_map_fn map, char *cells, int vector_bytes, int count, int immediate) {
+    sd_map_args args = {.out = {cells}, .count = count, .immediate = immediate};
+    for (int k = 0; k < SD_MAX_OPERANDS; k++)
+        args.in[k] = cells + k * SD_GROUP_VECTORS * vector_bytes;
+    map(&args);
 }
 
 bool sd_jit_seal(sd_jit *jit) {

@@ -13,21 +13,26 @@ typedef struct {
     bool has_accumulators, failed;
 } writer;
 
+static sd_place cell_in_frame(writer *w) {
+    w->room.first_slot += (size_t)w->ir.vector_bytes;
+    return (sd_place){SD_IN_FRAME, (int)w->room.first_slot - w->ir.vector_bytes, NULL};
+}
+
 /* A few accumulators get the last registers. More would cost the body more than they save. */
-static void place_accumulators(writer *w, sd_place *places) {
+static void place_cells(writer *w, sd_place *places) {
     const sd_jit_request *request = w->target->request;
     int registers = w->target->machine->registers[SD_VECTOR_BANK], most_pinned = registers / 8;
     size_t cursor_bytes = (size_t)request->stream_count * sizeof((sd_jit_frame *)0)->cursors[0];
     w->room = (sd_room){registers, places, sd_align(sizeof(sd_jit_frame) + cursor_bytes)};
+    w->target->call_cells = w->room.first_slot;
+    for (int i = 0; i < SD_CALL_CELLS; i++) *places++ = cell_in_frame(w);
     for (int i = 0, count = 0; i < request->instr_count; i++) {
         if (request->instrs[i].kind != SD_INSTR_REDUCE) continue;
         w->has_accumulators = true;
-        if (count < most_pinned) {
-            places[count++] = (sd_place){SD_IN_REGISTER, --w->room.vector_registers, NULL};
-            continue;
-        }
-        places[count++] = (sd_place){SD_IN_FRAME, (int)w->room.first_slot, NULL};
-        w->room.first_slot += (size_t)w->ir.vector_bytes;
+        if (count++ < most_pinned)
+            *places++ = (sd_place){SD_IN_REGISTER, --w->room.vector_registers, NULL};
+        else
+            *places++ = cell_in_frame(w);
     }
 }
 
@@ -36,14 +41,14 @@ static void write_built(writer *w) {
 }
 
 static void write_columns(writer *w, int columns) {
-    sd_build_body(w->target->machine, w->target->request, columns, &w->ir);
+    sd_build_body(w->target, columns, &w->ir);
     write_built(w);
 }
 
 static void write_restart(writer *w, bool ends_leaf) {
     const sd_jit_request *request = w->target->request;
     if (!w->has_accumulators) return;
-    sd_build_restart(w->target->machine, request, ends_leaf, &w->ir);
+    sd_build_restart(w->target, ends_leaf, &w->ir);
     write_built(w);
     for (int i = 0; ends_leaf && i < request->instr_count; i++)
         if (request->instrs[i].kind == SD_INSTR_REDUCE)
@@ -78,9 +83,9 @@ bool sd_write_kernel(sd_target *target, size_t *frame_bytes) {
     writer w = {.target = target,
                 .ir = {.real_size = (int)surd_dtype_size(request->real),
                        .vector_bytes = target->machine->vector_bytes}};
-    sd_place *accumulators = sd_calloc((size_t)request->instr_count, sizeof *accumulators);
-    if (!accumulators) return false;
-    place_accumulators(&w, accumulators);
+    sd_place *cells = sd_calloc(SD_CALL_CELLS + (size_t)request->instr_count, sizeof *cells);
+    if (!cells) return false;
+    place_cells(&w, cells);
     sd_assembly_start(&target->assembly);
     sd_target_enter(target);
     write_restart(&w, false);
@@ -92,6 +97,6 @@ bool sd_write_kernel(sd_target *target, size_t *frame_bytes) {
     sd_assembly_append(&target->assembly, w.ir.pool.items, w.ir.pool.count);
     *frame_bytes = w.frame_bytes;
     sd_ir_free(&w.ir);
-    sd_free(accumulators);
+    sd_free(cells);
     return !w.failed && !target->assembly.failed;
 }

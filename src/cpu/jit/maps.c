@@ -132,9 +132,40 @@ static sd_vectors simple_map(const sd_stepper *s, const sd_instr *instr, surd_dt
     }
 }
 
+/* The functions whose rare paths are long, or call the C library. Inline, those paths would be most
+ * of a kernel's code and of the time to compile it. */
+static bool is_handed_over(sd_primitive p) {
+    return p == SD_POW_PARTS || p == SD_POW_SLOPE || p == SD_POW_SCALED || p == SD_SIN ||
+           p == SD_COS || p == SD_FLOOR_DIV || p == SD_MOD;
+}
+
+/* Has the interpreter's kernel compute the whole group again if any lane is rare. */
+static sd_vectors hand_over(const sd_stepper *s, const sd_instr *instr, const sd_vectors *in,
+                            sd_vectors hasty, sd_vectors rare) {
+    sd_step_when(s, rare);
+    for (int k = 0; k < instr->operand_count; k++)
+        for (int i = 0; i < s->ways; i++)
+            sd_ir_apply_with(s->ir, SD_IR_SET, in[k].v[i], k * SD_GROUP_VECTORS + i);
+    sd_ir_add(s->ir,
+              (sd_ir_op){.code = SD_IR_CALL,
+                         .in = {SD_IR_NONE, SD_IR_NONE, SD_IR_NONE},
+                         .immediate = (intptr_t)s->kernels->map[instr->primitive][instr->dtype],
+                         .first = instr->immediate,
+                         .count = (s->ways - 1) * sd_ir_lanes(s->ir) + s->last_lanes});
+    sd_vectors all = sd_step2(s, SD_IR_GREATER_BITS, sd_step_bits(s, 1), sd_step_bits(s, 0));
+    for (int i = 0; i < s->ways; i++) {
+        int careful = sd_ir_apply_with(s->ir, SD_IR_GET, SD_IR_NONE, i);
+        hasty.v[i] = sd_ir_patch(s->ir, hasty.v[i], all.v[i], careful);
+    }
+    sd_ir_end(s->ir);
+    return hasty;
+}
+
 void sd_step_map(const sd_stepper *s, const sd_instr *instr, surd_dtype from, const sd_vectors *in,
                  sd_vectors *out) {
     bool is_wide = s->ir->real_size == sizeof(double);
-    if (!(is_wide ? sd_step_function_f64 : sd_step_function_f32)(s, instr, in, out))
+    sd_vectors lanes = sd_no_vectors, *rare = is_handed_over(instr->primitive) ? &lanes : NULL;
+    if (!(is_wide ? sd_step_function_f64 : sd_step_function_f32)(s, instr, in, out, rare))
         out[0] = simple_map(s, instr, from, in);
+    if (rare) out[0] = hand_over(s, instr, in, out[0], *rare);
 }

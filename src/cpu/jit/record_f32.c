@@ -2,6 +2,6 @@
 #include "cpu/jit/recorder.h"
 
 bool sd_step_function_f32(const sd_stepper *s, const sd_instr *instr, const sd_vectors *in,
-                          sd_vectors *out) {
-    return record(s, instr, in, out);
+                          sd_vectors *out, sd_vectors *rare) {
+    return record(s, instr, in, out, rare);
 }

@@ -4,8 +4,6 @@
 
 #include "cpu/jit/steps.h"
 
-#include <math.h>
-
 #if defined(SD_TYPE_F32)
 typedef float real;
 typedef uint32_t real_bits;
@@ -18,23 +16,18 @@ typedef uint64_t real_bits;
 
 typedef sd_vectors vs, vs_mask;
 
-/* The vocabulary has no argument to carry it in. */
+/* The vocabulary has no argument to carry these in. */
 static _Thread_local const sd_stepper *stepper;
+static _Thread_local sd_vectors *skipped;
 
-/* Calls one of the two functions, lane by lane. */
-static void call_lanes(double (*unary)(double), double (*binary)(double, double), real *out,
-                       const real *wanted, const real *a, const real *b, int lanes) {
-    for (int i = 0; i < lanes; i++)
-        if (wanted[i] != 0) out[i] = (real)(unary ? unary(a[i]) : binary(a[i], b[i]));
-}
-static void call_sin(void *out, const void *wanted, const void *a, const void *b, int lanes) {
-    call_lanes(sin, NULL, out, wanted, a, b, lanes);
-}
-static void call_cos(void *out, const void *wanted, const void *a, const void *b, int lanes) {
-    call_lanes(cos, NULL, out, wanted, a, b, lanes);
-}
-static void call_fmod(void *out, const void *wanted, const void *a, const void *b, int lanes) {
-    call_lanes(NULL, fmod, out, wanted, a, b, lanes);
+static bool open_block(vs_mask mask) {
+    if (!skipped)
+        sd_step_when(stepper, mask);
+    else if (skipped->v[0] == SD_IR_NONE)
+        *skipped = mask;
+    else
+        *skipped = sd_step2(stepper, SD_IR_EITHER, *skipped, mask);
+    return !skipped;
 }
 
 #define vs_const(number) sd_step_number(stepper, (real)(number))
@@ -72,17 +65,20 @@ static void call_fmod(void *out, const void *wanted, const void *a, const void *
 #define vs_select(mask, a, b) sd_step3(stepper, SD_IR_SELECT, mask, a, b)
 
 #define SD_WHEN_ANY(mask)                                                                          \
-    for (bool open_##mask = (sd_step_when(stepper, mask), true); open_##mask;                      \
+    for (bool open_##mask = open_block(mask); open_##mask;                                         \
          open_##mask = false, sd_ir_end(stepper->ir))
 #define vs_patch(old, mask, with) sd_step_patch(stepper, old, mask, with)
-#define vs_libm_sin(mask, a) sd_step_call(stepper, call_sin, mask, a, a)
-#define vs_libm_cos(mask, a) sd_step_call(stepper, call_cos, mask, a, a)
-#define vs_libm_fmod(mask, a, b) sd_step_call(stepper, call_fmod, mask, a, b)
+/* The blocks that hold these are always skipped; see is_handed_over in maps.c. */
+#define vs_libm_sin(mask, a) (a)
+#define vs_libm_cos(mask, a) (a)
+#define vs_libm_fmod(mask, a, b) (a)
 
 #include "plan/math/elementary.h"
 
-static bool record(const sd_stepper *s, const sd_instr *instr, const vs *in, vs *out) {
+static bool record(const sd_stepper *s, const sd_instr *instr, const vs *in, vs *out,
+                   vs_mask *rare) {
     stepper = s;
+    skipped = rare;
     return sd_math_apply(instr->primitive, instr->immediate, in, out);
 }
 

@@ -91,16 +91,6 @@ sd_vectors sd_step_lookup(const sd_stepper *s, const void *table, int width, int
     return result;
 }
 
-sd_vectors sd_step_call(const sd_stepper *s, sd_ir_function function, sd_vectors mask, sd_vectors a,
-                        sd_vectors b) {
-    sd_vectors result = sd_step3(s, SD_IR_SELECT, mask, sd_step_number(s, 1), sd_step_bits(s, 0));
-    for (int i = 0; i < s->ways; i++)
-        result.v[i] = sd_ir_add(s->ir, (sd_ir_op){.code = SD_IR_CALL,
-                                                  .in = {result.v[i], a.v[i], b.v[i]},
-                                                  .immediate = (intptr_t)function});
-    return result;
-}
-
 static bool is_partial(const sd_stepper *s) { return s->last_lanes < sd_ir_lanes(s->ir); }
 
 static void when_any(const sd_stepper *s, const int *masks, int count) {

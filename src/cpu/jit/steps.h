@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     const sd_machine *machine;
+    const sd_kernels *kernels;
     sd_ir *ir;
     int ways;       /* the vectors in the group */
     int last_lanes; /* how many of the last one's lanes hold elements */
@@ -38,8 +39,6 @@ sd_vectors sd_step_exponent(const sd_stepper *s, sd_vectors a);
 sd_vectors sd_step_not_normal(const sd_stepper *s, sd_vectors a);
 sd_vectors sd_step_lookup(const sd_stepper *s, const void *table, int width, int column,
                           sd_vectors key);
-sd_vectors sd_step_call(const sd_stepper *s, sd_ir_function function, sd_vectors mask, sd_vectors a,
-                        sd_vectors b);
 void sd_step_when(const sd_stepper *s, sd_vectors mask);
 void sd_step_when_nan(const sd_stepper *s, sd_vectors a);
 sd_vectors sd_step_patch(const sd_stepper *s, sd_vectors old, sd_vectors mask, sd_vectors with);
@@ -51,10 +50,11 @@ void sd_step_map(const sd_stepper *s, const sd_instr *instr, surd_dtype from, co
 /* SD_ADD, SD_MAXIMUM or SD_MINIMUM, on floats. */
 sd_vectors sd_step_combine(const sd_stepper *s, sd_primitive primitive, sd_vectors a, sd_vectors b);
 
-/* sd_math_apply, recorded (record_f32.c, record_f64.c). */
+/* sd_math_apply, recorded (record_f32.c, record_f64.c). Unless `rare` is NULL, the rare blocks are
+ * left out, and it gets the lanes that needed one. It must start as sd_no_vectors. */
 bool sd_step_function_f32(const sd_stepper *s, const sd_instr *instr, const sd_vectors *in,
-                          sd_vectors *out);
+                          sd_vectors *out, sd_vectors *rare);
 bool sd_step_function_f64(const sd_stepper *s, const sd_instr *instr, const sd_vectors *in,
-                          sd_vectors *out);
+                          sd_vectors *out, sd_vectors *rare);
 
 #endif

@@ -26,9 +26,17 @@ typedef struct {
 /* A kernel that is being written. */
 typedef struct {
     const sd_machine *machine;
+    const sd_kernels *kernels;
     const sd_jit_request *request;
     sd_assembly assembly;
+    size_t call_cells; /* where they lie in the frame */
 } sd_target;
+
+/* The cells that a call uses come first, and then the accumulators. */
+enum { SD_CALL_CELLS = SD_MAX_OPERANDS * SD_GROUP_VECTORS };
+
+/* What the code for SD_IR_CALL calls. */
+void sd_jit_call_map(sd_map_fn map, char *cells, int vector_bytes, int count, int immediate);
 
 /* NULL if there is no JIT for that instruction set. */
 const sd_machine *sd_target_machine(const char *isa);

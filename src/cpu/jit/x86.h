@@ -50,6 +50,6 @@ sd_x86_operand sd_x86_operand_at(sd_target *t, sd_place place);
 
 void sd_x86_load(sd_target *t, const sd_ir_op *op, int result);
 void sd_x86_store(sd_target *t, const sd_ir_op *op, int scratch, int value);
-void sd_x86_call(sd_target *t, const sd_ir_op *op, int result, const sd_place *in);
+void sd_x86_call(sd_target *t, const sd_ir_op *op);
 
 #endif

@@ -149,12 +149,10 @@ static void move_all_registers(sd_target *t, bool saves) {
                                    saved_register(t, counts[SD_VECTOR_BANK] + i)));
 }
 
-/* Saves every register, has the function work on the saved copies, and restores them all. So a call
- * is an op like any other to the allocator. */
-void sd_x86_call(sd_target *t, const sd_ir_op *op, int result, const sd_place *in) {
+/* Saves every register, so that a call is an op like any other to the allocator. */
+void sd_x86_call(sd_target *t, const sd_ir_op *op) {
     enum { INDIRECT = 0xff, CALL = 2 };
     static const int kept[] = {RCX, RDX, RSI, RDI, R8, R9, R10, RBX};
-    static const int arguments[] = {RDI, RSI, RDX, RCX};
     const sd_machine *m = t->machine;
     for (size_t i = 0; i < SD_COUNT(kept); i++) sd_x86_push(&t->assembly, kept[i]);
     integer(t, STORE, RSP, sd_x86_register(RBX));
@@ -162,12 +160,13 @@ void sd_x86_call(sd_target *t, const sd_ir_op *op, int result, const sd_place *i
                (m->registers[SD_VECTOR_BANK] + m->registers[SD_MASK_BANK]) * m->vector_bytes);
     arithmetic(t, AND, sd_x86_register(RSP), -m->vector_bytes);
     move_all_registers(t, true);
-    for (size_t i = 0; i < SD_COUNT(arguments); i++)
-        integer(t, ADDRESS, arguments[i], saved_register(t, i ? in[i - 1].index : result));
-    sd_x86_move_immediate(&t->assembly, R8,
-                          (uint64_t)m->vector_bytes / surd_dtype_size(t->request->real));
+    integer(t, ADDRESS, RSI, sd_x86_memory(X86_FRAME, (int32_t)t->call_cells));
+    sd_x86_move_immediate(&t->assembly, RDI, (uint64_t)op->immediate);
+    sd_x86_move_immediate(&t->assembly, RDX, (uint32_t)m->vector_bytes);
+    sd_x86_move_immediate(&t->assembly, RCX, (uint32_t)op->count);
+    sd_x86_move_immediate(&t->assembly, R8, (uint32_t)op->first);
     zero_upper_halves(t);
-    sd_x86_move_immediate(&t->assembly, RAX, (uint64_t)op->immediate);
+    sd_x86_move_immediate(&t->assembly, RAX, (uintptr_t)sd_jit_call_map);
     integer(t, INDIRECT, CALL, sd_x86_register(RAX));
     move_all_registers(t, false);
     integer(t, STORE, RBX, sd_x86_register(RSP));

@@ -189,7 +189,7 @@ void sd_target_op(sd_target *t, const sd_ir_op *op, int result, const sd_place *
     switch (op->code) {
     case SD_IR_STORE:
     case SD_IR_STREAM: sd_x86_store(t, op, result, first); break;
-    case SD_IR_CALL: sd_x86_call(t, op, result, in); break;
+    case SD_IR_CALL: sd_x86_call(t, op); break;
     case SD_IR_FMA:
     case SD_IR_FMS:
     case SD_IR_FNMA: write_fused(t, op, result, in); break;
