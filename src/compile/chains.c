@@ -25,6 +25,8 @@ typedef struct {
     step_set together[WINDOW]; /* the links that it shares slices of buffers with, likewise */
     sd_link links[WINDOW];
     step_set linked, late; /* late steps need a link, and are not links themselves */
+    step_set barred;       /* from being links */
+    step_set obstacles;    /* links apart from the seed's that kept a step from joining it */
     sd_chain chain;
     double saving;
 } trial;
@@ -97,7 +99,7 @@ static void note_link(finder *f, int place) {
         step_set users = (notes->readers | notes->writers) & t->linked;
         int64_t pitch = sd_reach_of(link->step, &link->slicing, i).pitch;
         notes->pitch = !users || pitch == notes->pitch ? pitch : 0;
-        if (users && pitch) together |= t->together[__builtin_ctzll(users)];
+        if (users && notes->pitch) together |= t->together[__builtin_ctzll(users)];
         *(access->writes ? &notes->writers : &notes->readers) |= only(place);
     }
     /* A link that it needs, it cannot be parted from. */
@@ -111,10 +113,13 @@ static void take_step(finder *f, const sd_step *step, int64_t units) {
     trial *t = &f->current;
     int place = t->count++;
     t->needs[place] = needs_of(f, step);
-    if (!(t->needs[place] & t->late) && choose_link(f, step, units, &t->links[place])) {
+    bool may_link = !(t->needs[place] & t->late) && !(t->barred & only(place));
+    if (may_link && choose_link(f, step, units, &t->links[place])) {
         note_link(f, place);
         return;
     }
+    if (may_link && place > 0 && (t->needs[place] & t->together[0]))
+        t->obstacles |= t->needs[place] & t->linked & ~t->together[0];
     if (t->needs[place] & t->linked) t->late |= only(place);
     for (int i = 0; i < step->access_count; i++) {
         buffer_notes *notes = notes_on(f, &step->accesses[i]);
@@ -122,11 +127,12 @@ static void take_step(finder *f, const sd_step *step, int64_t units) {
     }
 }
 
-static void run_trial(finder *f, size_t seed, int64_t units) {
+static void run_trial_without(finder *f, size_t seed, int64_t units, step_set barred) {
     trial *t = &f->current;
     f->trial_count++;
     t->count = 0;
-    t->linked = t->late = 0;
+    t->linked = t->late = t->obstacles = 0;
+    t->barred = barred;
     size_t end = seed + (size_t)sd_min(WINDOW, (int64_t)(f->plan->steps.count - seed));
     for (size_t index = seed, accesses = 0; index < end; index++) {
         const sd_step *step = &f->plan->steps.items[index];
@@ -143,6 +149,12 @@ static void run_trial(finder *f, size_t seed, int64_t units) {
         links[count++] = &t->links[__builtin_ctzll(rest)];
     t->saving = sd_size_chain(links, count, units, &t->chain);
     if (t->saving > f->best.saving) f->best = *t;
+}
+
+/* A step can fall into the same units by chance, such as one that prepares a weight. */
+static void run_trial(finder *f, size_t seed, int64_t units) {
+    run_trial_without(f, seed, units, 0);
+    if (f->current.obstacles) run_trial_without(f, seed, units, f->current.obstacles);
 }
 
 /* A loop's axes may have been merged, so it is the nearest dot that offers the ways to cut. */

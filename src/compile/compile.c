@@ -3,6 +3,7 @@
 static surd_status run_passes(const sd_request *request, sd_lowered *lowered, sd_plan *plan) {
     SD_TRY(sd_lower(request, lowered, plan));
     SD_TRY(sd_fold_constants(lowered, request->evaluate, &plan->arena));
+    if (!request->no_fusion) SD_TRY(sd_move_views(lowered));
     SD_TRY(sd_schedule(lowered, request->no_fusion, plan));
     if (request->chains && !request->no_fusion) SD_TRY(sd_form_chains(plan));
     return sd_plan_memory(plan);

@@ -58,27 +58,12 @@ static bool find_wanted(folder *f, const sd_lowered *lowered) {
     return true;
 }
 
-/* A view's strides address dense memory. Simplifying may have left a view in place of that. */
-static surd_value *view_anew(surd_value *base, const sd_layout *layout) {
-    sd_layout memory = sd_view_layout(base);
-    if (sd_uniform_element(base)) return sd_view(base, &(sd_layout){.shape = layout->shape});
-    if (!sd_layout_is_dense(&memory)) base = sd_emit_on(&sd_op_copy, 1, &base, NULL);
-    return sd_view(base, layout);
-}
-
 static surd_status rebuild_node(const folder *f, surd_graph *graph, const sd_node *node) {
-    if (node->op->kind == SD_OP_VIEW) {
-        surd_value *base = f->map[node->in[0]->id];
-        sd_layout layout = sd_view_layout(node->out);
-        if (base) f->map[node->out->id] = view_anew(base, &layout);
-    } else if (node->op->kind == SD_OP_CONSTANT && sd_uniform_element(node->out)) {
-        /* The element may lie in the old graph, so it is copied. */
-        surd_dtype dtype = node->out->dtype;
-        f->map[node->out->id] =
-            sd_broadcast(sd_scalar_from(graph, dtype, dtype, node->attrs.data), node->out->shape);
-    } else if (!f->foldable[node->id] || node->op->kind == SD_OP_CONSTANT) {
-        return sd_translate(graph, node, &node->attrs, f->map);
-    }
+    sd_op_kind kind = node->op->kind;
+    /* A view of what was folded away is not needed either. */
+    if (kind == SD_OP_VIEW ? f->map[node->in[0]->id] != NULL
+                           : !f->foldable[node->id] || kind == SD_OP_CONSTANT)
+        sd_rebuild_node(graph, node, f->map);
     for (int i = 0; i < sd_result_count(node->op); i++) {
         const surd_value *value = &node->out[i];
         if (f->results[value->id])
@@ -105,10 +90,7 @@ static surd_status fold(folder *f, sd_lowered *lowered, sd_evaluate_fn evaluate)
         surd_graph_free(graph);
         return status;
     }
-    for (size_t i = 0; i < lowered->targets.count; i++)
-        lowered->targets.items[i].value = f->map[lowered->targets.items[i].value->id];
-    lowered->graph = graph;
-    surd_graph_free(old);
+    sd_replace_graph(lowered, graph, f->map);
     return SURD_OK;
 }
 

@@ -7,7 +7,10 @@ enum {
     LARGEST_GROUP = 2000, /* that still takes more roots */
     MOST_HELD = 12,       /* large results that one kernel makes wait in memory */
     CHEAP_COST = 4,       /* up to this, computing a value again beats storing it */
-    SMALL_DOMAIN = 4096,  /* elements, for which a launch costs about as much as the work */
+    /* Nor may it take more than one large operand in its place, or two that are there anyway. */
+    INPUT_LOAD = 1,
+    OTHER_LOAD = 2,
+    SMALL_DOMAIN = 4096, /* elements, for which a launch costs about as much as the work */
     LONGEST_ROW = 1 << 16,
     FEWEST_LONG_ROWS = 4, /* a row is one thread's work */
     SHORTEST_RUN = 64 /* of adjacent elements, to take along with a row that is not the last axis */
@@ -55,11 +58,6 @@ static int group_of(const fuser *f, surd_value *value) {
 
 static sd_axes all_axes(const sd_shape *domain) { return sd_first_axes(domain->rank); }
 
-static sd_use whole(surd_value *value) {
-    sd_shape extents = sd_shape_select(value->shape, sd_shape_long_axes(value->shape));
-    return (sd_use){value, all_axes(&extents)};
-}
-
 /* Finding the roots. */
 
 static void keep_in_memory(const fuser *f, surd_value *value) {
@@ -70,7 +68,7 @@ static void keep_in_memory(const fuser *f, surd_value *value) {
 static void mark_roots(const fuser *f, const sd_node *node) {
     sd_op_kind kind = node->op->kind;
     if (kind == SD_OP_VIEW) {
-        if (sd_see_through(whole(node->out)).value == node->out) keep_in_memory(f, node->out);
+        if (sd_needs_memory(node->out)) keep_in_memory(f, node->out);
     } else if (kind != SD_OP_MAP || f->no_fusion) {
         keep_in_memory(f, node->out);
     }
@@ -95,22 +93,22 @@ static void weigh(const fuser *f, const sd_node *node) {
     node_notes *notes = &f->notes[node->id];
     sd_placement *placement = &f->fusion->placements[node->id];
     notes->cost = sd_primitives[node->op->primitive].cost;
-    notes->is_cheap = true;
     for (int i = 0; i < node->inputs; i++) {
         surd_value *operand = sd_view_base(node->in[i]);
         const node_notes *below = &f->notes[operand->node->id];
         if (i && node->in[i] == node->in[i - 1]) continue;
-        if (sd_kind(operand) != SD_OP_MAP || placement_of(f, operand)->is_root) {
-            notes->loads += 2 * sd_shape_count(operand->shape) > sd_shape_count(node->out->shape);
-            continue;
+        bool is_inner = sd_kind(operand) == SD_OP_MAP && !placement_of(f, operand)->is_root;
+        if (is_inner) notes->depth = (int)sd_max(notes->depth, below->depth + 1);
+        if (is_inner && below->is_cheap) {
+            notes->cost += below->cost;
+            notes->loads += below->loads;
+        } else if (2 * sd_shape_count(operand->shape) > sd_shape_count(node->out->shape)) {
+            notes->loads += sd_kind(operand) == SD_OP_INPUT ? INPUT_LOAD : OTHER_LOAD;
         }
-        notes->depth = (int)sd_max(notes->depth, below->depth + 1);
-        notes->is_cheap &= below->is_cheap;
-        notes->cost += below->is_cheap ? below->cost : 0;
-        notes->loads += below->is_cheap ? below->loads : 0;
     }
     placement->is_root |= notes->depth >= DEEPEST_CHAIN || notes->held >= MOST_HELD;
-    notes->is_cheap &= !placement->is_root && notes->cost <= CHEAP_COST && notes->loads <= 1;
+    notes->is_cheap =
+        !placement->is_root && notes->cost <= CHEAP_COST && notes->loads <= OTHER_LOAD;
 }
 
 /* Gathering what a root pulls in, and the frontier of values that it finds already placed. */
@@ -136,8 +134,9 @@ static bool gather(fuser *f, const sd_node *root) {
     f->pulled.count = f->frontier.count = 0;
     surd_value *looped = root->op->kind == SD_OP_MAP ? root->out : root->in[0];
     f->domain = sd_shape_select(looped->shape, sd_shape_long_axes(looped->shape));
-    bool ok = root->op->kind == SD_OP_MAP ? push_operands(f, root, all_axes(&f->domain))
-                                          : SD_PUSH(&f->pending, sd_see_through(whole(looped)));
+    bool ok = root->op->kind == SD_OP_MAP
+                  ? push_operands(f, root, all_axes(&f->domain))
+                  : SD_PUSH(&f->pending, sd_see_through(sd_whole_use(looped)));
     while (ok && f->pending.count) {
         sd_use use = f->pending.items[--f->pending.count];
         if (!first_visit(f, use) || sd_uniform_element(use.value)) continue;

@@ -51,6 +51,12 @@ typedef struct {
 sd_axes sd_domain_axes(const sd_shape *shape, sd_axes axes, sd_axes chosen);
 /* Looks through a view that only broadcasts, or adds or drops axes of extent 1. */
 sd_use sd_see_through(sd_use use);
+/* The value in a loop over its own long axes. */
+sd_use sd_whole_use(surd_value *value);
+/* Whether a loop can get at a view only by loading it. */
+static inline bool sd_needs_memory(surd_value *view) {
+    return sd_see_through(sd_whole_use(view)).value == view;
+}
 /* Operand `index` of an elementwise node that lies on `axes`, seen through. */
 sd_use sd_operand_use(const sd_node *node, sd_axes axes, int index);
 /* Whether a loop can compute the value itself; if not, it is loaded. */

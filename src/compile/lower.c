@@ -1,6 +1,7 @@
 /* Builds the source's nodes again with numbers for dimensions. That reruns each shape rule, and
  * the lowered graph turns each composite into primitives as it arrives. */
 #include "compile/passes.h"
+#include "ops/ops.h"
 
 surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs *attrs,
                          surd_value **map) {
@@ -10,6 +11,35 @@ surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs 
     for (int i = 0; first && i < sd_result_count(node->op); i++)
         map[node->out[i].id] = sd_result(first, i);
     return sd_graph_status(graph);
+}
+
+/* A view's strides address dense memory. Simplifying may have left a view in place of that. */
+static surd_value *view_anew(surd_value *base, const sd_layout *layout) {
+    sd_layout memory = sd_view_layout(base);
+    if (sd_uniform_element(base)) return sd_view(base, &(sd_layout){.shape = layout->shape});
+    if (!sd_layout_is_dense(&memory)) base = sd_emit_on(&sd_op_copy, 1, &base, NULL);
+    return sd_view(base, layout);
+}
+
+void sd_rebuild_node(surd_graph *graph, const sd_node *node, surd_value **map) {
+    if (node->op->kind == SD_OP_VIEW) {
+        sd_layout layout = sd_view_layout(node->out);
+        map[node->out->id] = view_anew(map[node->in[0]->id], &layout);
+    } else if (node->op->kind == SD_OP_CONSTANT && sd_uniform_element(node->out)) {
+        /* The element may lie in the old graph, so it is copied. */
+        surd_dtype dtype = node->out->dtype;
+        map[node->out->id] =
+            sd_broadcast(sd_scalar_from(graph, dtype, dtype, node->attrs.data), node->out->shape);
+    } else {
+        (void)sd_translate(graph, node, &node->attrs, map);
+    }
+}
+
+void sd_replace_graph(sd_lowered *lowered, surd_graph *graph, surd_value *const *map) {
+    for (size_t i = 0; i < lowered->targets.count; i++)
+        lowered->targets.items[i].value = map[lowered->targets.items[i].value->id];
+    surd_graph_free(lowered->graph);
+    lowered->graph = graph;
 }
 
 bool *sd_needed_nodes(const sd_lowered *lowered) {

@@ -32,8 +32,11 @@ static void remove_gap(heap *h, size_t at) {
 }
 
 static size_t take(heap *h, size_t bytes) {
+    /* Looking at no more than these keeps the time linear. */
+    enum { MOST_GAPS = 256 };
     gap *best = NULL;
-    for (size_t i = 0; i < h->gaps.count; i++) {
+    for (size_t i = h->gaps.count > MOST_GAPS ? h->gaps.count - MOST_GAPS : 0; i < h->gaps.count;
+         i++) {
         gap *g = &h->gaps.items[i];
         size_t room = g->end - g->start;
         if (room >= bytes && (!best || room < best->end - best->start)) best = g;

@@ -25,11 +25,18 @@ surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *pl
 /* Emits a node of another graph, with `attrs`, and notes its results. `map` goes by value id. */
 surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs *attrs,
                          surd_value **map);
+/* The same for a node of a lowered graph, which may then be freed. An error is left in `graph`. */
+void sd_rebuild_node(surd_graph *graph, const sd_node *node, surd_value **map);
+/* Frees the graph, once `map` leads from its values to those of a new one. */
+void sd_replace_graph(sd_lowered *lowered, surd_graph *graph, surd_value *const *map);
 /* By node id, what the targets need; for sd_free. */
 bool *sd_needed_nodes(const sd_lowered *lowered);
 
 /* Replaces what depends on no input by its value, which is kept in `arena` (fold.c). */
 surd_status sd_fold_constants(sd_lowered *lowered, sd_evaluate_fn evaluate, sd_arena *arena);
+
+/* Moves views to where they cause nothing to be stored (views.c). */
+surd_status sd_move_views(sd_lowered *lowered);
 
 /* Fuses, orders and emits the steps (schedule.c). The plan must already have its bound buffers. */
 surd_status sd_schedule(sd_lowered *lowered, bool no_fusion, sd_plan *plan);

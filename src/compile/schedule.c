@@ -4,11 +4,55 @@
 
 #include <string.h>
 
+static int axis_with(const sd_layout *layout, int64_t extent, int64_t stride) {
+    for (int i = 0; i < layout->shape.rank; i++)
+        if (layout->shape.dims[i] == extent && layout->strides[i] == stride) return i;
+    return -1;
+}
+
+/* If the target only puts the axes of an elementwise node in another order, makes it that node, to
+ * be stored in that order. */
+static bool store_transposed(sd_target *target) {
+    surd_value *base = sd_view_base(target->value);
+    sd_layout view = sd_view_layout(target->value), dense = sd_layout_dense(base->shape);
+    sd_layout stored = {.shape = *base->shape, .offset = target->layout.offset};
+    if (sd_kind(base) != SD_OP_MAP || target->is_update ||
+        sd_shape_count(base->shape) != sd_shape_count(&view.shape))
+        return false;
+    for (int i = 0; i < dense.shape.rank; i++) {
+        if (dense.shape.dims[i] == 1) continue;
+        int axis = axis_with(&view, dense.shape.dims[i], dense.strides[i]);
+        if (axis < 0) return false;
+        stored.strides[i] = target->layout.strides[axis];
+    }
+    target->value = base;
+    target->layout = stored;
+    return true;
+}
+
+/* By node id. */
+static int *count_users(const sd_lowered *lowered) {
+    bool *needed = sd_needed_nodes(lowered);
+    int *users = needed ? sd_calloc(lowered->graph->nodes.count, sizeof *users) : NULL;
+    for (size_t id = 0; users && id < lowered->graph->nodes.count; id++) {
+        const sd_node *node = lowered->graph->nodes.items[id];
+        for (int i = 0; needed[id] && i < node->inputs; i++) users[node->in[i]->node->id]++;
+    }
+    for (size_t i = 0; users && i < lowered->targets.count; i++)
+        users[lowered->targets.items[i].value->node->id]++;
+    sd_free(needed);
+    return users;
+}
+
 /* A target is written by the node that computes it, if their memory can be the same and no other
  * target has claimed that node. Otherwise it gets a copy, which usually fuses. */
 static surd_status claim_values(sd_lowered *lowered) {
     bool *claimed = sd_calloc((size_t)lowered->graph->value_count, sizeof *claimed);
-    if (!claimed) return SURD_E_MEMORY;
+    int *users = claimed ? count_users(lowered) : NULL;
+    if (!users) {
+        sd_free(claimed);
+        return SURD_E_MEMORY;
+    }
     for (size_t i = 0; i < lowered->targets.count; i++) {
         sd_target *target = &lowered->targets.items[i];
         surd_value *value = target->value, *base = sd_view_base(value);
@@ -21,10 +65,14 @@ static surd_status claim_values(sd_lowered *lowered) {
             target->value = base;
             continue;
         }
+        /* Nothing else may load it, since views take memory to be dense. */
+        if (users[value->node->id] == 1 && users[base->node->id] == 1 && store_transposed(target))
+            continue;
         sd_type type = sd_type_of(value);
         sd_node copy = {.op = &sd_op_copy, .graph = lowered->graph, .in = &value, .inputs = 1};
         target->value = sd_append(&copy, &type);
     }
+    sd_free(users);
     sd_free(claimed);
     return sd_graph_status(lowered->graph);
 }

@@ -28,6 +28,10 @@ sd_use sd_see_through(sd_use use) {
     return (sd_use){base, sd_domain_axes(&view.shape, use.axes, varying)};
 }
 
+sd_use sd_whole_use(surd_value *value) {
+    return (sd_use){value, sd_first_axes(__builtin_popcount(sd_shape_long_axes(value->shape)))};
+}
+
 sd_use sd_operand_use(const sd_node *node, sd_axes axes, int index) {
     surd_value *operand = node->in[index];
     const sd_shape *shape = node->out->shape;

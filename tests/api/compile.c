@@ -42,9 +42,13 @@ static void programs_fuse_into_few_kernels(void **state) {
         {"a = exp(x); b = exp(y); c = a + b; return a, b, c", 1},
         {"a = sum(x, axis=0); b = max(x, axis=1); c = sum(x); return a, b, c", 1},
         {"sum(square(exp(w)[:, None] - exp(w)[None, :]))", 1},
-        {"astype(astype(x, 'float16') * 2 + 1, 'float32').T[::2]", 2},
+        {"astype(astype(x, 'float16') * 2 + 1, 'float32').T[::2]", 1},
+        {"(x * y + w).T", 1},
+        {"softmax(x).T", 1},
+        {"z = reshape(exp(x) * w, (512, 12, 32)); d = z - mean(z, -1, True); return d", 1},
+        {"(x @ y[:384]).T", 1},
         {"x / sum(x)", 2},
-        {"grad(reshape(x, (8, 64, 384)) @ y.T, y, reshape(x[:, :1] * x[:, 0], (8, 64, 512)))", 3},
+        {"grad(reshape(x, (8, 64, 384)) @ y.T, y, reshape(x[:, :1] * x[:, 0], (8, 64, 512)))", 2},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         surd_run *run = prepare(cases[i].source);
@@ -71,6 +75,11 @@ static void work_is_done_once_and_at_its_own_shape(void **state) {
         {"a = softmax(x); b = log_softmax(x); c = logsumexp(x, 1); return a, b, c", "exp(", 1},
         {"b = reshape(x, (4, 128, 384)); a = y[:64, :128]; grad(a @ b, a, b[:, :64])", "copy", 0},
         {"b = y[:128]; grad(matmul(reshape(x, (4, 128, 384)), b, trans_a=True), b)", "copy", 0},
+        {"d = x - y; z = d / sum(d * d); return z", "sub(", 2},
+        {"h = tanh(x); a = h + h; b = 1 - h * h; z = (a + b) / sum(a * b); return z", "\n  temp#",
+         4},
+        {"z = exp(x); a = z.T * 2; b = z[::2] * 3; return a, b", "exp(", 1},
+        {"z = x @ y.T; t = z.T * 2; return z, t", "dot ", 1},
         {"x / 3", "div(", 1},
         {"x / 4", "div(", 0},
     };

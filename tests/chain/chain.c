@@ -95,6 +95,15 @@ static void weights_and_biases_get_their_gradients_within_the_chain(void **state
     assert_true(workspace_of(&s, (surd_options){.threads = 1}) < sizeof(double) * 9001 * 40 / 4);
 }
 
+static void a_step_that_prepares_a_shared_operand_goes_first(void **state) {
+    (void)state;
+    /* The sum over b falls into as many parts as a has rows, and so could be sliced with them. */
+    const sample s = {"d = matmul(a, b, trans_b=True) + sum(b * b, 1); return d",
+                      {IN("a", 1000, 16), IN("b", 250, 16)},
+                      SURD_F32};
+    expect_in_plan(&s, "chain of kernels 1 to 2");
+}
+
 static void state_is_updated_slice_by_slice(void **state) {
     (void)state;
     const sample s = {"new_h = h + tanh(h @ w); return new_h",
@@ -195,6 +204,7 @@ int main(void) {
         cmocka_unit_test(an_epilogue_follows_each_slice),
         cmocka_unit_test(a_product_may_sum_over_the_slices),
         cmocka_unit_test(weights_and_biases_get_their_gradients_within_the_chain),
+        cmocka_unit_test(a_step_that_prepares_a_shared_operand_goes_first),
         cmocka_unit_test(state_is_updated_slice_by_slice),
         cmocka_unit_test(slices_that_need_each_other_are_not_chained),
         cmocka_unit_test(a_long_sum_over_slices_stays_accurate),
