@@ -18,7 +18,8 @@ enum {
     SHORTEST_RUN = 64,
     LONGEST_RUN = 1024,
     TALL_TILE = 16 << 10,
-    TRANSPOSED_RUN = 16,
+    TRANSPOSED_RUN = 128,
+    TALLEST_TRANSPOSED = 1024, /* if there are several such axes */
     /* Work is counted in additions of one element. */
     TASK_WORK = 32 << 10,
     THREAD_WORK = 128 << 10,
@@ -79,8 +80,10 @@ static void make_room_for_transposes(const sd_step *step, sd_shape *tile) {
     for (int i = 0; last > 0 && i < step->access_count; i++) {
         const int64_t *strides = step->accesses[i].strides;
         for (int axis = 0; llabs(strides[last]) > 1 && axis < last; axis++) {
-            if (llabs(strides[axis]) != 1 || sd_shape_count(tile) > TRANSPOSED_RUN) continue;
-            tile->dims[axis] = sd_max(tile->dims[axis], sd_min(domain->dims[axis], TRANSPOSED_RUN));
+            if (llabs(strides[axis]) != 1) continue;
+            int64_t room = TALLEST_TRANSPOSED / sd_shape_count_over(tile, ~sd_axis(axis));
+            int64_t run = sd_min(domain->dims[axis], sd_min(room, TRANSPOSED_RUN));
+            tile->dims[axis] = sd_max(tile->dims[axis], run);
         }
     }
 }

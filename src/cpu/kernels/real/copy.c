@@ -29,11 +29,51 @@ static void fill_rows(real *to, const real *from, const sd_block *b) {
     for (; row < rows; row++) fill_run(to + row * b->to_row, vr_splat(from[row * step]), columns);
 }
 
+/* Adjoining rows that are all the same: what has been written so far is copied, again and again. */
+static void repeat_row(real *to, const real *from, const sd_block *b) {
+    enum { LONGEST_COPY = 512 }; /* so that its source stays in cache */
+    int64_t total = b->rows * b->columns, step = b->columns;
+    copy_run(to, from, step);
+    for (int64_t done = step; done < total; done += step) {
+        if (done <= LONGEST_COPY) step = done;
+        copy_run(to + done, to, step < total - done ? step : total - done);
+    }
+}
+
+SD_INLINE void copy_strided(real *to, int64_t to_step, const real *from, int64_t from_step,
+                            int64_t count) {
+    enum { AT_ONCE = 4 };
+    int64_t i = 0;
+    for (; count - i >= AT_ONCE; i += AT_ONCE) {
+        UNROLLED for (int k = 0; k < AT_ONCE; k++)
+            memcpy(to + (i + k) * to_step, from + (i + k) * from_step, sizeof(real));
+    }
+    for (; i < count; i++) memcpy(to + i * to_step, from + i * from_step, sizeof(real));
+}
+
+/* With a constant step the compiler loads whole vectors and shuffles them. */
+SD_INLINE void gather(real *restrict to, const real *restrict from, int64_t step, int64_t count) {
+    for (int64_t i = 0; i < count; i++) memcpy(to + i, from + i * step, sizeof(real));
+}
+
+static void copy_line(real *to, int64_t to_step, const real *from, int64_t from_step,
+                      int64_t count) {
+    if (to_step == 1 && from_step == 2)
+        gather(to, from, 2, count);
+    else if (to_step == 1 && from_step == 3)
+        gather(to, from, 3, count);
+    else if (to_step == 1)
+        copy_strided(to, 1, from, from_step, count);
+    else
+        copy_strided(to, to_step, from, from_step, count);
+}
+
 static void copy_elements(real *to, const real *from, sd_block b) {
+    if (b.rows > b.columns && b.columns < VR_LANES)
+        b = (sd_block){b.columns, b.rows, b.to_column, b.to_row, b.from_column, b.from_row};
     for (int64_t row = 0; row < b.rows; row++)
-        for (int64_t i = 0; i < b.columns; i++)
-            memcpy(to + row * b.to_row + i * b.to_column,
-                   from + row * b.from_row + i * b.from_column, sizeof(real));
+        copy_line(to + row * b.to_row, b.to_column, from + row * b.from_row, b.from_column,
+                  b.columns);
 }
 
 /* The source is adjacent down its rows, and the destination along them. */
@@ -60,7 +100,10 @@ static void copy_transposed(real *to, const real *from, sd_block b) {
 static void copy_block(void *destination, const void *source, const sd_block *b) {
     real *to = destination;
     const real *from = source;
-    if (b->to_column == 1 && b->from_column == 1) {
+    if (b->to_column == 1 && b->from_column == 1 && b->from_row == 0 && b->to_row == b->columns &&
+        b->rows > 2 * VR_LANES) {
+        repeat_row(to, from, b);
+    } else if (b->to_column == 1 && b->from_column == 1) {
         for (int64_t row = 0; row < b->rows; row++)
             copy_run(to + row * b->to_row, from + row * b->from_row, b->columns);
     } else if (b->to_column == 1 && b->from_column == 0) {
