@@ -24,7 +24,8 @@ typedef struct surd_profile_row {
     double flops;
     /* Each element that is read or written counts once. */
     double bytes;
-    /* What the device does at best, with the program's threads, on data of this type and size. */
+    /* What the device does at best, with the program's threads, on data of these types and size.
+     * The first is 0 for a row without flops. */
     double limit_flops_per_second, limit_bytes_per_second;
 } surd_profile_row;
 

@@ -3,9 +3,8 @@
 #include <stdlib.h>
 
 static void add_flops(sd_cost *cost, surd_dtype dtype, double flops) {
-    if (!sd_is_float(dtype) || flops == 0) return;
-    cost->flops += flops;
-    if (dtype == SURD_F64) cost->dtype = dtype;
+    if (sd_is_float(dtype)) cost->flops += flops;
+    if (dtype == SURD_F64) cost->wide_flops += flops;
 }
 
 static int weight(const sd_instr *instr) {
@@ -83,7 +82,7 @@ static bool stays_within(const sd_buffer *buffer, size_t first, size_t count) {
 }
 
 bool sd_cost_of(const sd_plan *plan, size_t first, size_t count, sd_cost *cost) {
-    *cost = (sd_cost){.dtype = SURD_F32};
+    *cost = (sd_cost){0};
     touches all = {0};
     bool ok = true;
     for (size_t i = first; i < first + count; i++) {

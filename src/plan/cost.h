@@ -6,7 +6,7 @@
 
 typedef struct {
     double flops, bytes;
-    surd_dtype dtype; /* float64 if any of the arithmetic is, else float32 */
+    double wide_flops; /* those of the flops that are in float64; the rest are in float32 */
 } sd_cost;
 
 /* Of `count` steps that run as one, so that a buffer which only they use need not be in memory.

@@ -28,13 +28,23 @@ static int size_class(double bytes) {
     return found;
 }
 
+/* Adds the time that the flops take at best. */
+static surd_status add_least_time(limits *known, surd_dtype dtype, double flops, double *seconds) {
+    double *peak = &known->peak[dtype];
+    if (flops <= 0) return SURD_OK;
+    if (*peak == 0) SD_TRY(known->options->device->backend->peak(known->options, dtype, peak));
+    *seconds += flops / *peak;
+    return SURD_OK;
+}
+
 static surd_status set_limits(limits *known, const sd_cost *cost, surd_profile_row *row) {
     const sd_backend *backend = known->options->device->backend;
     int size = size_class(cost->bytes);
-    double *peak = &known->peak[cost->dtype], *bandwidth = &known->bandwidth[size];
-    if (*peak == 0) SD_TRY(backend->peak(known->options, cost->dtype, peak));
+    double seconds = 0, *bandwidth = &known->bandwidth[size];
+    SD_TRY(add_least_time(known, SURD_F32, cost->flops - cost->wide_flops, &seconds));
+    SD_TRY(add_least_time(known, SURD_F64, cost->wide_flops, &seconds));
     if (*bandwidth == 0) SD_TRY(backend->bandwidth(known->options, (size_t)1 << size, bandwidth));
-    row->limit_flops_per_second = *peak;
+    row->limit_flops_per_second = seconds > 0 ? cost->flops / seconds : 0;
     row->limit_bytes_per_second = *bandwidth;
     return SURD_OK;
 }

@@ -3,6 +3,7 @@
 #include "plan/cost.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     const char *name;
@@ -73,7 +74,7 @@ static void what_stays_among_joined_steps_is_no_traffic(void **state) {
     sd_cost apart = {0}, joined = {0};
     assert_true(sd_cost_of(&plan, 1, 1, &apart) && sd_cost_of(&plan, 0, 2, &joined));
     assert_true(apart.flops == 128 && apart.bytes == 3 * 128);
-    assert_true(joined.flops == 256 && joined.bytes == 2 * 128 && joined.dtype == SURD_F64);
+    assert_true(joined.flops == 256 && joined.bytes == 2 * 128 && joined.wide_flops == 256);
 }
 
 static void rows_cover_the_kernels_and_have_limits(void **state) {
@@ -95,6 +96,24 @@ static void rows_cover_the_kernels_and_have_limits(void **state) {
     assert_int_equal(next, surd_run_kernels(run));
     assert_true(next >= 3);
     surd_string_free(table);
+    surd_profile_free(profile);
+    surd_run_free(run);
+}
+
+/* Each loop has an extent of its own, and so a row. */
+static void each_type_of_flop_has_its_own_limit(void **state) {
+    (void)state;
+    surd_run *run = run_of("return x[:10] * y[:10], float64(x[:20]) * float64(y[:20]), "
+                           "float64(x[:30] * y[:30] + 1) + 1, int32(x) + 1",
+                           SURD_F32, (operand){"x", {1, {40}}}, (operand){"y", {1, {40}}});
+    surd_profile *profile = take(run, 1, true);
+    double limits[4] = {NAN, NAN, NAN, NAN};
+    const surd_profile_row *row;
+    for (size_t i = 0; (row = surd_profile_at(profile, i)) != NULL; i++)
+        limits[row->summary[strlen("loop (")] - '1'] = row->limit_flops_per_second;
+    double mixed = 3 / (2 / limits[0] + 1 / limits[1]);
+    assert_true(fabs(limits[2] / mixed - 1) < 1e-12);
+    assert_true(limits[3] == 0);
     surd_profile_free(profile);
     surd_run_free(run);
 }
@@ -150,6 +169,7 @@ int main(void) {
         cmocka_unit_test(work_is_counted_at_each_values_own_shape),
         cmocka_unit_test(what_stays_among_joined_steps_is_no_traffic),
         cmocka_unit_test(rows_cover_the_kernels_and_have_limits),
+        cmocka_unit_test(each_type_of_flop_has_its_own_limit),
         cmocka_unit_test(each_timed_execution_is_a_real_one),
         cmocka_unit_test(a_run_without_kernels_has_no_rows),
         cmocka_unit_test(mistakes_are_errors),
