@@ -26,7 +26,7 @@ static bool is_plain_literal(const char *text) {
 
 /* A literal is a program without inputs, so it may be any constant expression. */
 static surd_tensor *evaluate_literal(const char *text) {
-    surd_options options = {.size = sizeof options, .threads = 1};
+    surd_options options = {.size = sizeof options, .threads = 1, .no_jit = 1};
     surd_graph *graph = surd_graph_new();
     surd_parse(graph, text, NULL);
     surd_program *program = surd_compile(graph, &options);

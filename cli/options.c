@@ -205,6 +205,8 @@ static surd_status check_values(const command_line *line) {
         return sd_fail(SURD_E_ARGUMENT, "--device: %s", surd_last_error());
     if (line->output && line->trace && strcmp(line->output, line->trace) == 0)
         return sd_fail(SURD_E_ARGUMENT, "-o and --trace name the same file");
+    if (line->trace && (has_extension(line->trace, ".npy") || has_extension(line->trace, ".npz")))
+        return sd_fail(SURD_E_ARGUMENT, "--trace writes JSON; the outputs are saved by -o");
     for (size_t i = 0; line->output && i < SD_COUNT(other_formats); i++)
         if (has_extension(line->output, other_formats[i]))
             return sd_fail(SURD_E_ARGUMENT, "-o writes .npz or .npy, not %s", other_formats[i]);

@@ -62,4 +62,5 @@ def test_a_failure_keeps_the_old_trace(surd):
     assert Path("t.json").read_text() == "old"
     assert "nowhere/t.json" in surd.error("eval", *PROGRAM, "--trace", "nowhere/t.json")
     assert "same file" in surd.error("eval", *PROGRAM, "--trace", "a", "-o", "a", code=2)
+    assert "JSON" in surd.error("eval", *PROGRAM, "--trace", "./a.npz", "-o", "a.npz", code=2)
     assert "option of eval" in surd.error("show", *PROGRAM, "--profile", code=2)
