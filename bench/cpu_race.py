@@ -91,7 +91,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="by default, bench/workloads.toml")
     parser.add_argument("--build", type=Path, default="build", help="holds surd and libsurd.so")
-    parser.add_argument("--only", type=re.compile, default="", help="a pattern for their names")
+    parser.add_argument("--only", default="", help="a pattern for their names")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if options.rounds < 1:
@@ -99,17 +99,29 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def choose(files: list[Path], pattern: str) -> dict[str, workloads.Workload]:
+    try:
+        wanted = re.compile(pattern)
+    except re.error as error:
+        sys.exit(f"--only: {error}")
+    chosen: dict[str, workloads.Workload] = {}
+    for path in files:
+        try:
+            found = {k: v for k, v in workloads.read(path).items() if wanted.search(k)}
+        except (OSError, ValueError, TypeError) as error:
+            sys.exit(f"cannot read workloads from {path}: {error}")
+        if repeated := chosen.keys() & found.keys():
+            sys.exit(f"two workloads are called {min(repeated)}")
+        chosen |= found
+    if not chosen:
+        sys.exit("no workload has such a name")
+    return chosen
+
+
 def main() -> int:
     options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    chosen = {
-        name: workload
-        for path in options.files or [workloads.STANDARD]
-        for name, workload in workloads.read(path).items()
-        if options.only.search(name)
-    }
-    if not chosen:
-        sys.exit("no workload has such a name")
+    chosen = choose(options.files or [workloads.STANDARD], options.only)
     folder = options.build / "bench"
     folder.mkdir(exist_ok=True)
     try:

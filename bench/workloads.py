@@ -26,7 +26,7 @@ class Workload:
     dtype: str = "float32"
     positive: list[str] = field(default_factory=list)
     scale: dict[str, float] = field(default_factory=dict)
-    rtol: float = 2e-5
+    rtol: float | None = None
     streams: bool = False
 
     def bounds(self, name: str) -> tuple[float, float]:
@@ -45,7 +45,7 @@ class Workload:
     @property
     def tolerance(self) -> float:
         """Of the error in the 2-norm, in which a ReLU that flips on a rounding hardly counts."""
-        return {"float64": 1e-11, "float16": 4e-3}.get(self.dtype, self.rtol)
+        return self.rtol or {"float64": 1e-11, "float16": 4e-3}.get(self.dtype, 2e-5)
 
     def check(self, results: list[Array], reference: list[Array], leeway: float = 1) -> None:
         """Raises WrongResultError unless the results are near the float64 reference."""

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import chart
 import contenders
+import cpu_race
 import libsurd
 import numpy as np
 import pytest
@@ -35,6 +36,29 @@ def test_the_options_are_the_headers():
 @pytest.mark.parametrize("path", [workloads.STANDARD, *ROOT.glob("bench/sweep_*.toml")], ids=str)
 def test_workloads_can_be_read(path):
     assert workloads.read(path)
+
+
+def test_a_workloads_own_tolerance_holds_in_any_dtype():
+    for dtype, usual in [("float16", 4e-3), ("float32", 2e-5), ("float64", 1e-11)]:
+        assert workloads.Workload("", {}, dtype).tolerance == usual
+        assert workloads.Workload("", {}, dtype, rtol=1e-7).tolerance == 1e-7
+
+
+def test_mistakes_in_choosing_workloads_are_named(tmp_path):
+    standard, own = workloads.STANDARD, tmp_path / "own.toml"
+    assert list(cpu_race.choose([standard], "sqrt$")) == ["core-sqrt", "core-rsqrt"]
+    for files, pattern, complaint in [
+        ([standard], "(", "--only"),
+        ([standard], "nothing", "no workload"),
+        ([standard, standard], "mlp", "two workloads are called step-mlp"),
+        ([own], "", "own.toml: .*No such file"),
+    ]:
+        with pytest.raises(SystemExit, match=complaint):
+            cpu_race.choose(files, pattern)
+    for text, complaint in [("[a", "own.toml"), ('[a]\nprogam = "x"', "own.toml: .*progam")]:
+        own.write_text(text)
+        with pytest.raises(SystemExit, match=complaint):
+            cpu_race.choose([own], "")
 
 
 def test_a_time_needs_right_results(tmp_path):
