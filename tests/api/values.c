@@ -158,9 +158,15 @@ static void a_half_gradient_is_totalled_in_float32(void **state) {
 
 static void a_sum_of_negative_zeros_is_positive(void **state) {
     (void)state;
-    static const char *const sources[] = {"sum(x, axis=0)",         "sum(x, axis=1)",
-                                          "sum(x[:2, :3], axis=0)", "sum(x[:, :64], axis=1)",
-                                          "sum(x[:1], axis=0)",     "sum(x)"};
+    static const char *const sources[] = {"sum(x, axis=0)",
+                                          "sum(x, axis=1)",
+                                          "sum(x[:2, :3], axis=0)",
+                                          "sum(x[:, :64], axis=1)",
+                                          "sum(x[:1], axis=0)",
+                                          "sum(x)",
+                                          "sum(reshape(x, (-1, 4)), axis=1)",
+                                          "sum(reshape(x, (-1, 8)), axis=1)",
+                                          "sum(reshape(x[:2], (-1, 16)), axis=1)"};
     for (size_t i = 0; i < COUNT(sources); i++) {
         surd_tensor *sums = evaluate(sources[i], ramp(SURD_F32, DIMS(5, 9000), -0.0, -0.0), NULL);
         for (int64_t k = 0; k < surd_tensor_count(sums); k++)

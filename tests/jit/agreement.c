@@ -56,6 +56,13 @@ static void every_length_of_tail(void **state) {
                        COUNT(floats));
 }
 
+static void sums_of_negative_zeros(void **state) {
+    (void)state;
+    const char *program = "z = a * -0.0; return sum(z, axis=-1), sum(z, axis=0), max(z, axis=-1)";
+    for (int64_t columns = 2; columns <= 128; columns *= 2)
+        try_floats((trial){program, .rank = 2, .shape = {1000, columns}}, 2);
+}
+
 static void rows_around_the_ends_of_leaves(void **state) {
     (void)state;
     static const int64_t lengths[] = {256, 512, 1024, 2048, 16384, 32768, 65536};
@@ -145,6 +152,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_primitive_on_usual_and_rare_values),
         cmocka_unit_test(every_length_of_tail),
+        cmocka_unit_test(sums_of_negative_zeros),
         cmocka_unit_test(rows_around_the_ends_of_leaves),
         cmocka_unit_test(every_broadcast_of_four_axes),
         cmocka_unit_test(more_values_and_streams_than_registers),

@@ -103,7 +103,7 @@ SD_INLINE void reduce_rows(real *out, const real *in, int64_t rows, int64_t coun
             vr v[VR_LANES];
             UNROLLED for (int k = 0; k < VR_LANES; k++) v[k] =
                 vr_select(inside, vr_load(in + (row + k) * count), identity);
-            vr_store(out + row, fold_across(v, f));
+            vr_store(out + row, f(identity, fold_across(v, f)));
         }
     }
     for (; count <= LONGEST_LEAF && rows - row >= VR_LANES; row += VR_LANES) {
