@@ -78,18 +78,31 @@ SD_INLINE vs_mask sd_take_bit(vs *left, int bit) {
     return has_it;
 }
 
+SD_INLINE sd_power sd_power_patch(sd_power old, vs_mask mask, sd_power with) {
+    vs hi = vs_patch(old.hi, mask, with.hi);
+    return (sd_power){hi, vs_patch(old.lo, mask, with.lo), true};
+}
+
 /* The same for a whole exponent in each lane. The further products, with 1, are exact. */
 SD_INLINE vs sd_whole_power(vs x, vs y) {
     vs left = vs_abs(y);
-    sd_power one = {vs_const(1), vs_const(0), false};
-    sd_power base =
-        sd_power_select(vs_is_negative(y), sd_reciprocal(x), (sd_power){x, one.lo, false});
-    sd_power power = sd_power_select(sd_take_bit(&left, SD_HIGHEST_POWER_BIT), base, one);
-    for (int bit = SD_HIGHEST_POWER_BIT / 2; bit > 1; bit /= 2) {
-        power = sd_power_product(power, power);
-        vs_mask has_bit = sd_take_bit(&left, bit);
-        power = sd_power_select(has_bit, sd_power_product(power, base), power);
+    sd_power one = {vs_const(1), vs_const(0), false}, base = {x, one.lo, false}, power = one;
+    vs_mask inverts = vs_is_negative(y);
+    SD_WHEN_ANY(inverts) { base = sd_power_patch(base, inverts, sd_reciprocal(x)); }
+    vs_mask large = vs_lt(vs_const(3.5F), left);
+    SD_WHEN_ANY(large) {
+        vs rest = left;
+        sd_power high = one;
+        for (int bit = SD_HIGHEST_POWER_BIT; bit > 2; bit /= 2) {
+            vs_mask has_bit = sd_take_bit(&rest, bit);
+            high = sd_power_select(has_bit, sd_power_product(high, base), high);
+            high = sd_power_product(high, high);
+        }
+        power = sd_power_patch(power, large, high);
+        left = vs_patch(left, large, rest);
     }
+    vs_mask has_two = sd_take_bit(&left, 2);
+    power = sd_power_select(has_two, sd_power_product(power, base), power);
     vs_mask odd = sd_take_bit(&left, 1);
     sd_power first = sd_power_select(odd, sd_power_product(power, power), power);
     vs result = sd_rounded_product(first, sd_power_select(odd, base, power));
@@ -97,10 +110,9 @@ SD_INLINE vs sd_whole_power(vs x, vs y) {
     return vs_select(vs_eq(vs_abs(y), one.hi), base.hi, result);
 }
 
-/* A quick test that every simple exponent passes, and few others: it has 4 significant bits. */
+/* Every simple exponent passes, and so do the larger whole ones. */
 SD_INLINE vs_mask sd_may_be_simple(vs y) {
-    _Static_assert(SD_LARGEST_SIMPLE_POWER < 16, "it must have no more bits than are kept");
-    return vs_eq(vs_and(y, vs_const_bits((real_bits)-1 << (SD_FRACTION_BITS - 3))), y);
+    return vs_either(vs_eq(vs_floor(y), y), vs_eq(vs_abs(y), vs_const(0.5F)));
 }
 
 /* x^y where y is simple, and else z. */
