@@ -64,15 +64,15 @@ sd_axes sd_first_run(sd_axes axes, sd_axes over);
 int sd_add_reg(sd_tile_compiler *c, surd_dtype dtype, sd_axes axes, sd_axes depends);
 int sd_expand_reg(sd_tile_compiler *c, int from, sd_axes axes);
 /* The register of an instruction. Constants and loads get theirs when first asked. */
-int sd_reg_of(sd_tile_compiler *c, int instr);
+int sd_reg_of(sd_tile_compiler *c, int index);
 /* Unused operands and results are register 0. */
 void sd_add_tile_op(sd_tile_compiler *c, sd_tile_op op, sd_axes depends);
 const sd_partials *sd_add_partials(sd_tile_compiler *c, const sd_instr *sink);
 
 /* Adds the interpreter's ops for an instruction. */
-void sd_interpret(sd_tile_compiler *c, int instr);
+void sd_interpret(sd_tile_compiler *c, int index);
 /* The same for what is left of a reduction or a sink, which has got as far as register `value`. */
-void sd_finish_reduction(sd_tile_compiler *c, int instr, int value);
+void sd_finish_reduction(sd_tile_compiler *c, int index, int value);
 
 /* Adds ops for the whole loop, with a sweep for each run of instructions that the JIT can take
  * (tile_order.c). */

@@ -5,8 +5,6 @@
  * operands into such a form beforehand, and do the other stores and reductions afterwards. */
 #include "cpu/tile_compiler.h"
 
-#include <string.h>
-
 typedef struct {
     sd_tile_compiler *c;
     surd_dtype real;
@@ -36,6 +34,8 @@ static int64_t points_on(const sweeper *s, sd_axes axes) {
 static sd_axes last_of(sd_axes axes) { return axes ? sd_axis(31 - __builtin_clz(axes)) : 0; }
 
 static sd_axes row_axis(const sweeper *s) { return last_of(s->axes & ~s->columns); }
+
+static sd_axes outer_axes(const sweeper *s) { return s->axes & ~s->columns & ~row_axis(s); }
 
 /* The number of columns in a tile that the domain's edges cut short on the axes `cut`. */
 static int64_t columns_when_cut(const sweeper *s, sd_axes cut) {
@@ -118,7 +118,7 @@ static double cost_of_columns(const sweeper *s) {
     int64_t columns = points_on(s, s->columns), rows = points_on(s, s->axes & ~s->columns);
     double vectors = (double)(rows * sd_ceil_div(columns, lanes));
     double dense_vectors = (double)(rows * columns) / lanes;
-    double cost = (double)(rows * ROW_COST + rows / points_on(s, row_axis(s)) * CALL_COST);
+    double cost = (double)(rows * ROW_COST + points_on(s, outer_axes(s)) * CALL_COST);
     double tails = columns % lanes ? (double)rows * TAIL_COST : 0;
     for (int i = 0; i < s->count; i++) {
         const sd_instr *instr = instr_at(s, s->instrs[i]);
@@ -193,8 +193,7 @@ static sd_instr localise(sweeper *s, int index) {
 static const void *identity_for(const sd_instr *reduction) {
     static const float narrow[] = {0, -INFINITY, INFINITY};
     static const double wide[] = {0, -INFINITY, INFINITY};
-    int which = 0;
-    while (wide[which] != sd_identity_of(reduction->primitive)) which++;
+    int which = (reduction->primitive == SD_MAXIMUM) + 2 * (reduction->primitive == SD_MINIMUM);
     return reduction->dtype == SURD_F32 ? (const void *)&narrow[which] : &wide[which];
 }
 
@@ -289,7 +288,7 @@ static void add_sweep(sweeper *s) {
     if (c->failed) return;
     if (s->writes_memory) s->depends = c->tiling.looped;
     *sweep = (sd_sweep){.columns = s->columns,
-                        .outer = s->axes & ~s->columns & ~row_axis(s),
+                        .outer = outer_axes(s),
                         .row_axis = row_axis(s) ? __builtin_ctz(row_axis(s)) : SD_NONE,
                         .streams = sd_arena_copy(c->context->arena, s->streams.items,
                                                  s->streams.count, sizeof(sd_sweep_stream)),

@@ -144,6 +144,7 @@ static int take_register(allocator *a, sd_bank bank) {
     if (best != NONE) return best;
     const int *holders = a->now.holders[bank];
     int64_t most = -1;
+    best = 0; /* no op locks them all */
     for (int reg = 0; reg < size_of_bank(a, bank); reg++) {
         int64_t idle = a->locked[bank] >> reg & 1 ? -1 : idleness(a, holders[reg]);
         if (idle > most) best = reg, most = idle;

@@ -81,10 +81,10 @@ bool sd_jit_compile(sd_jit *jit, const sd_jit_request *request, sd_jit_kernel *k
            SD_PUSH(&jit->entries, (struct entry){kernel, starts[SD_USUAL_CODE]});
 }
 
-void sd_jit_call_map(sd_map_fn map, char *cells, int vector_bytes, int count, int immediate) {
+void sd_jit_call_map(sd_map_fn map, void *cells, int vector_bytes, int count, int immediate) {
     sd_map_args args = {.out = {cells}, .count = count, .immediate = immediate};
     for (int k = 0; k < SD_MAX_OPERANDS; k++)
-        args.in[k] = cells + k * SD_GROUP_VECTORS * vector_bytes;
+        args.in[k] = (char *)cells + k * SD_GROUP_VECTORS * vector_bytes;
     map(&args);
 }
 

@@ -36,7 +36,7 @@ typedef struct {
 enum { SD_CALL_CELLS = SD_MAX_OPERANDS * SD_GROUP_VECTORS };
 
 /* What the code for SD_IR_CALL calls. */
-void sd_jit_call_map(sd_map_fn map, char *cells, int vector_bytes, int count, int immediate);
+void sd_jit_call_map(sd_map_fn map, void *cells, int vector_bytes, int count, int immediate);
 
 /* NULL if there is no JIT for that instruction set. */
 const sd_machine *sd_target_machine(const char *isa);

@@ -46,7 +46,7 @@ typedef struct {
     bool reads_less; /* from memory than a whole vector */
 } sd_x86_vector;
 
-void sd_x86_encode_vector(sd_assembly *a, const sd_x86_vector *instruction);
+void sd_x86_encode_vector(sd_assembly *a, const sd_x86_vector *v);
 
 /* An instruction on 64-bit integers. `reg` is a register, or extends the opcode, whose second byte
  * may be X86_0F. The immediate has 0 or 4 bytes. */

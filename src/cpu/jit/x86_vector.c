@@ -13,8 +13,8 @@ typedef struct {
     int immediate, swapped;
 } form;
 
-#define FLOAT(opcode) X86_0F | (opcode), X86_66 | X86_0F | (opcode)
-#define PACKED(map, narrow, wide) X86_66 | (map) | (narrow), X86_66 | (map) | (wide)
+#define FLOAT(opcode) .narrow = X86_0F | (opcode), X86_66 | X86_0F | (opcode)
+#define PACKED(map, single, twice) .narrow = X86_66 | (map) | (single), X86_66 | (map) | (twice)
 #define FUSED(opcode) PACKED(X86_0F38, opcode, X86_W1 | (opcode)), FIRST | SECOND | THIRD
 /* With bit 4 set, a predicate differs only in whether a quiet NaN raises a flag. */
 #define COMPARISON(predicate, swapped) FLOAT(0xc2), FIRST | SECOND, 16 | (predicate), 16 | (swapped)
@@ -54,7 +54,7 @@ static const form forms[SD_IR_CODE_COUNT] = {
     [SD_IR_NE] = {COMPARISON(4, 4)},
     [SD_IR_NOT_LE] = {COMPARISON(6, 9)},
     [SD_IR_UNORDERED] = {COMPARISON(3, 3)},
-    [SD_IR_GREATER_BITS] = {X86_66 | X86_0F | 0x66, X86_66 | X86_0F38 | 0x37, SECOND},
+    [SD_IR_GREATER_BITS] = {.narrow = X86_66 | X86_0F | 0x66, X86_66 | X86_0F38 | 0x37, SECOND},
     [SD_IR_NOT_NORMAL] = {PACKED(X86_0F3A, 0x66, 0x66), 0, 0xbf},
     [SD_IR_BOTH] = {FLOAT(0x54)},
     [SD_IR_EITHER] = {FLOAT(0x56)},
