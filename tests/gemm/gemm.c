@@ -182,6 +182,7 @@ static void note_paths(const sd_gemm *g) {
         is_outer && g->b_is_packed && g->column_blocks.count > 1 && g->looks_ahead,
         is_inner && g->b_is_packed,
         g->b_is_packed && g->swapped,
+        g->a_is_packed && g->items > 1,
         g->b_is_packed && g->splits.count > 1,
         g->threads > 1 && g->item_runs.count > 1,
         g->threads > 1 && g->row_blocks.count > 1,

@@ -44,7 +44,9 @@ struct sd_gemm_kernels {
     /* The most terms that a tile sums at once, and the part of the level 2 cache that b may fill.
      */
     int depth, block_bytes;
-    bool may_overfill; /* the tiles take b slowly enough for it to come from the next cache */
+    /* Narrow vectors take data slowly enough for the last cache to keep up, and leave little room
+     * for loads beside their multiply-adds. */
+    bool is_narrow;
     /* The tallest tile that fits the registers, by its vectors - 1. */
     int tallest[SD_TILE_VECTORS];
     /* Sums of outer products, by [vectors - 1][rows - 1][whether the last vector is partial]. The

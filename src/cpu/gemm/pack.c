@@ -62,7 +62,14 @@ sd_matrices sd_pack_b(const sd_gemm *g, const sd_extents *size, const sd_matrice
                                                                                    buffer);
 }
 
-static void pack_whole_item(const sd_gemm *g, sd_matrices b, char *packed) {
+static void pack_whole_a(const sd_gemm *g, const char *item, char *packed) {
+    sd_matrices to = {.row = g->packed_depth}, a = {(char *)item, 0, g->a.row, g->a.column, 0};
+    to.data = packed;
+    sd_copy_matrices(g, 1, g->m, g->k, &to, &a);
+}
+
+static void pack_whole_b(const sd_gemm *g, const char *item, char *packed) {
+    sd_matrices b = {(char *)item, 0, g->b.row, g->b.column, g->tile_columns * g->b.column};
     for (int64_t p = 0, depth; p < g->k; p += depth) {
         int64_t split_end = sd_min((p / g->splits.size + 1) * g->splits.size, g->k);
         depth = sd_min(g->pass_depth, split_end - p);
@@ -78,18 +85,22 @@ static void pack_whole_item(const sd_gemm *g, sd_matrices b, char *packed) {
 }
 
 void sd_gemm_pack(const sd_gemm *gemm, const void *operand, void *packed) {
-    int64_t distinct = 1, size = gemm->element_size;
-    for (int axis = 0; axis < gemm->batch_rank; axis++)
-        if (gemm->batch[axis].b) distinct *= gemm->batch[axis].extent;
+    const sd_batch_axis *end = gemm->batch + gemm->batch_rank;
+    bool is_a = gemm->a_is_packed;
+    int64_t distinct = 1;
+    for (const sd_batch_axis *along = gemm->batch; along < end; along++)
+        if (is_a ? along->a : along->b) distinct *= along->extent;
     for (int64_t item = 0; item < distinct; item++) {
-        sd_matrices b = {(char *)operand, 0, gemm->b.row, gemm->b.column,
-                         gemm->tile_columns * gemm->b.column};
-        for (int64_t axis = 0, rest = item; axis < gemm->batch_rank; axis++) {
-            const sd_batch_axis *along = &gemm->batch[axis];
-            if (!along->b) continue;
-            b.data += rest % along->extent * along->b * size;
+        int64_t from = 0, to = 0, rest = item;
+        for (const sd_batch_axis *along = gemm->batch; along < end; along++) {
+            int64_t stride = is_a ? along->a : along->b;
+            if (!stride) continue;
+            from += rest % along->extent * stride;
+            to += rest % along->extent * (is_a ? along->packed_a : along->packed_b);
             rest /= along->extent;
         }
-        pack_whole_item(gemm, b, (char *)packed + item * gemm->packed_columns * gemm->k * size);
+        (is_a ? pack_whole_a : pack_whole_b)(gemm,
+                                             (const char *)operand + from * gemm->element_size,
+                                             (char *)packed + to * gemm->element_size);
     }
 }

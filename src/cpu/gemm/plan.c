@@ -16,11 +16,15 @@ enum {
     PACKING_ROWS = 24,
     /* Then a pass reads this many rows of it side by side, which the processor can prefetch. */
     STREAMED_DEPTH = 16,
+    /* Extents from which so little comes from memory that prefetching it gains nothing. */
+    SELF_SUFFICIENT = 512,
     WIDEST_BLOCK = 2048,
     STRIP_ROWS = 48,
     TINY_ROWS = 256,
     METHODS = SD_TINY_PRODUCTS + 1,
+    SHORT_ROW = 64, /* not worth padding */
     PAGE = 4096,
+    NEARLY = 16,
     CACHE_WAYS = 8,
     PASSES_PER_LEAF = 32,
     /* An inner product is spread over the lanes, so its passes can be longer. */
@@ -111,7 +115,7 @@ static sd_gemm simplified(const sd_kernels *kernels, const sd_dot *given, unsign
         .c = {dot.n, 1}};
     for (int64_t axis = dot.batch.rank - 1; axis >= 0; axis--)
         g.batch[g.batch_rank++] =
-            (sd_batch_axis){dot.batch.dims[axis], dot.a.batch[axis], dot.b.batch[axis], 0};
+            (sd_batch_axis){dot.batch.dims[axis], dot.a.batch[axis], dot.b.batch[axis], 0, 0};
     if (!g.batch_rank) g.batch[g.batch_rank++] = (sd_batch_axis){.extent = 1};
     tidy_strides(&g);
     return g;
@@ -198,8 +202,10 @@ static void choose_tile(sd_gemm *g) {
         g->tile_columns = SD_DOT_COLUMNS;
         return;
     }
-    /* Rows that lie whole pages apart compete for one set of the first cache. */
-    bool rows_collide = !g->packs_a && g->a.row * g->element_size % PAGE == 0;
+    /* Rows that lie nearly whole pages apart compete for one set of the first cache. */
+    int64_t apart = llabs(g->a.row) * g->element_size + NEARLY;
+    bool rows_collide =
+        !g->packs_a && !g->a_is_packed && apart >= PAGE && apart % PAGE <= 2 * (int64_t)NEARLY;
     sd_gemm trial = *g;
     double least = 0;
     for (int64_t vectors = 1; vectors <= SD_TILE_VECTORS; vectors++) {
@@ -241,6 +247,12 @@ static bool needs_packed_a(const sd_gemm *g) {
     return is_scattered(g, g->pass_depth, g->a.column) && (step > PAGE || step % (PAGE / 2) == 0);
 }
 
+/* An odd number of lines, so that rows fall in different sets of the cache. */
+static int64_t padded_row(const sd_gemm *g, int64_t length) {
+    int64_t line = SD_ALIGNMENT / g->element_size;
+    return (sd_ceil_div(length, line) | 1) * line;
+}
+
 static void choose_passes(sd_gemm *g) {
     int64_t depth = g->splits.size, line = SD_ALIGNMENT / g->element_size;
     int64_t longest = (int64_t)DOT_VECTORS_PER_PASS * g->kernels->lanes;
@@ -261,8 +273,9 @@ static void choose_passes(sd_gemm *g) {
     }
     g->b_is_packed = g->packs_b && g->b_lasts;
     g->packs_b &= !g->b_is_packed;
-    /* An odd number of lines, so that rows fall in different sets of the cache. */
-    g->packed_row = (sd_ceil_div(g->pass_depth, line) | 1) * line;
+    g->a_is_packed = g->packs_a && g->a_lasts && !g->b_is_packed;
+    g->packs_a &= !g->a_is_packed;
+    g->packed_row = padded_row(g, g->pass_depth);
     g->stages = g->c.column != 1 || depth > g->leaf_depth;
     for (int64_t leaves = 1; leaves * g->leaf_depth < depth; leaves *= 2) g->stages++;
 }
@@ -271,7 +284,7 @@ static void choose_passes(sd_gemm *g) {
 static void choose_blocks(sd_gemm *g) {
     /* Each block of columns packs a again. */
     int64_t bytes =
-        (int64_t)g->kernels->block_bytes * (g->packs_a && g->kernels->may_overfill ? 2 : 1);
+        (int64_t)g->kernels->block_bytes * (g->packs_a && g->kernels->is_narrow ? 2 : 1);
     int64_t widest = bytes / g->element_size / g->pass_depth;
     g->column_blocks = cut_to_fit(g->n, sd_min(widest, WIDEST_BLOCK), g->tile_columns);
     int64_t tallest = g->stages ? STAGE_BYTES / g->element_size / g->column_blocks.size : g->m;
@@ -372,15 +385,16 @@ static void lay_out_scratch(sd_gemm *g) {
     g->partials_bytes = sd_align((size_t)((g->splits.count - 1) * g->items * g->m * g->n * size));
 }
 
-static void lay_out_packed_b(sd_gemm *g) {
+static void lay_out_prepacked(sd_gemm *g) {
     g->packed_columns = g->method == SD_OUTER_PRODUCTS ? round_up(g->n, g->tile_columns) : g->n;
-    int64_t elements = g->packed_columns * g->k;
-    for (int axis = 0; axis < g->batch_rank; axis++) {
-        if (!g->batch[axis].b) continue;
-        g->batch[axis].packed_b = elements;
-        elements *= g->batch[axis].extent;
+    g->packed_depth = g->k < SHORT_ROW ? g->k : padded_row(g, g->k);
+    int64_t elements = g->a_is_packed ? g->m * g->packed_depth : g->packed_columns * g->k;
+    for (sd_batch_axis *along = g->batch; along < g->batch + g->batch_rank; along++) {
+        if (!(g->a_is_packed ? along->a : along->b)) continue;
+        *(g->a_is_packed ? &along->packed_a : &along->packed_b) = elements;
+        elements *= along->extent;
     }
-    g->whole_b_bytes = sd_align((size_t)(elements * g->element_size));
+    g->prepacked_bytes = sd_align((size_t)(elements * g->element_size));
 }
 
 static bool is_busy(const sd_gemm *g) {
@@ -396,9 +410,11 @@ static bool should_look_ahead(const sd_gemm *g) {
     if (is_outer ? g->m <= 8 && g->pass_depth < g->splits.size
                  : g->pass_depth > SHORT_DOT_VECTORS * g->kernels->lanes)
         return false;
+    if (g->kernels->is_narrow && sd_min(sd_min(g->m, g->n), g->k) >= SELF_SUFFICIENT) return false;
     double elements = (double)(g->m + g->n) * (double)g->k + (double)g->m * (double)g->n;
     double bytes = (double)g->items * elements * (double)g->element_size;
-    return bytes > (is_busy(g) ? 2.0 * g->kernels->block_bytes * g->threads : LAST_CACHE_BYTES);
+    bool from_own_cache = is_busy(g) && !g->kernels->is_narrow;
+    return bytes > (from_own_cache ? 2.0 * g->kernels->block_bytes * g->threads : LAST_CACHE_BYTES);
 }
 
 const sd_gemm *sd_gemm_prepare_lasting(sd_arena *arena, const sd_kernels *kernels,
@@ -406,7 +422,7 @@ const sd_gemm *sd_gemm_prepare_lasting(sd_arena *arena, const sd_kernels *kernel
     sd_gemm g = cheapest_plan(simplified(kernels, dot, lasting));
     share_among_threads(&g, threads);
     lay_out_scratch(&g);
-    if (g.b_is_packed) lay_out_packed_b(&g);
+    if (g.a_is_packed || g.b_is_packed) lay_out_prepacked(&g);
     g.looks_ahead = should_look_ahead(&g);
     if (threads == 1 && !g.looks_ahead && is_busy(&g))
         g.spare_turns = sd_turns_in(&g, &(sd_extents){g.items, g.m, g.n, g.k});
@@ -418,9 +434,11 @@ const sd_gemm *sd_gemm_prepare(sd_arena *arena, const sd_kernels *kernels, const
     return sd_gemm_prepare_lasting(arena, kernels, dot, threads, 0);
 }
 
-int sd_gemm_packed_operand(const sd_gemm *gemm) { return gemm->b_is_packed ? !gemm->swapped : -1; }
+int sd_gemm_packed_operand(const sd_gemm *gemm) {
+    return gemm->a_is_packed || gemm->b_is_packed ? gemm->b_is_packed != gemm->swapped : -1;
+}
 
-size_t sd_gemm_packed_bytes(const sd_gemm *gemm) { return gemm->whole_b_bytes; }
+size_t sd_gemm_packed_bytes(const sd_gemm *gemm) { return gemm->prepacked_bytes; }
 
 size_t sd_gemm_scratch_bytes(const sd_gemm *gemm) {
     return gemm->partials_bytes + (size_t)gemm->threads * gemm->thread_bytes;

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     int64_t extent, a, b;
-    int64_t packed_b;
+    int64_t packed_a, packed_b; /* in an operand that comes packed */
 } sd_batch_axis;
 
 /* `count` pieces of `size`, the last of which may be shorter. */
@@ -45,6 +45,9 @@ struct sd_gemm {
     bool packs_a, packs_b;
     /* Instead of being packed, b comes packed: item by item, the slice of each pass in turn. */
     bool b_is_packed;
+    /* Failing that, a may come packed: item by item, in dense rows of this stride. */
+    bool a_is_packed;
+    int64_t packed_depth;
     int64_t packed_columns; /* n, in whole tiles */
     /* Blocks are summed in scratch and then copied, if c is transposed or there are several leaves.
      * This many are open at once; 0 means that they are summed in c. */
@@ -59,7 +62,7 @@ struct sd_gemm {
 
     /* The partial results of the splits after the first, and then the buffers of each thread. */
     size_t partials_bytes, packed_a_bytes, packed_b_bytes, stage_bytes, thread_bytes;
-    size_t whole_b_bytes; /* if b comes packed */
+    size_t prepacked_bytes; /* of the operand that comes packed */
 };
 
 #endif

@@ -155,6 +155,7 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
         sd_min(g->column_blocks.size, g->n - column), sd_min(g->splits.size, g->k - p)};
     sd_matrices a = {j->a, g->batch[0].a, g->a.row, g->a.column, 0};
     sd_matrices b = {j->b, g->batch[0].b, g->b.row, g->b.column, g->tile_columns * g->b.column};
+    if (g->a_is_packed) a = (sd_matrices){j->a, g->batch[0].packed_a, g->packed_depth, 1, 0};
     if (g->b_is_packed) b = (sd_matrices){j->b, g->batch[0].packed_b, .row = g->packed_columns};
     sd_matrices c = {result_of_split(j, split), g->m * g->n, g->c.row, g->c.column, 0};
     c.data += item * c.item * g->element_size;
@@ -162,7 +163,7 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
         const sd_batch_axis *along = &g->batch[axis];
         int64_t index = take_digit(&item, along->extent);
         if (axis == 0) found->size.count = sd_min(found->size.count, along->extent - index);
-        a.data += index * along->a * g->element_size;
+        a.data += index * (g->a_is_packed ? along->packed_a : along->a) * g->element_size;
         b.data += index * (g->b_is_packed ? along->packed_b : along->b) * g->element_size;
     }
     found->a = sd_moved(g, a, row, p);

@@ -291,7 +291,7 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
 #ifdef SD_ISA_AVX512
 #define BLOCKS .depth = 384, .block_bytes = 512 << 10
 #else
-#define BLOCKS .depth = 256, .block_bytes = 256 << 10, .may_overfill = true
+#define BLOCKS .depth = 256, .block_bytes = 256 << 10, .is_narrow = true
 #endif
 
 #define OUTER_KERNELS(rows, vectors)                                                               \
@@ -378,12 +378,28 @@ static inline void copy_transposed(const sd_packing *restrict p, real *to, const
     }
 }
 
+/* The usual case: rows of b, each cut into the rows of several panels. */
+static void copy_to_panels(sd_packing p, real *to, const real *from) {
+    for (int64_t row = p.inner.count; row > 0; row--, to += p.inner.to, from += p.inner.from) {
+        for (int64_t i = 0; i < p.rows; i++) {
+            const real *piece = from + i * p.from_row;
+            vr low = vr_load(piece), high = vr_load(piece + VR_LANES);
+            vr_store(to + i * p.to_row, low);
+            vr_store(to + i * p.to_row + VR_LANES, high);
+        }
+    }
+}
+
 static void pack(const sd_packing *restrict p, void *destination, const void *source) {
     bool transposes =
         p->from_row == 1 && !sd_is_too_thin_to_transpose(p->rows, p->columns, VR_LANES);
     for (int64_t i = 0; i < p->outer.count; i++) {
         real *to = (real *)destination + i * p->outer.to;
         const real *from = (const real *)source + i * p->outer.from;
+        if (p->from_column == 1 && p->columns == 2 * VR_LANES) {
+            copy_to_panels(*p, to, from);
+            continue;
+        }
         for (int64_t j = p->inner.count; j > 0; j--, to += p->inner.to, from += p->inner.from) {
             if (p->from_column == 1) {
                 copy_rows(p, to, from);
