@@ -247,10 +247,10 @@ static void check(const sd_kernels *kernels, const sd_dot *dot, filling values) 
     operand a = operand_new(dot, &dot->a, dot->m, dot->k, values);
     operand b = operand_new(dot, &dot->b, dot->k, dot->n, values);
     check_lasting(kernels, dot, &a, &b, values, 0);
-    unsigned lasting = 1 + (unsigned)random_below(3);
     sd_arena arena = {0};
-    if (sd_gemm_packed_operand(sd_gemm_prepare_lasting(&arena, kernels, dot, 1, lasting)) >= 0)
-        check_lasting(kernels, dot, &a, &b, values, lasting);
+    for (unsigned lasting = SD_GEMM_A; lasting <= SD_GEMM_B; lasting++)
+        if (sd_gemm_packed_operand(sd_gemm_prepare_lasting(&arena, kernels, dot, 1, lasting)) >= 0)
+            check_lasting(kernels, dot, &a, &b, values, lasting);
     sd_arena_free(&arena);
     guarded_free(a.buffer);
     guarded_free(b.buffer);
@@ -348,6 +348,7 @@ static void check_in_tiny_blocks(const sd_dot *dot, filling values) {
     sd_gemm_kernels tiny = *kernels->gemm[dot->dtype];
     tiny.depth = 16;
     tiny.block_bytes = 4096;
+    tiny.is_narrow = false;
     kernels->gemm[dot->dtype] = &tiny;
     check(kernels, dot, values);
     test_free(kernels);
@@ -361,6 +362,8 @@ static void shapes_in_tiny_blocks(void **state) {
         /* The rows of b, or the columns of a, lie so far apart that it is packed. */
         sd_dot wide = dense_dot(SURD_F64, 1, 48, 512, 33, transposes);
         sd_dot tall = dense_dot(SURD_F64, 1, 1024, 64, 33, transposes);
+        sd_dot split = dense_dot(SURD_F32, 1, 24, 32, 1100, transposes);
+        check_in_tiny_blocks(&split, WHOLE_NUMBERS);
         if (!transposes || !is_quick()) check_in_tiny_blocks(&deep, WHOLE_NUMBERS);
         check_in_tiny_blocks(&batched, FRACTIONS);
         check_in_tiny_blocks(&wide, WHOLE_NUMBERS);
