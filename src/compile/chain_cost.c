@@ -55,7 +55,8 @@ static void add_demands(const sd_link *link, demands *d) {
     if (link->step->kind != SD_STEP_DOT || s->leading.rank <= link->step->dot.batch.rank) return;
     d->least = sd_max(d->least, sd_ceil_div(s->cuts_terms ? FEWEST_TERMS : ROWS, s->per_unit));
     if (s->per_unit < ROWS)
-        d->multiple = sd_common_multiple(d->multiple, ROWS / sd_common_divisor(ROWS, s->per_unit));
+        d->multiple =
+            sd_common_multiple(d->multiple, sd_common_multiple(ROWS, s->per_unit) / s->per_unit);
 }
 
 static void choose_length(const demands *d, sd_chain *chain) {

@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+int64_t sd_common_multiple(int64_t a, int64_t b) {
+    int64_t divisor = a;
+    for (int64_t rest = b; rest > 0;) {
+        int64_t next = divisor % rest;
+        divisor = rest, rest = next;
+    }
+    return a / divisor * b;
+}
+
 sd_shape sd_leading_axes(const sd_step *step, bool cuts_terms) {
     if (step->kind == SD_STEP_DOT) {
         sd_shape axes = step->dot.batch;

@@ -8,17 +8,8 @@
 
 #include "plan/plan.h"
 
-static inline int64_t sd_common_divisor(int64_t a, int64_t b) {
-    while (b) {
-        int64_t rest = a % b;
-        a = b, b = rest;
-    }
-    return a;
-}
-
-static inline int64_t sd_common_multiple(int64_t a, int64_t b) {
-    return a / sd_common_divisor(a, b) * b;
-}
+/* The least, of two positive numbers. */
+int64_t sd_common_multiple(int64_t a, int64_t b);
 
 typedef struct {
     sd_shape leading; /* up to the cut axis */

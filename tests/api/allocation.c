@@ -110,11 +110,39 @@ static void a_profile_that_lacks_memory_changes_no_state(void **state) {
     surd_run_free(run);
 }
 
+/* It has a chain with a reduction in it, a constant to pack, and a view to move. */
+static void a_chain_that_lacks_memory_is_an_error(void **state) {
+    (void)state;
+    surd_tensor *x = ramp(SURD_F32, DIMS(4000, 16), 1, 0),
+                *ones = ramp(SURD_F32, DIMS(24, 16), 1, 0);
+    surd_graph *g = surd_graph_new();
+    surd_value *in = surd_input(g, "x", SURD_F32, "(4000, 16)");
+    surd_value *w = surd_constant(g, SURD_F32, DIMS(24, 16), surd_tensor_data(ones));
+    surd_value *h = surd_abs(surd_matmul(in, w, false, true));
+    surd_output("y", surd_transpose(surd_matmul(in, h, true, false), 0, NULL));
+    surd_run *run = start_with(g, (surd_options){.threads = 1});
+    give(run, "x", x);
+    for (refused = 0, allocations = 0; surd_prepare(run) != SURD_OK; refused++, allocations = 0)
+        expect_error(surd_last_status(), SURD_E_MEMORY, "out of memory");
+    assert_true(refused > 20);
+    refused = -1;
+    allocations = 0;
+    assert_ok(surd_execute(run, NULL));
+    assert_int_equal(allocations, 0);
+    assert_true(element(surd_result(run, "y"), 5) == 4000 * 16);
+    char *plan = surd_run_describe(run, SURD_FORMAT_TEXT);
+    expect_text(plan, "chain of kernels 0 to 2");
+    surd_string_free(plan);
+    surd_run_free(run);
+    surd_tensor_free(ones);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shape_that_was_seen_allocates_nothing),
         cmocka_unit_test(each_failed_allocation_is_an_error_that_changes_no_state),
         cmocka_unit_test(a_profile_that_lacks_memory_changes_no_state),
+        cmocka_unit_test(a_chain_that_lacks_memory_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
