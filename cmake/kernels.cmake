@@ -7,6 +7,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
     list(APPEND SURD_ISAS neon)
 endif()
+set(SURD_WITHOUT_ISA "" CACHE STRING "Instruction sets to leave out, as in avx512")
+list(REMOVE_ITEM SURD_ISAS "" ${SURD_WITHOUT_ISA})
 set(SURD_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(SURD_FLAGS_avx512 ${SURD_FLAGS_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl
     -mprefer-vector-width=512)

@@ -14,7 +14,7 @@ void sd_enter_kernels_avx512(sd_kernels *table);
 
 static bool always(void) { return true; }
 
-#ifdef SD_HAVE_AVX2
+#if defined(SD_HAVE_AVX2) || defined(SD_HAVE_AVX512)
 #include <cpuid.h>
 
 /* __builtin_cpu_supports also checks that the system saves the registers. */
