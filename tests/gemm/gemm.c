@@ -183,6 +183,7 @@ static void note_paths(const sd_gemm *g) {
         is_inner && g->b_is_packed,
         g->b_is_packed && g->swapped,
         g->a_is_packed && g->items > 1,
+        g->packs_a_first && g->b_is_packed,
         g->b_is_packed && g->splits.count > 1,
         g->threads > 1 && g->item_runs.count > 1,
         g->threads > 1 && g->row_blocks.count > 1,
@@ -394,6 +395,14 @@ static void large_and_skinny_shapes(void **state) {
     }
 }
 
+static void a_large_transposed_operand(void **state) {
+    (void)state;
+    sd_dot dot = dense_dot(SURD_F64, is_quick() ? 1 : 2, 520, 257, 20, 3);
+    check(sd_cpu_kernels(), &dot, WHOLE_NUMBERS);
+    dot = dense_dot(SURD_F32, 1, 1030, 256, 400, 1);
+    if (!is_quick()) check(sd_cpu_kernels(), &dot, WHOLE_NUMBERS);
+}
+
 static void the_tests_above_took_every_path(void **state) {
     (void)state;
     assert_true(path_count > 0);
@@ -471,6 +480,7 @@ int main(void) {
         cmocka_unit_test(random_shapes_and_strides),
         cmocka_unit_test(shapes_in_tiny_blocks),
         cmocka_unit_test(large_and_skinny_shapes),
+        cmocka_unit_test(a_large_transposed_operand),
         cmocka_unit_test(the_tests_above_took_every_path),
         cmocka_unit_test(a_long_sum_stays_accurate),
         cmocka_unit_test(a_long_inner_product_stays_accurate),

@@ -46,12 +46,22 @@ static inline int64_t sd_quotient(int64_t a, int64_t b) {
     return a < b ? 0 : a < 2 * b ? 1 : a / b;
 }
 
+/* Removes the last digit of `number`, in the given base. */
+static inline int64_t sd_take_digit(int64_t *number, int64_t base) {
+    if (base == 1) return 0;
+    int64_t rest = sd_quotient(*number, base), digit = *number - rest * base;
+    *number = rest;
+    return digit;
+}
+
 /* Copies [count] of [rows, columns] to matrices whose rows are dense (pack.c). */
 void sd_copy_matrices(const sd_gemm *g, int64_t count, int64_t rows, int64_t columns,
                       const sd_matrices *to, const sd_matrices *from);
 /* These return the packed copy, which lies in `buffer`. */
 sd_matrices sd_pack_a(const sd_gemm *g, const sd_extents *size, const sd_matrices *a, void *buffer);
 sd_matrices sd_pack_b(const sd_gemm *g, const sd_extents *size, const sd_matrices *b, void *buffer);
+
+void sd_pack_whole(const sd_gemm *g, bool is_a, const void *operand, void *packed);
 
 /* How often the kernels stop to prefetch (lookahead.c). */
 int64_t sd_turns_in(const sd_gemm *g, const sd_extents *size);

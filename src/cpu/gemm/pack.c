@@ -1,5 +1,6 @@
 /* Copies operands into the order in which the tiles read them. */
 #include "cpu/gemm/block.h"
+#include "cpu/pool.h"
 
 void sd_copy_matrices(const sd_gemm *g, int64_t count, int64_t rows, int64_t columns,
                       const sd_matrices *to, const sd_matrices *from) {
@@ -62,45 +63,76 @@ sd_matrices sd_pack_b(const sd_gemm *g, const sd_extents *size, const sd_matrice
                                                                                    buffer);
 }
 
-static void pack_whole_a(const sd_gemm *g, const char *item, char *packed) {
-    sd_matrices to = {.row = g->packed_depth}, a = {(char *)item, 0, g->a.row, g->a.column, 0};
-    to.data = packed;
-    sd_copy_matrices(g, 1, g->m, g->k, &to, &a);
+/* A task packs the terms of one pass for so many rows of a, or columns of b: whole tiles of any
+ * width. */
+enum { LINES_PER_TASK = 192 };
+
+typedef struct {
+    const sd_gemm *gemm;
+    bool is_a;
+    const char *from;
+    char *to;
+    int64_t lines, cuts, passes; /* the passes are those of one split */
+} packing_job;
+
+/* Only the items that differ are packed. */
+static void find_item(const packing_job *j, int64_t item, const char **from, char **to) {
+    const sd_gemm *g = j->gemm;
+    *from = j->from, *to = j->to;
+    for (const sd_batch_axis *along = g->batch; along < g->batch + g->batch_rank; along++) {
+        int64_t stride = j->is_a ? along->a : along->b;
+        int64_t index = stride ? sd_take_digit(&item, along->extent) : 0;
+        *from += index * stride * g->element_size;
+        *to += index * (j->is_a ? along->packed_a : along->packed_b) * g->element_size;
+    }
 }
 
-static void pack_whole_b(const sd_gemm *g, const char *item, char *packed) {
-    sd_matrices b = {(char *)item, 0, g->b.row, g->b.column, g->tile_columns * g->b.column};
-    for (int64_t p = 0, depth; p < g->k; p += depth) {
-        int64_t split_end = sd_min((p / g->splits.size + 1) * g->splits.size, g->k);
-        depth = sd_min(g->pass_depth, split_end - p);
-        sd_matrices from = sd_moved(g, b, p, 0);
-        char *to = packed + p * g->packed_columns * g->element_size;
-        if (g->method == SD_OUTER_PRODUCTS) {
-            pack_b_in_panels(g, &(sd_extents){1, 0, g->n, depth}, &from, to);
-        } else {
-            from = sd_transposed(from);
-            sd_copy_matrices(g, 1, g->n, depth, &(sd_matrices){to, .row = depth}, &from);
-        }
+static void pack_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const packing_job *j = context;
+    const sd_gemm *g = j->gemm;
+    int64_t line = sd_take_digit(&task, j->cuts) * LINES_PER_TASK;
+    int64_t lines = sd_min(LINES_PER_TASK, j->lines - line);
+    int64_t p = sd_take_digit(&task, j->passes) * g->pass_depth;
+    int64_t split = sd_take_digit(&task, g->splits.count) * g->splits.size;
+    int64_t depth = sd_min(g->pass_depth, sd_min(g->splits.size, g->k - split) - p);
+    if (depth <= 0) return;
+    p += split;
+    const char *item;
+    sd_matrices to = {.row = j->is_a ? g->packed_depth : depth, .column = 1};
+    find_item(j, task, &item, &to.data);
+    if (j->is_a) {
+        sd_matrices a =
+            sd_moved(g, (sd_matrices){(char *)item, 0, g->a.row, g->a.column, 0}, line, p);
+        to = sd_moved(g, to, line, p);
+        sd_copy_matrices(g, 1, lines, depth, &to, &a);
+        return;
     }
+    sd_matrices b = {(char *)item, 0, g->b.row, g->b.column, g->tile_columns * g->b.column};
+    b = sd_moved(g, b, p, line);
+    to = sd_moved(g, to, line, p * g->packed_columns);
+    if (g->method == SD_OUTER_PRODUCTS) {
+        pack_b_in_panels(g, &(sd_extents){1, 0, lines, depth}, &b, to.data);
+    } else {
+        b = sd_transposed(b);
+        sd_copy_matrices(g, 1, lines, depth, &to, &b);
+    }
+}
+
+void sd_pack_whole(const sd_gemm *g, bool is_a, const void *operand, void *packed) {
+    packing_job j = {g,
+                     is_a,
+                     operand,
+                     packed,
+                     .lines = is_a ? g->m : g->n,
+                     .passes = sd_ceil_div(g->splits.size, g->pass_depth)};
+    j.cuts = sd_ceil_div(j.lines, LINES_PER_TASK);
+    int64_t tasks = j.cuts * j.passes * g->splits.count;
+    for (const sd_batch_axis *along = g->batch; along < g->batch + g->batch_rank; along++)
+        if (is_a ? along->a : along->b) tasks *= along->extent;
+    sd_pool_run(g->threads, tasks, pack_task, &j);
 }
 
 void sd_gemm_pack(const sd_gemm *gemm, const void *operand, void *packed) {
-    const sd_batch_axis *end = gemm->batch + gemm->batch_rank;
-    bool is_a = gemm->a_is_packed;
-    int64_t distinct = 1;
-    for (const sd_batch_axis *along = gemm->batch; along < end; along++)
-        if (is_a ? along->a : along->b) distinct *= along->extent;
-    for (int64_t item = 0; item < distinct; item++) {
-        int64_t from = 0, to = 0, rest = item;
-        for (const sd_batch_axis *along = gemm->batch; along < end; along++) {
-            int64_t stride = is_a ? along->a : along->b;
-            if (!stride) continue;
-            from += rest % along->extent * stride;
-            to += rest % along->extent * (is_a ? along->packed_a : along->packed_b);
-            rest /= along->extent;
-        }
-        (is_a ? pack_whole_a : pack_whole_b)(gemm,
-                                             (const char *)operand + from * gemm->element_size,
-                                             (char *)packed + to * gemm->element_size);
-    }
+    sd_pack_whole(gemm, !gemm->b_is_packed, operand, packed);
 }

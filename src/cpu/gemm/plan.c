@@ -23,6 +23,8 @@ enum {
     TINY_ROWS = 256,
     METHODS = SD_TINY_PRODUCTS + 1,
     SHORT_ROW = 64, /* not worth padding */
+    LARGE_SIDE = 256,
+    MOST_PACKED_FIRST = 16 << 20,
     PAGE = 4096,
     NEARLY = 16,
     CACHE_WAYS = 8,
@@ -385,16 +387,30 @@ static void lay_out_scratch(sd_gemm *g) {
     g->partials_bytes = sd_align((size_t)((g->splits.count - 1) * g->items * g->m * g->n * size));
 }
 
-static void lay_out_prepacked(sd_gemm *g) {
-    g->packed_columns = g->method == SD_OUTER_PRODUCTS ? round_up(g->n, g->tile_columns) : g->n;
-    g->packed_depth = g->k < SHORT_ROW ? g->k : padded_row(g, g->k);
-    int64_t elements = g->a_is_packed ? g->m * g->packed_depth : g->packed_columns * g->k;
+/* Gives the operand's distinct items their places, and returns its size. */
+static size_t lay_out_items(sd_gemm *g, bool is_a, int64_t elements) {
     for (sd_batch_axis *along = g->batch; along < g->batch + g->batch_rank; along++) {
-        if (!(g->a_is_packed ? along->a : along->b)) continue;
-        *(g->a_is_packed ? &along->packed_a : &along->packed_b) = elements;
+        if (!(is_a ? along->a : along->b)) continue;
+        *(is_a ? &along->packed_a : &along->packed_b) = elements;
         elements *= along->extent;
     }
-    g->prepacked_bytes = sd_align((size_t)(elements * g->element_size));
+    return sd_align((size_t)(elements * g->element_size));
+}
+
+static void lay_out_whole_operands(sd_gemm *g) {
+    g->packed_columns = g->method == SD_OUTER_PRODUCTS ? round_up(g->n, g->tile_columns) : g->n;
+    g->packed_depth = g->k < SHORT_ROW ? g->k : padded_row(g, g->k);
+    if (g->a_is_packed) g->whole_a_bytes = lay_out_items(g, true, g->m * g->packed_depth);
+    if (g->b_is_packed) g->whole_b_bytes = lay_out_items(g, false, g->packed_columns * g->k);
+}
+
+/* Each block of columns would pack a again. */
+static void pack_a_first_if_large(sd_gemm *g) {
+    double bytes = (double)g->items * (double)g->m * (double)g->k * (double)g->element_size;
+    if (!g->packs_a || sd_min(g->m, g->n) < LARGE_SIDE || bytes > MOST_PACKED_FIRST) return;
+    g->packs_a = false;
+    g->packs_a_first = g->a_is_packed = true;
+    choose_blocks(g);
 }
 
 static bool is_busy(const sd_gemm *g) {
@@ -420,9 +436,10 @@ static bool should_look_ahead(const sd_gemm *g) {
 const sd_gemm *sd_gemm_prepare_lasting(sd_arena *arena, const sd_kernels *kernels,
                                        const sd_dot *dot, int threads, unsigned lasting) {
     sd_gemm g = cheapest_plan(simplified(kernels, dot, lasting));
+    pack_a_first_if_large(&g);
     share_among_threads(&g, threads);
     lay_out_scratch(&g);
-    if (g.a_is_packed || g.b_is_packed) lay_out_prepacked(&g);
+    lay_out_whole_operands(&g);
     g.looks_ahead = should_look_ahead(&g);
     if (threads == 1 && !g.looks_ahead && is_busy(&g))
         g.spare_turns = sd_turns_in(&g, &(sd_extents){g.items, g.m, g.n, g.k});
@@ -435,11 +452,16 @@ const sd_gemm *sd_gemm_prepare(sd_arena *arena, const sd_kernels *kernels, const
 }
 
 int sd_gemm_packed_operand(const sd_gemm *gemm) {
-    return gemm->a_is_packed || gemm->b_is_packed ? gemm->b_is_packed != gemm->swapped : -1;
+    if (gemm->b_is_packed) return !gemm->swapped;
+    return gemm->a_is_packed && !gemm->packs_a_first ? gemm->swapped : -1;
 }
 
-size_t sd_gemm_packed_bytes(const sd_gemm *gemm) { return gemm->prepacked_bytes; }
+size_t sd_gemm_packed_bytes(const sd_gemm *gemm) {
+    if (sd_gemm_packed_operand(gemm) < 0) return 0;
+    return gemm->b_is_packed ? gemm->whole_b_bytes : gemm->whole_a_bytes;
+}
 
 size_t sd_gemm_scratch_bytes(const sd_gemm *gemm) {
-    return gemm->partials_bytes + (size_t)gemm->threads * gemm->thread_bytes;
+    return (gemm->packs_a_first ? gemm->whole_a_bytes : 0) + gemm->partials_bytes +
+           (size_t)gemm->threads * gemm->thread_bytes;
 }

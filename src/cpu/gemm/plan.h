@@ -45,8 +45,9 @@ struct sd_gemm {
     bool packs_a, packs_b;
     /* Instead of being packed, b comes packed: item by item, the slice of each pass in turn. */
     bool b_is_packed;
-    /* Failing that, a may come packed: item by item, in dense rows of this stride. */
+    /* Likewise a may come packed: item by item, in dense rows of this stride. */
     bool a_is_packed;
+    bool packs_a_first; /* so it is the run that packs it, once for all its tasks */
     int64_t packed_depth;
     int64_t packed_columns; /* n, in whole tiles */
     /* Blocks are summed in scratch and then copied, if c is transposed or there are several leaves.
@@ -62,7 +63,7 @@ struct sd_gemm {
 
     /* The partial results of the splits after the first, and then the buffers of each thread. */
     size_t partials_bytes, packed_a_bytes, packed_b_bytes, stage_bytes, thread_bytes;
-    size_t prepacked_bytes; /* of the operand that comes packed */
+    size_t whole_a_bytes, whole_b_bytes; /* packed; a comes before all else if the run packs it */
 };
 
 #endif

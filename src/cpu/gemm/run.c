@@ -128,14 +128,6 @@ static void multiply_in_stages(const sd_gemm *g, const sd_gemm_block *whole,
     }
 }
 
-/* Removes the last digit of `number`, in the given base. */
-static int64_t take_digit(int64_t *number, int64_t base) {
-    if (base == 1) return 0;
-    int64_t rest = sd_quotient(*number, base), digit = *number - rest * base;
-    *number = rest;
-    return digit;
-}
-
 static char *result_of_split(const job *j, int64_t split) {
     const sd_gemm *g = j->gemm;
     return split ? j->scratch + (split - 1) * g->items * g->m * g->n * g->element_size : j->c;
@@ -145,9 +137,9 @@ static char *result_of_split(const job *j, int64_t split) {
 static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *found) {
     const sd_gemm *g = j->gemm;
     if (done == g->item_runs.size) return false;
-    int64_t column = take_digit(&task, g->column_blocks.count) * g->column_blocks.size;
-    int64_t row = take_digit(&task, g->row_blocks.count) * g->row_blocks.size;
-    int64_t split = take_digit(&task, g->splits.count), p = split * g->splits.size;
+    int64_t column = sd_take_digit(&task, g->column_blocks.count) * g->column_blocks.size;
+    int64_t row = sd_take_digit(&task, g->row_blocks.count) * g->row_blocks.size;
+    int64_t split = sd_take_digit(&task, g->splits.count), p = split * g->splits.size;
     int64_t item = task * g->item_runs.size + done;
     if (item >= g->items) return false;
     found->size = (sd_extents){
@@ -161,7 +153,7 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
     c.data += item * c.item * g->element_size;
     for (int axis = 0; axis < g->batch_rank; axis++) {
         const sd_batch_axis *along = &g->batch[axis];
-        int64_t index = take_digit(&item, along->extent);
+        int64_t index = sd_take_digit(&item, along->extent);
         if (axis == 0) found->size.count = sd_min(found->size.count, along->extent - index);
         a.data += index * (g->a_is_packed ? along->packed_a : along->a) * g->element_size;
         b.data += index * (g->b_is_packed ? along->packed_b : along->b) * g->element_size;
@@ -214,6 +206,11 @@ static void merge_splits(void *context, int64_t task, int worker) {
 static void run(const sd_gemm *g, const void *a, const void *b, void *c, void *scratch,
                 sd_lookahead *callers) {
     job j = {g, (char *)(g->swapped ? b : a), (char *)(g->swapped ? a : b), c, scratch, callers};
+    if (g->packs_a_first) {
+        sd_pack_whole(g, true, j.a, scratch);
+        j.a = scratch;
+        j.scratch += g->whole_a_bytes;
+    }
     int64_t blocks = g->row_blocks.count * g->column_blocks.count;
     int64_t tasks = g->item_runs.count * g->splits.count * blocks;
     if (tasks == 1) {
