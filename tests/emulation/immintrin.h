@@ -50,6 +50,9 @@ static inline void *aligned(void *p) {
 #define _kand_mask16(a, b) ((a) & (b))
 #define _kor_mask8(a, b) ((a) | (b))
 #define _kor_mask16(a, b) ((a) | (b))
+#undef _knot_mask16
+#define _knot_mask8(a) ((__mmask8) ~(a))
+#define _knot_mask16(a) ((__mmask16) ~(a))
 #define _kortestz_mask8_u8(a, b) (((a) | (b)) == 0)
 #define _kortestz_mask16_u8(a, b) (((a) | (b)) == 0)
 
