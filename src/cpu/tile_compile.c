@@ -7,7 +7,7 @@
 
 /* When a loop needs more than these shares of the last-level cache, which other cores and programs
  * use too, its results bypass the cache, and its operands are prefetched. */
-static const double streaming_share = 0.5, prefetching_share = 0.75;
+static const double streaming_share = 0.8, prefetching_share = 0.75;
 
 int sd_add_reg(sd_tile_compiler *c, surd_dtype dtype, sd_axes axes, sd_axes depends) {
     sd_reg added = {.dtype = dtype,
@@ -172,8 +172,7 @@ static void compile_store(sd_tile_compiler *c, const sd_instr *instr, int value)
     sd_tile_op op = write_op(c, instr, SD_TILE_STORE, value);
     const sd_reg *r = sd_reg_at(c, value);
     bool is_one_run = op.is_dense && op.from_axes == op.axes;
-    /* What was just loaded is in cache, where streaming it out would only cost time. */
-    if (is_one_run && c->streams && op.axes == c->tiling.inside && !sd_is_updated(c, op.access))
+    if (is_one_run && op.axes == c->tiling.inside && sd_bypasses_cache(c, op.access))
         op.kind = SD_TILE_STREAM;
     else if (is_one_run && !op.only_at_0 && !r->is_placed && sd_runs_always(c, r->depends) &&
              !is_read_after(c, op.access, r->writer)) {
@@ -246,22 +245,37 @@ static sd_axes fastest_axis(const sd_tiling *t) {
     return 0;
 }
 
-/* The share of the last-level cache that the loop's operands and results would take. */
-static double cache_share(const sd_step *step) {
-    double bytes = 0;
-    for (int i = 0; i < step->loop.count; i++) {
-        const sd_instr *instr = &step->loop.instrs[i];
-        if (instr->kind == SD_INSTR_LOAD || instr->kind == SD_INSTR_STORE)
-            bytes += (double)sd_shape_count_over(&step->loop.domain, instr->axes) *
-                     sd_size_of(instr->dtype);
+/* The share of the last-level cache that an operand or a result would take. */
+static double cache_share_of(const sd_loop *loop, const sd_instr *instr) {
+    if (instr->kind != SD_INSTR_LOAD && instr->kind != SD_INSTR_STORE) return 0;
+    double elements = (double)sd_shape_count_over(&loop->domain, instr->axes);
+    return elements * sd_size_of(instr->dtype) / (double)sd_last_level_cache_bytes();
+}
+
+static double cache_share(const sd_loop *loop) {
+    double share = 0;
+    for (int i = 0; i < loop->count; i++) share += cache_share_of(loop, &loop->instrs[i]);
+    return share;
+}
+
+/* Only as many results bypass the cache as makes room, so that the cache and memory share the work.
+ */
+static int find_first_bypassing(const sd_step *step) {
+    const sd_loop *loop = &step->loop;
+    double share = cache_share(loop);
+    int first = step->access_count;
+    for (int i = loop->count - 1; i >= 0 && share > streaming_share; i--) {
+        if (loop->instrs[i].kind != SD_INSTR_STORE) continue;
+        share -= cache_share_of(loop, &loop->instrs[i]);
+        first = loop->instrs[i].access;
     }
-    return bytes / (double)sd_last_level_cache_bytes();
+    return first;
 }
 
 static bool plan_prefetches(sd_tile_compiler *c, sd_arena *arena, sd_tile_program *program) {
     sd_tile_prefetch *prefetches = sd_arena_alloc(arena, c->pointers.count, sizeof *prefetches);
     program->prefetches = prefetches;
-    if (!prefetches || !c->fastest || cache_share(c->step) <= prefetching_share)
+    if (!prefetches || !c->fastest || cache_share(&c->step->loop) <= prefetching_share)
         return prefetches != NULL;
     int axis = 0;
     while (!sd_has_axis(c->fastest, axis)) axis++;
@@ -301,7 +315,7 @@ static sd_tile_program *finish(sd_tile_compiler *c, sd_arena *arena, int threads
         .pointer_count = (int)c->pointers.count,
         .partials_count = c->partials_count,
         .threads = (int)sd_min(sd_min(threads, c->tiling.useful_threads), c->tiling.task_count),
-        .streams = c->streams,
+        .streams = c->first_bypassing < c->step->access_count,
         .has_sweeps = c->has_sweeps,
         .partials_bytes = c->partials_bytes,
     };
@@ -324,7 +338,7 @@ const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_s
     sd_tile_compiler c = {.context = context,
                           .is_updated = sd_calloc((size_t)step->access_count, sizeof(bool)),
                           .step = step,
-                          .streams = cache_share(step) > streaming_share,
+                          .first_bypassing = find_first_bypassing(step),
                           .values = sd_calloc((size_t)loop->count, sizeof(int)),
                           .partials = sd_arena_alloc(arena, sinks, sizeof(sd_partials))};
     c.failed = !c.is_updated || !c.values || !c.partials ||

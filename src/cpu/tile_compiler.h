@@ -22,8 +22,9 @@ typedef struct {
     const sd_cpu_context *context;
     const sd_step *step;
     sd_tiling tiling;
-    sd_axes fastest; /* what depends on this axis runs for every tile */
-    bool streams, has_sweeps, failed;
+    sd_axes fastest;     /* what depends on this axis runs for every tile */
+    int first_bypassing; /* the stores from this access on bypass the cache */
+    bool has_sweeps, failed;
     bool *is_updated; /* by access: whether the loop both reads and writes its buffer */
     int *values;      /* by instruction: its register, or 0 while it has none */
     SD_ARRAY(sd_reg) regs;
@@ -46,6 +47,11 @@ static inline bool sd_runs_always(const sd_tile_compiler *c, sd_axes depends) {
 
 static inline bool sd_is_updated(const sd_tile_compiler *c, const sd_access *access) {
     return c->is_updated[access - c->step->accesses];
+}
+
+/* State was just loaded and so is in cache, where streaming it out would only cost time. */
+static inline bool sd_bypasses_cache(const sd_tile_compiler *c, const sd_access *access) {
+    return access - c->step->accesses >= c->first_bypassing && !sd_is_updated(c, access);
 }
 
 static inline bool sd_is_map(const sd_instr *instr) {

@@ -57,8 +57,7 @@ static bool is_in_place(const sweeper *s, const sd_instr *instr) {
 }
 
 static bool may_bypass_cache(const sweeper *s, const sd_instr *store) {
-    return s->c->streams && s->axes == s->c->tiling.inside &&
-           !sd_is_updated(s->c, access_of(s, store));
+    return s->axes == s->c->tiling.inside && sd_bypasses_cache(s->c, access_of(s, store));
 }
 
 /* Whether every row of every tile is aligned if the first is. */
