@@ -19,6 +19,7 @@ enum {
     LONGEST_RUN = 1024,
     TALL_TILE = 16 << 10,
     TRANSPOSED_RUN = 128,
+    SHORT_TRANSPOSED_RUN = 16, /* for an operand that is broadcast, and so is seldom loaded */
     TALLEST_TRANSPOSED = 1024, /* if there are several such axes */
     /* Work is counted in additions of one element. */
     TASK_WORK = 32 << 10,
@@ -79,10 +80,13 @@ static void make_room_for_transposes(const sd_step *step, sd_shape *tile) {
     int64_t last = domain->rank - 1;
     for (int i = 0; last > 0 && i < step->access_count; i++) {
         const int64_t *strides = step->accesses[i].strides;
+        int64_t repeats = 1;
+        for (int axis = 0; axis <= last; axis++) repeats *= strides[axis] ? 1 : domain->dims[axis];
+        int64_t wanted = repeats < 4 ? TRANSPOSED_RUN : SHORT_TRANSPOSED_RUN;
         for (int axis = 0; llabs(strides[last]) > 1 && axis < last; axis++) {
             if (llabs(strides[axis]) != 1) continue;
             int64_t room = TALLEST_TRANSPOSED / sd_shape_count_over(tile, ~sd_axis(axis));
-            int64_t run = sd_min(domain->dims[axis], sd_min(room, TRANSPOSED_RUN));
+            int64_t run = sd_min(domain->dims[axis], sd_min(room, wanted));
             tile->dims[axis] = sd_max(tile->dims[axis], run);
         }
     }
