@@ -26,7 +26,7 @@ static void a_plan_past_the_budget_is_interpreted_in_part(void **state) {
     (void)state;
     mappings = (struct mappings){0};
     expect_agreement(
-        &(trial){"y = a * sum(b * c)\ny = y[::-1]\nfor i in range(2000): y = tanh(y) + b\nreturn y",
+        &(trial){"y = a\nfor i in range(2000): y = tanh(y) + b\nreturn y, c[:3] * d[:3]",
                  SURD_F32,
                  1,
                  {9},
