@@ -74,8 +74,11 @@ static surd_status prepare(surd_device *device, const sd_plan *plan, const surd_
     if (!e) return sd_failure();
     e->plan = plan;
     bool ok = options->no_jit || sd_jit_new(kernels, &e->jit);
-    sd_cpu_context context = {plan, options, kernels, &e->arena, e->jit};
-    if (!ok || !prepare_jobs(e, &context)) {
+    sd_table packed_constants = {0};
+    sd_cpu_context context = {plan, options, kernels, &e->arena, e->jit, &packed_constants};
+    ok = ok && prepare_jobs(e, &context);
+    sd_table_free(&packed_constants);
+    if (!ok) {
         discard(&e->base);
         return sd_failure();
     }

@@ -2,6 +2,7 @@
 #ifndef SD_CPU_JOB_H
 #define SD_CPU_JOB_H
 
+#include "base/table.h"
 #include "cpu/kernels.h"
 #include "plan/plan.h"
 
@@ -12,8 +13,9 @@ typedef struct {
     const sd_plan *plan;
     const surd_options *options;
     const sd_kernels *kernels;
-    sd_arena *arena;    /* lasts as long as the jobs do */
-    struct sd_jit *jit; /* NULL if loops are to be interpreted */
+    sd_arena *arena;            /* lasts as long as the jobs do */
+    struct sd_jit *jit;         /* NULL if loops are to be interpreted */
+    sd_table *packed_constants; /* so that the products with one weight share its packed copy */
 } sd_cpu_context;
 
 typedef struct {

@@ -1,10 +1,12 @@
 /* A dot, as a job. */
 #include "cpu/product.h"
 
+#include <string.h>
+
 bool sd_plan_product(const sd_cpu_context *context, const sd_step *step, int threads,
                      unsigned lasting, sd_product *product) {
-    *product = (sd_product){.gemm = sd_gemm_prepare_lasting(context->arena, context->kernels,
-                                                            &step->dot, threads, lasting)};
+    *product = (sd_product){
+        .gemm = sd_gemm_prepare(context->arena, context->kernels, &step->dot, threads, lasting)};
     if (!product->gemm) return false;
     for (int i = 0; i < 3; i++)
         product->offsets[i] = step->accesses[i].offset * (int64_t)surd_dtype_size(step->dot.dtype);
@@ -12,14 +14,33 @@ bool sd_plan_product(const sd_cpu_context *context, const sd_step *step, int thr
     return true;
 }
 
+typedef struct {
+    const char *source;
+    sd_gemm_packing packing;
+    char *packed;
+} packed_constant;
+
+enum { KEY_BYTES = offsetof(packed_constant, packed) };
+
+static bool is_same_constant(const void *item, const void *key) {
+    return memcmp(item, key, KEY_BYTES) == 0;
+}
+
 bool sd_pack_constant(const sd_cpu_context *context, const sd_buffer *buffer, sd_product *product) {
-    char *packed =
-        sd_arena_alloc(context->arena, sd_gemm_packed_bytes(product->gemm) + SD_ALIGNMENT, 1);
-    if (!packed) return false;
-    packed += -(uintptr_t)packed % SD_ALIGNMENT;
-    sd_gemm_pack(product->gemm, (const char *)buffer->data + product->offsets[product->packed],
-                 packed);
-    product->constant = packed;
+    packed_constant key = {(const char *)buffer->data + product->offsets[product->packed],
+                           sd_gemm_packing_of(product->gemm), NULL};
+    uint64_t hash = sd_hash(0, &key, KEY_BYTES);
+    packed_constant *found = sd_table_find(context->packed_constants, hash, is_same_constant, &key);
+    if (!found) {
+        size_t bytes = sd_gemm_packed_bytes(product->gemm) + SD_ALIGNMENT;
+        key.packed = sd_arena_alloc(context->arena, bytes, 1);
+        if (!key.packed) return false;
+        key.packed += -(uintptr_t)key.packed % SD_ALIGNMENT;
+        sd_gemm_pack(product->gemm, key.source, key.packed);
+        found = sd_arena_copy(context->arena, &key, 1, sizeof key);
+        if (!found || !sd_table_add(context->packed_constants, hash, found)) return false;
+    }
+    product->constant = found->packed;
     return true;
 }
 

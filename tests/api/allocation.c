@@ -2,6 +2,7 @@
 #include "api/harness.h"
 
 static long allocations, refused = -1;
+static size_t zeroed_bytes;
 
 static bool is_refused(void) { return allocations++ == refused; }
 
@@ -14,6 +15,7 @@ void *__wrap_realloc(void *pointer, size_t size);
 void *__wrap_aligned_alloc(size_t alignment, size_t size);
 
 void *__wrap_calloc(size_t count, size_t size) {
+    zeroed_bytes += count * size;
     return is_refused() ? NULL : __real_calloc(count, size);
 }
 
@@ -137,9 +139,27 @@ static void a_chain_that_lacks_memory_is_an_error(void **state) {
     surd_tensor_free(ones);
 }
 
+static void products_with_one_constant_share_its_packed_copy(void **state) {
+    (void)state;
+    enum { WIDTH = 512, STEPS = 40 };
+    static const float weights[WIDTH][WIDTH];
+    surd_graph *g = surd_graph_new();
+    surd_value *h = surd_input_sized(g, "h", SURD_F32, DIMS(16, WIDTH));
+    surd_value *w = surd_constant(g, SURD_F32, DIMS(WIDTH, WIDTH), weights);
+    for (int i = 0; i < STEPS; i++) h = surd_tanh(surd_matmul(h, w, false, i % 2));
+    surd_output("y", h);
+    surd_run *run = start(g);
+    give(run, "h", ramp(SURD_F32, DIMS(16, WIDTH), 0, 0));
+    zeroed_bytes = 0;
+    assert_ok(surd_prepare(run));
+    assert_in_range(zeroed_bytes, sizeof weights, STEPS / 4 * sizeof weights);
+    surd_run_free(run);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shape_that_was_seen_allocates_nothing),
+        cmocka_unit_test(products_with_one_constant_share_its_packed_copy),
         cmocka_unit_test(each_failed_allocation_is_an_error_that_changes_no_state),
         cmocka_unit_test(a_profile_that_lacks_memory_changes_no_state),
         cmocka_unit_test(a_chain_that_lacks_memory_is_an_error),

@@ -196,7 +196,7 @@ static void note_paths(const sd_gemm *g) {
 static guarded multiply_lasting(const sd_kernels *kernels, const sd_dot *dot, const void *a,
                                 const void *b, int threads, unsigned lasting) {
     sd_arena arena = {0};
-    const sd_gemm *gemm = sd_gemm_prepare_lasting(&arena, kernels, dot, threads, lasting);
+    const sd_gemm *gemm = sd_gemm_prepare(&arena, kernels, dot, threads, lasting);
     assert_non_null(gemm);
     note_paths(gemm);
     size_t bytes = (size_t)(item_count(dot) * dot->m * dot->n * size_of(dot->dtype));
@@ -208,8 +208,7 @@ static guarded multiply_lasting(const sd_kernels *kernels, const sd_dot *dot, co
     if (side >= 0) {
         assert_true(lasting >> side & 1);
         /* Packed for one thread, it must serve any number. */
-        sd_gemm_pack(sd_gemm_prepare_lasting(&arena, kernels, dot, 1, lasting), in[side],
-                     packed.data);
+        sd_gemm_pack(sd_gemm_prepare(&arena, kernels, dot, 1, lasting), in[side], packed.data);
         in[side] = packed.data;
     }
     const sd_range next[SD_GEMM_RANGES] = {{c.data, (int64_t)bytes}};
@@ -250,7 +249,7 @@ static void check(const sd_kernels *kernels, const sd_dot *dot, filling values) 
     check_lasting(kernels, dot, &a, &b, values, 0);
     sd_arena arena = {0};
     for (unsigned lasting = SD_GEMM_A; lasting <= SD_GEMM_B; lasting++)
-        if (sd_gemm_packed_operand(sd_gemm_prepare_lasting(&arena, kernels, dot, 1, lasting)) >= 0)
+        if (sd_gemm_packed_operand(sd_gemm_prepare(&arena, kernels, dot, 1, lasting)) >= 0)
             check_lasting(kernels, dot, &a, &b, values, lasting);
     sd_arena_free(&arena);
     guarded_free(a.buffer);
@@ -439,7 +438,7 @@ static void a_long_inner_product_stays_accurate(void **state) {
 
 static sd_gemm plan_of(const sd_dot *dot, int threads) {
     sd_arena arena = {0};
-    sd_gemm plan = *sd_gemm_prepare(&arena, sd_cpu_kernels(), dot, threads);
+    sd_gemm plan = *sd_gemm_prepare(&arena, sd_cpu_kernels(), dot, threads, 0);
     sd_arena_free(&arena);
     return plan;
 }

@@ -36,8 +36,8 @@ typedef struct {
     sd_place *places;
     int place_count;
     bool reduces;
-    sd_piece pieces[2]
-                   [2]; /* by whether all threads share the slice, and whether it is a last one */
+    /* By whether all threads share the slice, and whether it is a last one. */
+    sd_piece pieces[2][2];
     /* In the thread's scratch: an operand that successive slices share, packed, and where it came
      * from. */
     size_t packed, packed_from;

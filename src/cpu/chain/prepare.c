@@ -177,7 +177,7 @@ static bool prepare_piece(builder *b, int index, bool is_shared, bool is_last) {
 
 static bool prepare_pieces(builder *b) {
     const sd_chain_job *job = b->job;
-    const bool is_used[2] = {job->shared_tasks<job->task_count, job->shared_tasks> 0};
+    const bool is_used[2] = {job->shared_tasks < job->task_count, job->shared_tasks != 0};
     bool last_differs = sd_last_slice_length(job->chain) != job->chain->length;
     for (int i = 0; i < job->chain->step_count; i++)
         for (int is_shared = 0; is_shared < 2; is_shared++)

@@ -136,3 +136,26 @@ void sd_pack_whole(const sd_gemm *g, bool is_a, const void *operand, void *packe
 void sd_gemm_pack(const sd_gemm *gemm, const void *operand, void *packed) {
     sd_pack_whole(gemm, !gemm->b_is_packed, operand, packed);
 }
+
+sd_gemm_packing sd_gemm_packing_of(const sd_gemm *gemm) {
+    const sd_gemm *g = gemm;
+    bool is_a = !g->b_is_packed;
+    sd_gemm_packing packing = {.element_size = g->element_size,
+                               .lines = is_a ? g->m : g->n,
+                               .terms = g->k,
+                               .line_stride = is_a ? g->a.row : g->b.column,
+                               .term_stride = is_a ? g->a.column : g->b.row,
+                               .is_a = is_a,
+                               .panel_width =
+                                   !is_a && g->method == SD_OUTER_PRODUCTS ? g->tile_columns : 0,
+                               .packed_length = is_a ? g->packed_depth : g->packed_columns,
+                               .split_depth = is_a ? 0 : g->splits.size,
+                               .pass_depth = is_a ? 0 : g->pass_depth};
+    for (int axis = 0, count = 0; axis < g->batch_rank; axis++) {
+        int64_t stride = is_a ? g->batch[axis].a : g->batch[axis].b;
+        if (!stride) continue;
+        packing.batch[count][0] = g->batch[axis].extent;
+        packing.batch[count++][1] = stride;
+    }
+    return packing;
+}

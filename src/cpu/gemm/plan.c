@@ -433,8 +433,8 @@ static bool should_look_ahead(const sd_gemm *g) {
     return bytes > (from_own_cache ? 2.0 * g->kernels->block_bytes * g->threads : LAST_CACHE_BYTES);
 }
 
-const sd_gemm *sd_gemm_prepare_lasting(sd_arena *arena, const sd_kernels *kernels,
-                                       const sd_dot *dot, int threads, unsigned lasting) {
+const sd_gemm *sd_gemm_prepare(sd_arena *arena, const sd_kernels *kernels, const sd_dot *dot,
+                               int threads, unsigned lasting) {
     sd_gemm g = cheapest_plan(simplified(kernels, dot, lasting));
     pack_a_first_if_large(&g);
     share_among_threads(&g, threads);
@@ -444,11 +444,6 @@ const sd_gemm *sd_gemm_prepare_lasting(sd_arena *arena, const sd_kernels *kernel
     if (threads == 1 && !g.looks_ahead && is_busy(&g))
         g.spare_turns = sd_turns_in(&g, &(sd_extents){g.items, g.m, g.n, g.k});
     return sd_arena_copy(arena, &g, 1, sizeof g);
-}
-
-const sd_gemm *sd_gemm_prepare(sd_arena *arena, const sd_kernels *kernels, const sd_dot *dot,
-                               int threads) {
-    return sd_gemm_prepare_lasting(arena, kernels, dot, threads, 0);
 }
 
 int sd_gemm_packed_operand(const sd_gemm *gemm) {

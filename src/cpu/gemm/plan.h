@@ -45,7 +45,7 @@ struct sd_gemm {
     bool packs_a, packs_b;
     /* Instead of being packed, b comes packed: item by item, the slice of each pass in turn. */
     bool b_is_packed;
-    /* Likewise a may come packed: item by item, in dense rows of this stride. */
+    /* Likewise a may come packed: item by item, in dense rows that are `packed_depth` apart. */
     bool a_is_packed;
     bool packs_a_first; /* so it is the run that packs it, once for all its tasks */
     int64_t packed_depth;

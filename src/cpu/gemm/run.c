@@ -228,6 +228,8 @@ void sd_gemm_run(const sd_gemm *gemm, const void *a, const void *b, void *c, voi
     run(gemm, a, b, c, scratch, NULL);
 }
 
+_Static_assert(SD_COUNT(((sd_lookahead *)0)->streams) == SD_GEMM_RANGES, "a stream for each range");
+
 void sd_gemm_run_before(const sd_gemm *gemm, const void *a, const void *b, void *c, void *scratch,
                         const sd_range next[SD_GEMM_RANGES]) {
     sd_lookahead lookahead;
