@@ -333,8 +333,14 @@ const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_s
     step = sd_order_axes(arena, step);
     if (!step) return NULL;
     const sd_loop *loop = &step->loop;
-    size_t sinks = 0;
-    for (int i = 0; i < loop->count; i++) sinks += loop->instrs[i].kind == SD_INSTR_SINK;
+    size_t sinks = 0, reductions = 0;
+    for (int i = 0; i < loop->count; i++) {
+        sinks += loop->instrs[i].kind == SD_INSTR_SINK;
+        reductions += loop->instrs[i].over != 0;
+    }
+    bool is_compiled = context->jit && sd_jit_admit(context->jit, loop);
+    /* Tiles decide the order of sums, so for those the interpreter takes the JIT's. */
+    bool takes_large_tiles = (is_compiled || reductions) && sd_jit_suits(context->kernels, loop);
     sd_tile_compiler c = {.context = context,
                           .is_updated = sd_calloc((size_t)step->access_count, sizeof(bool)),
                           .step = step,
@@ -345,11 +351,11 @@ const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_s
                !SD_PUSH(&c.regs, (sd_reg){.is_placed = true, .expansion = SD_NONE});
     if (!c.failed) {
         find_updates(step, c.is_updated);
-        sd_choose_tiling(step, sd_jit_suits(context->kernels, loop), c.values, &c.tiling);
+        sd_choose_tiling(step, takes_large_tiles, c.values, &c.tiling);
         memset(c.values, 0, (size_t)loop->count * sizeof *c.values);
         c.fastest = fastest_axis(&c.tiling);
     }
-    if (context->jit && sd_jit_admit(context->jit, loop))
+    if (is_compiled)
         sd_compile_in_sweeps(&c);
     else
         for (int i = 0; !c.failed && i < loop->count; i++) sd_interpret(&c, i);

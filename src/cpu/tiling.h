@@ -18,8 +18,7 @@ typedef struct {
     int useful_threads;
 } sd_tiling;
 
-/* `suits_jit` must not depend on whether the JIT is in use, since tiles decide the order of sums.
- * `scratch` holds an int for each instruction. */
+/* `scratch` holds an int for each instruction. */
 void sd_choose_tiling(const sd_step *step, bool suits_jit, int *scratch, sd_tiling *tiling);
 
 /* Whether the part of a tile on `axes` is one run of memory, in order, under these strides. */
