@@ -127,10 +127,11 @@ def source_of(build, workload):
 
 
 def workload_sources(pool, build):
+    sizes = {"own": workloads.read(workloads.STANDARD), "gpu": workloads.resized("gpu")}
     named = {
         f"{name}, {size} size": workload
-        for size in ("own", "gpu")
-        for name, workload in workloads.load(size).items()
+        for size, sized in sizes.items()
+        for name, workload in sized.items()
     }
     sources = pool.map(partial(source_of, build), named.values())
     return {name: source for name, source in zip(named, sources, strict=True) if source}
