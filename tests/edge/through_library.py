@@ -15,7 +15,7 @@ import libsurd
 
 
 def check(device, case):
-    inputs = {name: to_array(spec) for name, spec in case["inputs"].items()}
+    inputs = {name: libsurd.Tensor(device, to_array(spec)) for name, spec in case["inputs"].items()}
     try:
         with closing(libsurd.Run(device, case["program"], inputs)) as run:
             run.queue()
