@@ -19,7 +19,7 @@ def check(device, case):
     try:
         with closing(libsurd.Run(device, case["program"], inputs)) as run:
             run.queue()
-            outputs = run.results()
+            outputs = dict(zip(map(bytes.decode, run.outputs), run.results(), strict=True))
     except libsurd.SurdError as error:
         check_error(case, str(error))
     else:
