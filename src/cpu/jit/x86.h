@@ -13,6 +13,16 @@ enum { X86_FIRST_MASK = 1, X86_PARTIAL_MASK = 7 };
 
 enum { X86_LOAD_INTEGER = 0x8b };
 
+enum {
+    XMM = 16, /* bytes */
+    /* Each of these loads, and the opcode after it stores. */
+    VMOVUPS = X86_0F | 0x10,
+    VMOVSS = X86_F3 | X86_0F | 0x10,
+    VMOVSD = X86_F2 | X86_0F | 0x10,
+    KMOVW = X86_0F | 0x90,
+    VINSERTF128 = X86_66 | X86_0F3A | 0x18
+};
+
 static inline bool sd_x86_is_evex(const sd_machine *machine) { return machine->vector_bytes == 64; }
 static inline bool sd_x86_is_wide(const sd_target *t) { return t->request->real == SURD_F64; }
 

@@ -140,7 +140,6 @@ static sd_x86_operand saved_register(const sd_target *t, int number) {
 
 /* The masks lie after the vectors. */
 static void move_all_registers(sd_target *t, bool saves) {
-    enum { VMOVUPS = X86_0F | 0x10, KMOVW = X86_0F | 0x90 }; /* one more stores */
     const int *counts = t->machine->registers;
     for (int i = 0; i < counts[SD_VECTOR_BANK]; i++)
         sd_x86_write(t, sd_x86_whole(t, VMOVUPS + saves, i, 0, saved_register(t, i)));

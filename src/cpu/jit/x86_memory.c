@@ -1,16 +1,6 @@
 /* Loads, stores and moves on x86-64. None touches a byte beyond its elements. */
 #include "cpu/jit/x86.h"
 
-enum {
-    XMM = 16,
-    /* Each of these loads, and the opcode after it stores. */
-    VMOVUPS = X86_0F | 0x10,
-    VMOVSS = X86_F3 | X86_0F | 0x10,
-    VMOVSD = X86_F2 | X86_0F | 0x10,
-    KMOVW = X86_0F | 0x90,
-    VINSERTF128 = X86_66 | X86_0F3A | 0x18
-};
-
 sd_x86_operand sd_x86_operand_at(sd_target *t, sd_place place) {
     if (place.kind == SD_IN_REGISTER) return sd_x86_register(place.index);
     if (place.kind == SD_IN_FRAME) return sd_x86_memory(X86_FRAME, place.index);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { NONE = SD_IR_NONE, XMM = 16, FIRST = 1, SECOND = 2, THIRD = 4 };
+enum { NONE = SD_IR_NONE, FIRST = 1, SECOND = 2, THIRD = 4 };
 
 /* An op that is one instruction, or nearly. EVEX also sets W for lanes of 64 bits. */
 typedef struct {
@@ -168,7 +168,6 @@ static void write_permute_two(sd_target *t, int result, const sd_place *in) {
 
 /* Plain loads beat the gather instructions on most processors that lack AVX-512. */
 static void write_gather_pairs(sd_target *t, const sd_ir_op *op, int result, sd_place addresses) {
-    enum { VMOVUPS = X86_0F | 0x10, VINSERTF128 = X86_66 | X86_0F3A | 0x18 };
     sd_x86_operand lane = sd_x86_operand_at(t, addresses);
     sd_x86_operand pair = sd_x86_memory(RAX, (int32_t)op->immediate);
     lane.displacement += op->first * (int)sizeof(double);
