@@ -60,6 +60,10 @@ typedef struct {
     void (*stream)(void *to, const void *from, size_t bytes);
     void (*fence)(void);
     const struct sd_gemm_kernels *gemm[SD_DTYPE_COUNT];
+    const struct sd_conv_kernels *conv[SD_DTYPE_COUNT];
+    const struct sd_pooling_kernels *pooling[SD_DTYPE_COUNT];
+    const struct sd_random_kernels *random[SD_DTYPE_COUNT];
+    const struct sd_indexing_kernels *indexing[SD_DTYPE_COUNT];
     /* For float32 and float64: does nothing but arithmetic, and gives the flops that it did. */
     double (*peak[SD_DTYPE_COUNT])(int64_t rounds);
 } sd_kernels;

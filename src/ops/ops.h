@@ -125,21 +125,8 @@ void sd_arg_fail(const sd_call *call, int position, const surd_arg *arg, const c
 surd_value *sd_build_elementwise(const sd_call *call);
 surd_value *sd_build_reduction(const sd_call *call);
 
-/* Each file's public operators, ending in NULL. table.c joins them. */
-extern const sd_op *const sd_root_ops[],
-    *const sd_divide_ops[], *const sd_pow_ops[],
-                                *const sd_matmul_ops[],
-                                    *const sd_arithmetic_ops[],
-                                        *const sd_compare_ops[],
-                                            *const sd_cast_ops[],
-                                                *const sd_elementary_ops[],
-                                                    *const sd_activation_ops[],
-                                                        *const sd_reduce_ops[],
-                                                            *const sd_softmax_ops[],
-                                                                *const sd_shape_ops[],
-                                                                    *const sd_slice_ops[],
-                                                                        *const sd_size_ops[],
-                                                                            *const sd_fill_ops[];
+/* The table (table.c). */
+
 const sd_op *sd_op_find(const char *name);
 
 #endif

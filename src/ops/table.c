@@ -3,11 +3,28 @@
 
 #include <string.h>
 
-static const sd_op *const *const families[] = {
-    sd_root_ops,    sd_divide_ops, sd_pow_ops,        sd_matmul_ops,     sd_arithmetic_ops,
-    sd_compare_ops, sd_cast_ops,   sd_elementary_ops, sd_activation_ops, sd_reduce_ops,
-    sd_softmax_ops, sd_shape_ops,  sd_slice_ops,      sd_size_ops,       sd_fill_ops,
-};
+/* Each file of operators ends with a list of its public ones, closed by NULL. */
+#define FAMILIES(X)                                                                                \
+    X(sd_root_ops)                                                                                 \
+    X(sd_divide_ops)                                                                               \
+    X(sd_pow_ops)                                                                                  \
+    X(sd_matmul_ops)                                                                               \
+    X(sd_arithmetic_ops)                                                                           \
+    X(sd_compare_ops)                                                                              \
+    X(sd_cast_ops)                                                                                 \
+    X(sd_elementary_ops)                                                                           \
+    X(sd_activation_ops)                                                                           \
+    X(sd_reduce_ops)                                                                               \
+    X(sd_softmax_ops)                                                                              \
+    X(sd_shape_ops)                                                                                \
+    X(sd_slice_ops)                                                                                \
+    X(sd_size_ops)                                                                                 \
+    X(sd_fill_ops)
+
+#define DECLARE(list) extern const sd_op *const list[]; /* NOLINT(bugprone-macro-parentheses) */
+FAMILIES(DECLARE)
+#define LIST(list) list,
+static const sd_op *const *const families[] = {FAMILIES(LIST)};
 
 const surd_op_info *surd_op_at(size_t index) {
     for (size_t i = 0; i < SD_COUNT(families); i++)

@@ -116,7 +116,7 @@ static void from_bf16(const sd_map_args *args) {
 static void to_f16(const sd_map_args *args) { to_half(args, vf_store_f16); }
 static void to_bf16(const sd_map_args *args) { to_half(args, vf_store_bf16); }
 
-void SD_FOR_TYPE(sd_enter_casts)(sd_kernels *table) {
+SD_ENTRY(sd_enter_casts) {
     table->cast[SURD_I8][ELEMENT_DTYPE] = from_i8;
     table->cast[SURD_I16][ELEMENT_DTYPE] = from_i16;
     table->cast[SURD_I32][ELEMENT_DTYPE] = from_i32;

@@ -38,7 +38,7 @@ static void map_copy(const sd_map_args *args) {
     memmove(args->out[0], args->in[0], (size_t)args->count * sizeof(element));
 }
 
-void SD_FOR_TYPE(sd_enter_comparisons)(sd_kernels *table) {
+SD_ENTRY(sd_enter_comparisons) {
     table->map[SD_LESS][ELEMENT_DTYPE] = map_less;
     table->map[SD_LESS_EQUAL][ELEMENT_DTYPE] = map_less_equal;
     table->map[SD_EQUAL][ELEMENT_DTYPE] = map_equal;

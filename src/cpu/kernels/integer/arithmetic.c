@@ -83,7 +83,7 @@ static void map_pow(const sd_map_args *args) {
                   args->count - i < POW_LANES ? args->count - i : POW_LANES);
 }
 
-void SD_FOR_TYPE(sd_enter_arithmetic)(sd_kernels *table) {
+SD_ENTRY(sd_enter_arithmetic) {
     table->map[SD_ADD][ELEMENT_DTYPE] = map_add;
     table->map[SD_SUB][ELEMENT_DTYPE] = map_sub;
     table->map[SD_MUL][ELEMENT_DTYPE] = map_mul;

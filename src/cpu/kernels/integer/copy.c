@@ -17,7 +17,7 @@ static void copy_block(void *destination, const void *source, const sd_block *bl
     }
 }
 
-void SD_FOR_TYPE(sd_enter_copies)(sd_kernels *table) { table->copy[sizeof(element)] = copy_block; }
+SD_ENTRY(sd_enter_copies) { table->copy[sizeof(element)] = copy_block; }
 #else
-void SD_FOR_TYPE(sd_enter_copies)(sd_kernels *table) { (void)table; }
+SD_ENTRY(sd_enter_copies) { (void)table; }
 #endif

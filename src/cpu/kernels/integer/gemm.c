@@ -1,10 +1,9 @@
 /* The int32 and int64 kernels of the matrix product. They compute in the unsigned type, which wraps
  * and may be summed in any order, so the compiler can vectorise plain loops. */
 #include "cpu/gemm/kernels.h"
+#include "cpu/kernels/entries.h"
 
 #include <string.h>
-
-void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table);
 
 #if defined(SD_TYPE_I32) || defined(SD_TYPE_I64)
 
@@ -103,7 +102,7 @@ static void add(void *to, const void *from, int64_t count) {
     for (int64_t i = 0; i < count; i++) sums[i] += terms[i];
 }
 
-void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) {
+SD_ENTRY(sd_enter_gemm) {
     static const sd_gemm_kernels kernels = {
         .lanes = LANES,
         .terms_per_turn = 16,
@@ -122,6 +121,6 @@ void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) {
 #else
 
 /* The other integer types are multiplied as one of those two. */
-void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) { (void)table; }
+SD_ENTRY(sd_enter_gemm) { (void)table; }
 
 #endif

@@ -36,7 +36,7 @@ static void reduce_min(void *out, const void *in, int64_t outer, int64_t count, 
     reduce(out, in, outer, count, inner, minimum);
 }
 
-void SD_FOR_TYPE(sd_enter_reductions)(sd_kernels *table) {
+SD_ENTRY(sd_enter_reductions) {
     /* Narrower integers are widened before they are summed, or multiplied as matrices. */
     if (sizeof(element) >= sizeof(int32_t)) table->reduce[SD_ADD][ELEMENT_DTYPE] = reduce_sum;
     table->reduce[SD_MAXIMUM][ELEMENT_DTYPE] = reduce_max;

@@ -40,7 +40,7 @@ BINARY(map_chain_div, chain_div)
 BINARY(map_maximum, vr_maximum)
 BINARY(map_minimum, vr_minimum)
 
-void SD_FOR_TYPE(sd_enter_arithmetic)(sd_kernels *table) {
+SD_ENTRY(sd_enter_arithmetic) {
     table->map[SD_NEG][SD_REAL_DTYPE] = map_neg;
     table->map[SD_ABS][SD_REAL_DTYPE] = map_abs;
     table->map[SD_SQRT][SD_REAL_DTYPE] = map_sqrt;

@@ -135,7 +135,7 @@ static void stream(void *destination, const void *source, size_t bytes) {
 static void fence(void) { sd_stream_fence(); }
 #endif
 
-void SD_FOR_TYPE(sd_enter_copies)(sd_kernels *table) {
+SD_ENTRY(sd_enter_copies) {
     table->copy[sizeof(real)] = copy_block;
 #ifdef SD_TYPE_F32
     table->vector_bytes = sizeof(vf);

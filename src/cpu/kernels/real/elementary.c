@@ -1,4 +1,5 @@
 /* The kernels of the functions that plan/math/ defines. */
+#include "cpu/kernels/entries.h"
 #include "cpu/kernels/real/map.h"
 #include "cpu/simd/steps.h"
 
@@ -143,8 +144,7 @@ static void map_pow_slope(const sd_map_args *args) {
 }
 static void map_pow_log(const sd_map_args *args) { map_pow_stage(args, pow_log, map_pow_log); }
 
-void SD_FOR_TYPE(sd_enter_elementary)(sd_kernels *table);
-void SD_FOR_TYPE(sd_enter_elementary)(sd_kernels *table) {
+SD_ENTRY(sd_enter_elementary) {
     table->map[SD_FLOOR_DIV][SD_REAL_DTYPE] = map_floor_div;
     table->map[SD_MOD][SD_REAL_DTYPE] = map_mod;
     table->map[SD_RSQRT][SD_REAL_DTYPE] = map_rsqrt;

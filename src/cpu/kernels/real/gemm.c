@@ -3,6 +3,7 @@
  */
 #include "base/shape.h"
 #include "cpu/gemm/kernels.h"
+#include "cpu/kernels/entries.h"
 #include "cpu/kernels/real/lanes.h"
 
 enum {
@@ -418,8 +419,7 @@ static void add(void *to, const void *from, int64_t count) {
     for (int64_t i = 0; i < count; i++) sums[i] += terms[i];
 }
 
-void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table);
-void SD_FOR_TYPE(sd_enter_gemm)(sd_kernels *table) {
+SD_ENTRY(sd_enter_gemm) {
     static const sd_gemm_kernels kernels = {
         .lanes = VR_LANES,
         .terms_per_turn = TERMS_PER_TURN,

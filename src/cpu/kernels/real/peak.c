@@ -23,4 +23,4 @@ static double multiply_add(int64_t rounds) {
     return 2.0 * (double)rounds * SUMS * VR_LANES;
 }
 
-void SD_FOR_TYPE(sd_enter_peak)(sd_kernels *table) { table->peak[SD_REAL_DTYPE] = multiply_add; }
+SD_ENTRY(sd_enter_peak) { table->peak[SD_REAL_DTYPE] = multiply_add; }

@@ -200,7 +200,7 @@ static void reduce_min(void *out, const void *in, int64_t outer, int64_t count, 
     reduce(out, in, outer, count, inner, scratch, vr_minimum, INFINITY);
 }
 
-void SD_FOR_TYPE(sd_enter_reductions)(sd_kernels *table) {
+SD_ENTRY(sd_enter_reductions) {
     table->reduce[SD_ADD][SD_REAL_DTYPE] = reduce_sum;
     table->reduce[SD_MAXIMUM][SD_REAL_DTYPE] = reduce_max;
     table->reduce[SD_MINIMUM][SD_REAL_DTYPE] = reduce_min;
