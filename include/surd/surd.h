@@ -3,6 +3,7 @@
 #define SURD_SURD_H
 
 #include <surd/core.h>
+#include <surd/data.h>
 #include <surd/graph.h>
 #include <surd/ops.h>
 #include <surd/profile.h>
