@@ -22,7 +22,8 @@ typedef struct surd_options {
     int tf32;           /* nonzero: a GPU may round a float32 matmul's operands to 10 bits */
     int no_replay;      /* nonzero: a repeated run on a GPU is never recorded as a CUDA graph */
     int no_jit;         /* nonzero: the CPU interprets its loops, and makes no machine code */
-    int onednn; /* nonzero: oneDNN, if it is installed, runs the CPU's kernels that it can */
+    int onednn;   /* nonzero: oneDNN, if it is installed, runs the CPU's kernels that it can */
+    int training; /* the value of surd_training, and of `training` in the text language */
 } surd_options;
 
 /* `options` may be NULL. Fails with the graph's first error, if it has one. */
@@ -32,6 +33,8 @@ SURD_API void surd_program_free(surd_program *program);
 /* Inputs (state included) and outputs in the order they were declared. NULL past the last. */
 SURD_API const char *surd_program_input(const surd_program *program, size_t index);
 SURD_API const char *surd_program_output(const surd_program *program, size_t index);
+/* Whether that input or state has to be bound. */
+SURD_API bool surd_program_needs(const surd_program *program, const char *name);
 
 SURD_API surd_run *surd_run_new(surd_program *program);
 SURD_API void surd_run_free(surd_run *run);

@@ -5,10 +5,12 @@
 #include <surd/core.h>
 #include <surd/data.h>
 #include <surd/graph.h>
+#include <surd/model.h>
 #include <surd/ops.h>
 #include <surd/profile.h>
 #include <surd/program.h>
 #include <surd/tensor.h>
 #include <surd/text.h>
+#include <surd/train.h>
 
 #endif
