@@ -76,7 +76,7 @@ double sd_size_chain(const sd_link *const *links, int count, int64_t units, sd_c
     *chain = (sd_chain){.step_count = count, .outer = 1};
     demands d = {1, 1, 1};
     double reused = 0, per_slice = 0, cycles = 0;
-    bool has_dot = false;
+    bool only_loops = true;
     for (int i = 0; i < count; i++) {
         const sd_link *link = links[i];
         int64_t outer = sd_shape_count(&link->slicing.leading) / cut_extent(link);
@@ -85,10 +85,10 @@ double sd_size_chain(const sd_link *const *links, int count, int64_t units, sd_c
         reused += link->reused;
         per_slice += CYCLES_PER_CALL + (link->shared + 3 * link->reduced) / NEAR_BYTES_PER_CYCLE;
         cycles += sd_step_cycles(link->step);
-        has_dot |= link->step->kind == SD_STEP_DOT;
+        only_loops &= link->step->kind == SD_STEP_LOOP;
     }
     chain->inner = units / chain->outer;
-    if (!has_dot || chain->inner < 2) return 0;
+    if (only_loops || chain->inner < 2) return 0;
     choose_length(&d, chain);
     double slices = (double)chain->outer * (double)chain->slices;
     if (slices < FEWEST_SLICES) return 0;

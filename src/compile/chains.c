@@ -157,19 +157,25 @@ static void run_trial(finder *f, size_t seed, int64_t units) {
     if (f->current.obstacles) run_trial_without(f, seed, units, f->current.obstacles);
 }
 
-/* A loop's axes may have been merged, so it is the nearest dot that offers the ways to cut. */
+static bool offers_cuts(const sd_step *step) {
+    return step->kind == SD_STEP_DOT ||
+           (step->kind == SD_STEP_ROUTINE && step->routine.work.itemised);
+}
+
+/* A loop's axes may have been merged, so the nearest dot or routine offers the ways to cut. */
 static void run_trials(finder *f, size_t seed) {
     f->best.saving = 0;
     const sd_step *step = &f->plan->steps.items[seed];
     if (!sd_is_worth_cutting(f->plan, step)) return;
     size_t after = (size_t)sd_min(NEAREST_DOT, (int64_t)(f->plan->steps.count - 1 - seed));
-    for (; step->kind != SD_STEP_DOT; step++)
+    for (; !offers_cuts(step); step++)
         if (after-- == 0) return;
     sd_shape axes = sd_leading_axes(step, false);
     for (int64_t axis = 0, units = 1; axis < axes.rank; axis++) {
         units *= axes.dims[axis];
         if (axes.dims[axis] > 1) run_trial(f, seed, units);
     }
+    if (step->kind != SD_STEP_DOT) return;
     int64_t terms = step->dot.k;
     if (axes.rank == 1 && terms > 1 && terms != step->dot.m) run_trial(f, seed, terms);
 }

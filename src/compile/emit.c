@@ -111,6 +111,36 @@ static bool emit_dot(const emitter *e, const sd_node *node) {
     return SD_PUSH(&e->plan->steps, step);
 }
 
+static bool emit_routine(const emitter *e, const sd_node *node) {
+    const sd_routine_rule *rule = &node->op->routine;
+    sd_arena *arena = &e->plan->arena;
+    sd_step step = {.kind = SD_STEP_ROUTINE,
+                    .access_count = node->inputs + sd_result_count(node->op)};
+    step.accesses = sd_arena_alloc(arena, (size_t)step.access_count, sizeof(sd_access));
+    step.routine = (sd_routine){
+        .kind = rule->kind,
+        .name = node->op->info.name,
+        .arrays = sd_arena_alloc(arena, (size_t)step.access_count, sizeof(sd_routine_array)),
+        .operand_count = node->inputs};
+    if (rule->work) step.routine.work = rule->work(node);
+    if (node->attrs.settings) {
+        step.routine.settings =
+            sd_arena_copy(arena, node->attrs.settings, 1, node->attrs.settings_size);
+        if (!step.routine.settings) return false;
+    }
+    if (!step.accesses || !step.routine.arrays) return false;
+    for (int i = 0; i < step.access_count; i++) {
+        bool writes = i >= node->inputs;
+        surd_value *value = writes ? &node->out[i - node->inputs] : node->in[i];
+        sd_layout layout = sd_view_layout(value);
+        step.accesses[i] = (sd_access){.writes = writes, .offset = layout.offset};
+        layout.offset = 0;
+        step.routine.arrays[i] = (sd_routine_array){value->dtype, layout};
+        if (!find_buffer(e, value, &step.accesses[i].buffer)) return false;
+    }
+    return SD_PUSH(&e->plan->steps, step);
+}
+
 static const sd_placement *placement_of(const emitter *e, const sd_node *node) {
     return &e->fusion->placements[node->id];
 }
@@ -318,7 +348,9 @@ surd_status sd_emit_steps(const surd_graph *graph, const sd_fusion *fusion, sd_s
     for (int order = fusion->order_count - 1; ok && order >= 0; order--) {
         const sd_node *first = all[order].values[0]->node;
         e.group = placement_of(&e, first)->group;
-        ok = first->op->kind == SD_OP_DOT ? emit_dot(&e, first) : emit_loop(&e, all[order]);
+        ok = first->op->kind == SD_OP_DOT       ? emit_dot(&e, first)
+             : first->op->kind == SD_OP_ROUTINE ? emit_routine(&e, first)
+                                                : emit_loop(&e, all[order]);
     }
     for (size_t i = 0, count = plan->steps.count; i < count / 2; i++) {
         sd_step step = plan->steps.items[i];

@@ -12,7 +12,8 @@ static int64_t *find_foldable(const surd_graph *graph) {
     for (size_t id = 0; sizes && id < graph->nodes.count; id++) {
         const sd_node *node = graph->nodes.items[id];
         int64_t count = sd_shape_count(node->out->shape);
-        int64_t largest = node->op->kind == SD_OP_CONSTANT ? count : 0;
+        int64_t largest =
+            node->op->kind == SD_OP_CONSTANT ? count : node->op->kind == SD_OP_ROUTINE;
         bool foldable = true;
         for (int i = 0; i < node->inputs; i++) {
             foldable &= sizes[node->in[i]->node->id] > 0;

@@ -72,7 +72,7 @@ static void mark_roots(const fuser *f, const sd_node *node) {
     } else if (kind != SD_OP_MAP || f->no_fusion) {
         keep_in_memory(f, node->out);
     }
-    for (int i = 0; kind == SD_OP_DOT && i < node->inputs; i++) keep_in_memory(f, node->in[i]);
+    for (int i = 0; sd_stands_alone(node) && i < node->inputs; i++) keep_in_memory(f, node->in[i]);
 }
 
 static bool is_large(const sd_node *node) {
@@ -199,7 +199,7 @@ static void merge_sources(const fuser *f) {
         if (index == SD_NO_GROUP || index == first) continue;
         const sd_group *group = group_at(f, index);
         sd_axes row_axes = group->row_axes;
-        if (group->is_dot || !sd_shape_equal(&group->domain, &f->domain) ||
+        if (group->stands_alone || !sd_shape_equal(&group->domain, &f->domain) ||
             !is_usable(f, group, use.value, use.axes, &row_axes))
             continue;
         if (first == SD_NO_GROUP || (!try_merge(f, first, index) && try_merge(f, index, first)))
@@ -240,7 +240,8 @@ static bool can_join(const fuser *f, int index, choice *c) {
     const sd_group *group = group_at(f, index);
     *c = (choice){.group = index, .row_axes = group->row_axes};
     if (group->held >= MOST_HELD && held_by_root(f, group) > 0) return false;
-    if (group->is_dot || (size_t)group->size + f->pulled.count > LARGEST_GROUP || !find_axes(f, c))
+    if (group->stands_alone || (size_t)group->size + f->pulled.count > LARGEST_GROUP ||
+        !find_axes(f, c))
         return false;
     for (size_t i = 0; i < f->frontier.count; i++) {
         sd_use use = f->frontier.items[i];
@@ -300,10 +301,10 @@ static bool choose(const fuser *f, choice *c) {
 
 /* Placing. */
 
-static bool add_group(const fuser *f, const sd_shape *domain, bool is_dot, int *index) {
+static bool add_group(const fuser *f, const sd_shape *domain, bool stands_alone, int *index) {
     *index = (int)f->fusion->groups.count;
     sd_group group = {.domain = *domain,
-                      .is_dot = is_dot,
+                      .stands_alone = stands_alone,
                       .order = SD_UNORDERED,
                       .after = SD_UNORDERED,
                       .merged_into = *index};
@@ -318,7 +319,7 @@ static void read_from(const fuser *f, int reader, surd_value *value) {
         (int)sd_max(group_at(f, reader)->after, group_at(f, source)->order);
 }
 
-static bool place_dot(const fuser *f, const sd_node *node) {
+static bool place_alone(const fuser *f, const sd_node *node) {
     int *index = &f->fusion->placements[node->id].group;
     if (!add_group(f, &(sd_shape){0}, true, index)) return false;
     for (int i = 0; i < node->inputs; i++) read_from(f, *index, node->in[i]);
@@ -353,7 +354,7 @@ static void join(const fuser *f, const choice *c) {
 }
 
 static bool place(fuser *f, const sd_node *root) {
-    if (root->op->kind == SD_OP_DOT) return place_dot(f, root);
+    if (sd_stands_alone(root)) return place_alone(f, root);
     if (!gather(f, root)) return false;
     choice c;
     if (!choose(f, &c)) {
@@ -383,7 +384,8 @@ static bool fuse(fuser *f, const sd_lowered *lowered, const bool *needed) {
         if (kind == SD_OP_MAP) weigh(f, nodes[id]);
         if (!fusion->placements[id].is_root) continue;
         if (!place(f, nodes[id])) return false;
-        f->notes[id].held = (kind == SD_OP_DOT || kind == SD_OP_PAD) && is_large(nodes[id]);
+        f->notes[id].held =
+            (sd_stands_alone(nodes[id]) || kind == SD_OP_PAD) && is_large(nodes[id]);
     }
     for (int i = 0; i < (int)fusion->groups.count; i++)
         if (current(fusion, i) == i) settle(f, i);

@@ -1,8 +1,9 @@
 /* Fusion: which nodes share a kernel, and in what order the kernels run.
  *
- * A root is a node whose place has to be decided: a reduction, a dot, or a value that must exist in
- * memory. Roots are taken in order. Each pulls in the elementwise nodes below it that have no group
- * yet, and joins a group that it reads from, or that reads what it reads, if it can. */
+ * A root is a node whose place has to be decided: a reduction, a dot, a routine, or a value that
+ * must exist in memory. Roots are taken in order. Each pulls in the elementwise nodes below it that
+ * have no group yet, and joins a group that it reads from, or that reads what it reads, if it can.
+ */
 #ifndef SD_COMPILE_FUSION_H
 #define SD_COMPILE_FUSION_H
 
@@ -13,7 +14,7 @@ enum { SD_NO_GROUP = -1, SD_UNORDERED = -1 };
 typedef struct {
     sd_shape domain; /* the long axes of its roots */
     sd_axes row_axes;
-    bool is_dot;
+    bool stands_alone; /* it is a dot or a routine */
     /* A group gets its place in the order when another first reads from it. Until then it may
      * take on any dependency, since none can lead back to it. */
     int order;

@@ -9,7 +9,7 @@ surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs 
     for (int i = 0; i < node->inputs; i++) in[i] = map[node->in[i]->id];
     surd_value *first = sd_emit(graph, node->op, node->inputs, in, attrs);
     for (int i = 0; first && i < sd_result_count(node->op); i++)
-        map[node->out[i].id] = sd_result(first, i);
+        map[node->out[i].id] = sd_cast(sd_result(first, i), node->out[i].dtype);
     return sd_graph_status(graph);
 }
 

@@ -24,6 +24,7 @@ typedef struct {
 static identity identity_of(const sd_node *node) {
     const sd_attrs *attrs = &node->attrs;
     identity id = {node->op->kind, node->op->primitive, {attrs->param[0], attrs->param[1]}, {0}, 0};
+    if (node->op->kind == SD_OP_ROUTINE) id.primitive = (intptr_t)node->op;
     bool swap = is_commutative(node) && node->in[0]->id > node->in[1]->id;
     for (int i = 0; i < node->inputs; i++) id.in[i] = node->in[swap ? 1 - i : i]->id;
     if (node->op->kind == SD_OP_CONSTANT && !attrs->window)
@@ -37,6 +38,10 @@ static bool is_equal_node(const void *item, const void *key) {
     const sd_node *a = item, *b = key;
     identity left = identity_of(a), right = identity_of(b);
     if (memcmp(&left, &right, sizeof left) != 0) return false;
+    size_t size = a->attrs.settings_size;
+    if (size != b->attrs.settings_size ||
+        (size && memcmp(a->attrs.settings, b->attrs.settings, size) != 0))
+        return false;
     if (!a->attrs.window || !b->attrs.window) return a->attrs.window == b->attrs.window;
     return memcmp(a->attrs.window, b->attrs.window, sizeof(sd_window)) == 0;
 }
@@ -45,6 +50,8 @@ static surd_value *merge(const sd_node *draft, const sd_type *types) {
     identity id = identity_of(draft);
     uint64_t hash = sd_hash(0, &id, sizeof id);
     if (draft->attrs.window) hash = sd_hash(hash, draft->attrs.window, sizeof(sd_window));
+    if (draft->attrs.settings)
+        hash = sd_hash(hash, draft->attrs.settings, draft->attrs.settings_size);
     sd_table *table = &draft->graph->equal_nodes;
     const sd_node *equal = sd_table_find(table, hash, is_equal_node, draft);
     if (equal) return equal->out;
@@ -176,12 +183,31 @@ static bool pads_nothing(const sd_node *node) {
     return memcmp(&part, &whole, sizeof part) == 0;
 }
 
+static surd_value *row_major(surd_value *x) {
+    sd_layout layout = sd_view_layout(x);
+    layout.offset = 0;
+    return sd_layout_is_dense(&layout) ? x : sd_emit_on(&sd_op_copy, 1, &x, NULL);
+}
+
+static surd_value *simplify_routine(const sd_node *node, const sd_type *types) {
+    surd_value *in[SD_MAX_OPERANDS];
+    for (int i = 0; i < node->inputs; i++) {
+        if (sd_shape_count(node->in[i]->shape) == 0) return filled(node->graph, types, 0);
+        in[i] = node->op->routine.dense >> i & 1 ? row_major(node->in[i]) : node->in[i];
+        if (!in[i]) return NULL;
+    }
+    sd_node ready = *node;
+    ready.in = in;
+    return merge(&ready, types);
+}
+
 static surd_value *simplify(const sd_node *node, const sd_type *types) {
     if (sd_shape_count(&types[0].shape) == 0) return filled(node->graph, types, 0);
     switch (node->op->kind) {
     case SD_OP_COMPOSITE: return node->op->lower(node);
     case SD_OP_MAP: return simplify_map(node, types);
     case SD_OP_REDUCE: return simplify_reduction(node, types);
+    case SD_OP_ROUTINE: return simplify_routine(node, types);
     case SD_OP_PAD:
     case SD_OP_DOT:
         if (sd_shape_count(node->in[0]->shape) == 0) return filled(node->graph, types, 0);

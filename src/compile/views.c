@@ -10,7 +10,7 @@ enum { MOST_PASSED = 32 /* nodes that one view is moved through */ };
 
 typedef struct {
     int users;
-    bool is_stored;      /* as a target, or for a dot */
+    bool is_stored;      /* as a target, or for a dot or a routine */
     const sd_node *view; /* that it is to compute instead of its own value */
 } node_notes;
 
@@ -137,8 +137,7 @@ static void count_users(const sd_lowered *lowered, const bool *needed, node_note
         const sd_node *node = lowered->graph->nodes.items[id];
         for (int i = 0; needed[id] && i < node->inputs; i++) {
             notes[node->in[i]->node->id].users += !is_repeated(node, i);
-            if (node->op->kind == SD_OP_DOT)
-                notes[sd_view_base(node->in[i])->node->id].is_stored = true;
+            if (sd_stands_alone(node)) notes[sd_view_base(node->in[i])->node->id].is_stored = true;
         }
     }
     for (size_t i = 0; i < lowered->targets.count; i++) {

@@ -47,6 +47,7 @@ static void discard(sd_executable *base) {
 static bool prepare_job(executable *e, const sd_cpu_context *context, size_t index, sd_job *job) {
     const sd_step *step = &e->plan->steps.items[index];
     if (step->chain) return sd_prepare_chain(context, index, job);
+    if (step->kind == SD_STEP_ROUTINE) return sd_prepare_routine(context, index, job);
     if (!(step->kind == SD_STEP_DOT ? sd_prepare_product : sd_prepare_loop)(context, index, job))
         return false;
     return !context->options->onednn || sd_dnnl_take_over(context, index, job, &e->onednn);

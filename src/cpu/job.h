@@ -30,6 +30,7 @@ typedef struct {
 /* Each of these makes the job that starts at a step. False if memory ran out. */
 bool sd_prepare_loop(const sd_cpu_context *context, size_t step, sd_job *job);
 bool sd_prepare_product(const sd_cpu_context *context, size_t step, sd_job *job);
+bool sd_prepare_routine(const sd_cpu_context *context, size_t step, sd_job *job);
 bool sd_prepare_chain(const sd_cpu_context *context, size_t step, sd_job *job);
 
 #endif

@@ -12,7 +12,7 @@ const sd_op sd_op_constant = {
 surd_value *sd_constant(surd_graph *graph, surd_dtype dtype, const sd_shape *shape,
                         const void *data) {
     sd_window window = {.shape = *shape};
-    sd_attrs attrs = {{(int)dtype}, shape->rank ? &window : NULL, data};
+    sd_attrs attrs = {.param = {(int)dtype}, .window = shape->rank ? &window : NULL, .data = data};
     return sd_emit(graph, &sd_op_constant, 0, NULL, &attrs);
 }
 

@@ -100,7 +100,11 @@ surd_value *sd_append(const sd_node *draft, const sd_type *types) {
     node->out = sd_arena_alloc(arena, (size_t)results, sizeof *node->out);
     if (draft->attrs.window)
         node->attrs.window = sd_arena_copy(arena, draft->attrs.window, 1, sizeof(sd_window));
-    if (!node->in || !node->out || (draft->attrs.window && !node->attrs.window))
+    if (draft->attrs.settings)
+        node->attrs.settings =
+            sd_arena_copy(arena, draft->attrs.settings, 1, draft->attrs.settings_size);
+    if (!node->in || !node->out || (draft->attrs.window && !node->attrs.window) ||
+        (draft->attrs.settings && !node->attrs.settings))
         return sd_graph_failed(graph);
     for (int i = 0; i < results; i++) {
         node->out[i] = (surd_value){.node = node,

@@ -8,6 +8,7 @@
 #include "base/dtype.h"
 #include "graph/dim.h"
 #include "graph/primitive.h"
+#include "graph/routine.h"
 
 #include <stdatomic.h>
 #include <surd/ops.h>
@@ -42,7 +43,12 @@ typedef struct {
     int param[2];
     const sd_window *window;
     const void *data; /* not copied: it must last as long as the graph */
+    /* A struct without padding or pointers, which is copied, and compared as bytes. */
+    const void *settings;
+    size_t settings_size;
 } sd_attrs;
+
+#define SD_SETTINGS(object) .settings = &(object), .settings_size = sizeof(object)
 
 struct sd_node {
     const sd_op *op;
@@ -62,7 +68,8 @@ typedef enum {
     SD_OP_REDUCE,   /* by `primitive`, keeping the axes. param: the axes */
     SD_OP_VIEW,     /* other elements of the operand's memory: see sd_view_layout */
     SD_OP_PAD,      /* zeros of the window's shape, with the operand at its starts and steps */
-    SD_OP_DOT       /* operands (..., m, k) and (..., k, n), of one batch shape */
+    SD_OP_DOT,      /* operands (..., m, k) and (..., k, n), of one batch shape */
+    SD_OP_ROUTINE   /* `routine`, which sees the settings but no other attribute */
 } sd_op_kind;
 
 /* How an elementwise operator or a reduction chooses its dtype from the promoted one. */
@@ -77,12 +84,21 @@ typedef enum {
     SD_TYPES_ONLY_BOOL
 } sd_type_rule;
 
+typedef struct {
+    sd_routine_kind kind;
+    bool has_two_results;
+    unsigned dense; /* the operands that must be row-major, a bit each; others have any strides */
+    /* Is asked once shapes are numbers. NULL for a routine without items or arithmetic. */
+    sd_routine_work (*work)(const sd_node *node);
+} sd_routine_rule;
+
 struct sd_call;
 
 struct sd_op {
     surd_op_info info; /* internal operators have only a name */
     sd_op_kind kind;
     sd_primitive primitive;
+    sd_routine_rule routine;
     sd_type_rule types;
     bool elementwise;       /* so the gradients that `vjp` gives are summed over broadcast axes */
     const sd_op *for_bools; /* what to use instead on bool operands */
@@ -136,7 +152,12 @@ static inline surd_graph *sd_graph(const surd_value *value) { return value->node
 static inline int sd_rank(const surd_value *value) { return (int)value->shape->rank; }
 static inline sd_op_kind sd_kind(const surd_value *value) { return value->node->op->kind; }
 static inline int sd_result_count(const sd_op *op) {
-    return op->kind == SD_OP_MAP ? sd_primitives[op->primitive].results : 1;
+    return op->kind == SD_OP_MAP ? sd_primitives[op->primitive].results
+                                 : 1 + op->routine.has_two_results;
+}
+/* Whether the node is a step by itself, with its operands in memory. */
+static inline bool sd_stands_alone(const sd_node *node) {
+    return node->op->kind == SD_OP_DOT || node->op->kind == SD_OP_ROUTINE;
 }
 static inline sd_axes sd_reduced_axes(const sd_node *node) { return (sd_axes)node->attrs.param[0]; }
 static inline sd_type sd_type_of(const surd_value *value) {
@@ -159,7 +180,8 @@ surd_value *sd_emit(surd_graph *graph, const sd_op *op, int count, surd_value *c
                     const sd_attrs *attrs);
 /* The same, in the graph of the operands. */
 surd_value *sd_emit_on(const sd_op *op, int count, surd_value *const *in, const sd_attrs *attrs);
-/* Another result of the node whose first result sd_emit returned. */
+/* Another result of the node whose first result sd_emit returned. Where a lowered graph has
+ * simplified the node away, that is the first result again, so cast it if their dtypes differ. */
 surd_value *sd_result(surd_value *first, int index);
 surd_value *sd_append(const sd_node *draft, const sd_type *types);
 

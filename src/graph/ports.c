@@ -40,7 +40,9 @@ static surd_value *declare(surd_graph *graph, const char *name, surd_dtype dtype
         return sd_graph_fail(graph, SURD_E_TYPE, "%s: %d is not a dtype", call, (int)dtype);
     sd_port *port = add_port(graph, &graph->inputs, call, name);
     if (!port) return NULL;
-    sd_attrs attrs = {{(int)dtype, port->slot}, &(sd_window){.shape = *shape}, port->name};
+    sd_attrs attrs = {.param = {(int)dtype, port->slot},
+                      .window = &(sd_window){.shape = *shape},
+                      .data = port->name};
     port->is_state = is_state;
     port->value = sd_emit(graph, &sd_op_input, 0, NULL, &attrs);
     return port->value;

@@ -115,7 +115,7 @@ static void print_node(sd_string *out, const sd_node *node) {
                 print_param(out, node->op->params[i], node->attrs.param[i]);
         if (node->attrs.window && node->inputs)
             print_window(out, node);
-        else if (node->attrs.window && node->op->kind != SD_OP_CONSTANT)
+        else if (node->attrs.window && node->op->kind == SD_OP_COMPOSITE)
             sd_string_printf(out, "%s",
                              sd_dim_text(&node->graph->dims, *node->attrs.window->start).s);
         sd_string_printf(out, ")");

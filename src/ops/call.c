@@ -4,6 +4,7 @@
 #include "ops/ops.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,12 +25,30 @@ static int parameters_of(const sd_op *op, parameter *parameters) {
     return count;
 }
 
+/* strtod would follow the locale. The few digits and the power of ten are exact, so their quotient
+ * is correctly rounded. */
+static surd_arg number_of(const char *text) {
+    char *end;
+    long whole = strtol(text, &end, 10), exponent = 0;
+    if (*end != '.' && *end != 'e') return (surd_arg){.kind = SURD_ARG_INT, .as.integer = whole};
+    double digits = (double)labs(whole), scale = 1;
+    if (*end == '.')
+        for (end++; *end >= '0' && *end <= '9'; end++, exponent--)
+            digits = 10 * digits + (*end - '0');
+    if (*end == 'e') exponent += strtol(end + 1, NULL, 10);
+    for (long i = 0; i < labs(exponent); i++) scale *= 10;
+    double size = exponent < 0 ? digits / scale : digits * scale;
+    return (surd_arg){.kind = SURD_ARG_FLOAT, .as.real = *text == '-' ? -size : size};
+}
+
+/* Text stays in its quotes, within the signature, so only sd_arg_word can read it. */
 static surd_arg default_of(const char *text) {
     switch (*text) {
     case 'N': return (surd_arg){.kind = SURD_ARG_NONE};
     case 'T':
     case 'F': return (surd_arg){.kind = SURD_ARG_BOOL, .as.integer = *text == 'T'};
-    default: return (surd_arg){.kind = SURD_ARG_INT, .as.integer = strtol(text, NULL, 10)};
+    case '"': return (surd_arg){.kind = SURD_ARG_TEXT, .as.text = text};
+    default: return number_of(text);
     }
 }
 
@@ -129,6 +148,42 @@ surd_value *sd_arg_tensor(const sd_call *call, int position) {
     if (is_operand(arg)) return surd_internal_operand(call->graph, arg);
     sd_arg_fail(call, position, arg, "a tensor or a number");
     return NULL;
+}
+
+surd_value *sd_arg_optional(const sd_call *call, int position) {
+    return call->args[position].kind == SURD_ARG_NONE ? NULL : sd_arg_tensor(call, position);
+}
+
+double sd_arg_real(const sd_call *call, int position) {
+    const surd_arg *arg = &call->args[position];
+    if (arg->kind == SURD_ARG_FLOAT) return arg->as.real;
+    if (arg->kind == SURD_ARG_INT) return (double)arg->as.integer;
+    if (arg->kind == SURD_ARG_UINT) return (double)arg->as.unsigned_integer;
+    sd_arg_fail(call, position, arg, "a plain number");
+    return 0;
+}
+
+int sd_arg_word(const sd_call *call, int position, const char *const *words) {
+    parameter parameters[SD_MAX_PARAMETERS] = {0};
+    parameters_of(call->op, parameters);
+    const surd_arg *arg = &call->args[position];
+    const char *text = arg->kind == SURD_ARG_TEXT ? arg->as.text : NULL;
+    bool is_quoted = text && text == parameters[position].fallback;
+    size_t length = !text ? 0 : is_quoted ? strcspn(++text, "\"") : strlen(text);
+    char choices[256] = "";
+    for (int i = 0, used = 0; words[i] && used < (int)sizeof choices; i++) {
+        if (text && strlen(words[i]) == length && strncmp(text, words[i], length) == 0) return i;
+        const char *separator = i == 0 ? "" : words[i + 1] ? ", " : " or ";
+        used += snprintf(choices + used, sizeof choices - (size_t)used, "%s\"%s\"", separator,
+                         words[i]);
+    }
+    if (text)
+        sd_graph_fail(call->graph, SURD_E_ARGUMENT, "%s: '%.*s' must be %s, not \"%.64s\"",
+                      call->op->info.name, parameters[position].length, parameters[position].name,
+                      choices, text);
+    else
+        sd_arg_fail(call, position, arg, choices);
+    return 0;
 }
 
 bool sd_arg_bool(const sd_call *call, int position) {

@@ -61,7 +61,7 @@ static surd_status infer_matmul(const sd_node *node, sd_type *type) {
 /* The product, summed to the shape of `like`. */
 static surd_value *gradient(surd_value *a, bool trans_a, surd_value *b, bool trans_b,
                             const surd_value *like) {
-    sd_attrs attrs = {{trans_a, trans_b}, &(sd_window){.shape = *like->shape}, NULL};
+    sd_attrs attrs = {.param = {trans_a, trans_b}, .window = &(sd_window){.shape = *like->shape}};
     return sd_emit_on(&matmul, 2, (surd_value *[]){a, b}, &attrs);
 }
 

@@ -89,6 +89,8 @@ surd_value *sd_permute(surd_value *x, const int64_t *order);
 surd_value *sd_expect_seed(surd_value *x, const surd_value *like);
 /* A tensor like `like`, full of one number. */
 surd_value *sd_full_like(surd_value *like, double number);
+/* 0, 1, 2, ... as int64, in row-major order. */
+surd_value *sd_iota(surd_graph *graph, const sd_shape *shape);
 /* A weak integer that holds a dimension. */
 surd_value *sd_size_of(surd_graph *graph, sd_dim dim);
 /* The dimension that element `index` of an integer value stands for. */
@@ -97,7 +99,7 @@ extern const sd_op sd_op_reshape, sd_op_slice;
 
 /* Calls by name (call.c). */
 
-enum { SD_MAX_PARAMETERS = 4 };
+enum { SD_MAX_PARAMETERS = 10 };
 
 /* A call's arguments, in the order of the operator's signature, with defaults filled in. */
 typedef struct sd_call {
@@ -110,6 +112,11 @@ typedef struct sd_call {
 
 /* When an argument is of the wrong kind these fail the graph, and return something harmless. */
 surd_value *sd_arg_tensor(const sd_call *call, int position);
+/* NULL for None, too. */
+surd_value *sd_arg_optional(const sd_call *call, int position);
+double sd_arg_real(const sd_call *call, int position);
+/* Which of `words`, a list that ends in NULL, the text is. */
+int sd_arg_word(const sd_call *call, int position, const char *const *words);
 bool sd_arg_bool(const sd_call *call, int position);
 int sd_arg_int(const sd_call *call, int position);
 surd_dtype sd_arg_dtype(const sd_call *call, int position);

@@ -42,6 +42,20 @@ surd_value *surd_size(surd_value *x, int axis) {
     return sd_size_of(sd_graph(x), sd_dim_product(&sd_graph(x)->dims, x->shape, axes));
 }
 
+static surd_status infer_iota(const sd_node *node, sd_type *type) {
+    *type = (sd_type){SURD_I64, node->attrs.window->shape};
+    return SURD_OK;
+}
+
+static const sd_op iota = {.info = {.name = "iota"},
+                           .kind = SD_OP_ROUTINE,
+                           .routine = {.kind = SD_IOTA},
+                           .infer = infer_iota};
+
+surd_value *sd_iota(surd_graph *graph, const sd_shape *shape) {
+    return sd_emit(graph, &iota, 0, NULL, &(sd_attrs){.window = &(sd_window){.shape = *shape}});
+}
+
 enum { MOST_STEPS = 256 };
 
 typedef struct {

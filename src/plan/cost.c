@@ -21,6 +21,11 @@ static void count_flops(const sd_step *step, sd_cost *cost) {
         add_flops(cost, dot->dtype, 2 * results * (double)dot->k);
         return;
     }
+    if (step->kind == SD_STEP_ROUTINE) {
+        add_flops(cost, step->routine.arrays[step->routine.operand_count].dtype,
+                  step->routine.work.flops);
+        return;
+    }
     const sd_loop *loop = &step->loop;
     for (const sd_instr *instr = loop->instrs; instr < loop->instrs + loop->count; instr++) {
         if (!weight(instr)) continue;
@@ -39,6 +44,10 @@ static double distinct(const sd_shape *shape, const int64_t *strides) {
 static double elements_of(const sd_step *step, int access) {
     if (step->kind == SD_STEP_LOOP)
         return distinct(&step->loop.domain, step->accesses[access].strides);
+    if (step->kind == SD_STEP_ROUTINE) {
+        const sd_layout *layout = &step->routine.arrays[access].layout;
+        return distinct(&layout->shape, layout->strides);
+    }
     const sd_dot *dot = &step->dot;
     if (access == 2) return (double)(sd_shape_count(&dot->batch) * dot->m * dot->n);
     const sd_dot_strides *strides = access ? &dot->b : &dot->a;

@@ -82,24 +82,34 @@ static void print_instr(sd_string *out, const sd_plan *plan, const sd_step *step
     sd_string_printf(out, "\n");
 }
 
-static void print_step(sd_string *out, const sd_plan *plan, const sd_executable *executable,
-                       size_t index) {
-    const sd_step *step = &plan->steps.items[index];
-    const char *engine = sd_part_of(executable, index)->engine;
-    sd_string_printf(out, "kernel %zu: ", index);
-    if (step->kind == SD_STEP_DOT) {
-        const sd_dot *dot = &step->dot;
-        sd_string_printf(out, "dot %s, batch %s, m=%" PRId64 " n=%" PRId64 " k=%" PRId64,
-                         surd_dtype_name(dot->dtype), sd_shape_text(&dot->batch).s, dot->m, dot->n,
-                         dot->k);
-        sd_string_printf(out, " (%s)\n  ", engine);
-        const char *after[] = {" = ", " @ ", "\n"};
-        for (int i = 0; i < 3; i++) {
-            print_buffer_name(out, plan, (size_t)step->accesses[(i + 2) % 3].buffer);
-            sd_string_printf(out, "%s", after[i]);
-        }
-        return;
+static void print_dot(sd_string *out, const sd_plan *plan, const sd_step *step,
+                      const char *engine) {
+    const sd_dot *dot = &step->dot;
+    sd_string_printf(out, "dot %s, batch %s, m=%" PRId64 " n=%" PRId64 " k=%" PRId64,
+                     surd_dtype_name(dot->dtype), sd_shape_text(&dot->batch).s, dot->m, dot->n,
+                     dot->k);
+    sd_string_printf(out, " (%s)\n  ", engine);
+    const char *after[] = {" = ", " @ ", "\n"};
+    for (int i = 0; i < 3; i++) {
+        print_buffer_name(out, plan, (size_t)step->accesses[(i + 2) % 3].buffer);
+        sd_string_printf(out, "%s", after[i]);
     }
+}
+
+static void print_routine(sd_string *out, const sd_plan *plan, const sd_step *step,
+                          const char *engine) {
+    sd_string_printf(out, "%s (%s)\n", step->routine.name, engine);
+    for (int i = 0; i < step->access_count; i++) {
+        const sd_routine_array *array = &step->routine.arrays[i];
+        sd_string_printf(out, step->accesses[i].writes ? "  writes " : "  reads ");
+        print_buffer_name(out, plan, (size_t)step->accesses[i].buffer);
+        sd_string_printf(out, ": %s %s\n", surd_dtype_name(array->dtype),
+                         sd_shape_text(&array->layout.shape).s);
+    }
+}
+
+static void print_loop(sd_string *out, const sd_plan *plan, const sd_step *step,
+                       const char *engine) {
     const sd_shape *domain = &step->loop.domain;
     sd_string_printf(out, domain->rank ? "loop" : "once");
     for (int i = 0; i < domain->rank; i++)
@@ -107,6 +117,18 @@ static void print_step(sd_string *out, const sd_plan *plan, const sd_executable 
     sd_string_printf(out, " (%s)\n", engine);
     for (int i = 0; i < step->loop.count; i++)
         if (step->loop.instrs[i].kind != SD_INSTR_CONSTANT) print_instr(out, plan, step, i);
+}
+
+static void print_step(sd_string *out, const sd_plan *plan, const sd_executable *executable,
+                       size_t index) {
+    const sd_step *step = &plan->steps.items[index];
+    const char *engine = sd_part_of(executable, index)->engine;
+    sd_string_printf(out, "kernel %zu: ", index);
+    switch (step->kind) {
+    case SD_STEP_LOOP: print_loop(out, plan, step, engine); break;
+    case SD_STEP_DOT: print_dot(out, plan, step, engine); break;
+    case SD_STEP_ROUTINE: print_routine(out, plan, step, engine); break;
+    }
 }
 
 static void print_chain(sd_string *out, const sd_chain *chain) {
@@ -196,6 +218,12 @@ static void summarise_loop(sd_string *out, const sd_loop *loop) {
 void sd_summarise_step(sd_string *out, const sd_step *step) {
     if (step->kind == SD_STEP_LOOP) {
         summarise_loop(out, &step->loop);
+        return;
+    }
+    if (step->kind == SD_STEP_ROUTINE) {
+        const sd_routine_array *result = &step->routine.arrays[step->routine.operand_count];
+        sd_string_printf(out, "%s %s %s", step->routine.name, surd_dtype_name(result->dtype),
+                         sd_shape_text(&result->layout.shape).s);
         return;
     }
     const sd_dot *dot = &step->dot;

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "plan/dot.h"
 #include "plan/loop.h"
+#include "plan/routine.h"
 
 typedef struct {
     enum {
@@ -45,16 +46,23 @@ static inline int64_t sd_last_slice_length(const sd_chain *chain) {
 /* No step reads what it writes, with one exception: a loop may load state and store to the same
  * elements. Such a store comes after every load. */
 typedef struct {
-    enum { SD_STEP_LOOP, SD_STEP_DOT } kind;
+    enum { SD_STEP_LOOP, SD_STEP_DOT, SD_STEP_ROUTINE } kind;
     union {
         sd_loop loop;
-        sd_dot dot; /* its accesses are a, b and c; their strides are unused */
+        sd_dot dot;         /* its accesses are a, b and c; their strides are unused */
+        sd_routine routine; /* likewise */
     };
     sd_access *accesses;
     int access_count;
     sd_chain *chain; /* NULL if it runs whole */
     bool cuts_terms; /* its chain cuts this dot along k, not m */
 } sd_step;
+
+/* Where element (0, ..., 0) of one of a routine's arrays lies in its buffer, in bytes. */
+static inline int64_t sd_array_start(const sd_step *step, int array) {
+    return step->accesses[array].offset *
+           (int64_t)surd_dtype_size(step->routine.arrays[array].dtype);
+}
 
 typedef struct {
     sd_arena arena;

@@ -17,6 +17,9 @@ sd_shape sd_leading_axes(const sd_step *step, bool cuts_terms) {
         axes.dims[axes.rank++] = cuts_terms ? step->dot.k : step->dot.m;
         return axes;
     }
+    if (step->kind == SD_STEP_ROUTINE)
+        return step->routine.work.itemised ? (sd_shape){1, {sd_item_count(&step->routine)}}
+                                           : (sd_shape){0};
     sd_axes rows = step->loop.row_axes;
     return sd_shape_select(&step->loop.domain, (rows & -rows) - 1);
 }
@@ -42,7 +45,7 @@ bool sd_find_slicing(const sd_step *step, int64_t units, bool cuts_terms, sd_sli
         *slicing = (sd_slicing){sd_shape_select(&axes, sd_first_axes(axis + 1)), before / units,
                                 cuts_terms};
         if (step->kind == SD_STEP_LOOP) return !cuts_terms && can_cut_writes(&step->loop, axis + 1);
-        return !cuts_terms || axis == step->dot.batch.rank;
+        return !cuts_terms || (step->kind == SD_STEP_DOT && axis == step->dot.batch.rank);
     }
     return false;
 }
@@ -74,7 +77,17 @@ static walk walk_of_dot(const sd_dot *dot, bool cuts_terms, int access) {
     return w;
 }
 
+static walk walk_of_routine(const sd_routine *routine, int access) {
+    const sd_layout *layout = &routine->arrays[access].layout;
+    int added = !sd_is_itemised(routine, access);
+    walk w = {.rank = added + layout->shape.rank, .extents = {sd_item_count(routine)}};
+    memcpy(w.extents + added, layout->shape.dims, sizeof layout->shape.dims);
+    memcpy(w.strides + added, layout->strides, sizeof layout->strides);
+    return w;
+}
+
 static walk walk_of(const sd_step *step, bool cuts_terms, int access) {
+    if (step->kind == SD_STEP_ROUTINE) return walk_of_routine(&step->routine, access);
     if (step->kind == SD_STEP_DOT) return walk_of_dot(&step->dot, cuts_terms, access);
     walk w = {.rank = step->loop.domain.rank};
     memcpy(w.extents, step->loop.domain.dims, sizeof step->loop.domain.dims);
@@ -119,6 +132,16 @@ static void slice_dot(sd_dot *dot, int64_t cut, bool cuts_terms, int64_t extent)
     *(cut < dot->batch.rank ? &dot->batch.dims[cut] : cuts_terms ? &dot->k : &dot->m) = extent;
 }
 
+static bool slice_routine(sd_routine *routine, int count, int64_t items, sd_arena *arena) {
+    routine->work.flops *= (double)items / (double)sd_item_count(routine);
+    routine->arrays = sd_arena_copy(arena, routine->arrays, (size_t)count, sizeof *routine->arrays);
+    for (int i = 0; routine->arrays && i < count; i++) {
+        if (sd_is_itemised(routine, i)) routine->arrays[i].layout.shape.dims[0] = items;
+        sd_layout_normalize(&routine->arrays[i].layout);
+    }
+    return routine->arrays != NULL;
+}
+
 bool sd_slice_step(const sd_step *step, const sd_slicing *slicing, int64_t units, sd_arena *arena,
                    sd_step *slice) {
     int64_t cut = slicing->leading.rank - 1, extent = units * slicing->per_unit;
@@ -127,6 +150,8 @@ bool sd_slice_step(const sd_step *step, const sd_slicing *slicing, int64_t units
     slice->accesses =
         sd_arena_copy(arena, step->accesses, (size_t)step->access_count, sizeof(sd_access));
     if (!slice->accesses) return false;
+    if (step->kind == SD_STEP_ROUTINE)
+        return slice_routine(&slice->routine, step->access_count, extent, arena);
     if (step->kind == SD_STEP_DOT) {
         slice_dot(&slice->dot, cut, slicing->cuts_terms, extent);
         return true;
@@ -149,6 +174,15 @@ double sd_step_cycles(const sd_step *step) {
         return terms * (double)surd_dtype_size(dot->dtype) / PRODUCT_BYTES_PER_CYCLE;
     }
     double bytes = 0;
+    if (step->kind == SD_STEP_ROUTINE) {
+        const sd_routine_array *arrays = step->routine.arrays;
+        for (int i = 0; i < step->access_count; i++)
+            bytes += (double)sd_shape_count(&arrays[i].layout.shape) *
+                     (double)surd_dtype_size(arrays[i].dtype);
+        double terms = step->routine.work.flops / 2;
+        return bytes / LOOP_BYTES_PER_CYCLE +
+               terms * (double)surd_dtype_size(arrays->dtype) / PRODUCT_BYTES_PER_CYCLE;
+    }
     for (int i = 0; i < step->loop.count; i++) {
         const sd_instr *instr = &step->loop.instrs[i];
         bytes += (double)sd_shape_count_over(&step->loop.domain, instr->axes | instr->over) *

@@ -1,8 +1,9 @@
 /* How a step is cut into the units of a chain.
  *
- * A loop's leading axes are those of its domain. A dot's are its batch axes, and then m or k. Taken
- * in order, the first few of them number the units: the last of these is the cut axis, of which a
- * unit may take several indices. A slice stays at one index of each axis before that. */
+ * A loop's leading axes are those of its domain. A dot's are its batch axes, and then m or k. A
+ * routine's is that of its items. Taken in order, the first few of them number the units: the last
+ * of these is the cut axis, of which a unit may take several indices. A slice stays at one index of
+ * each axis before that. */
 #ifndef SD_PLAN_SLICING_H
 #define SD_PLAN_SLICING_H
 

@@ -6,6 +6,7 @@
 #define SD_CPU_CHAIN_CHAIN_H
 
 #include "cpu/product.h"
+#include "cpu/routines/routine.h"
 #include "cpu/tile_program.h"
 #include "plan/slicing.h"
 
@@ -21,8 +22,12 @@ typedef struct {
 
 /* A step, for slices of one length. */
 typedef struct {
-    const sd_tile_program *loop; /* else it is a product */
-    sd_product product;
+    const sd_step *step;
+    union {
+        const sd_tile_program *loop;
+        sd_product product;
+        sd_routine_job routine;
+    };
 } sd_piece;
 
 /* The part of a buffer that a later step is the first to touch. */

@@ -162,9 +162,13 @@ static bool prepare_piece(builder *b, int index, bool is_shared, bool is_last) {
         return false;
     int threads = is_shared ? b->job->threads : 1;
     size_t bytes;
+    piece->step = slice;
     if (slice->kind == SD_STEP_DOT) {
         if (!prepare_product(b, s, slice, threads, is_last, &piece->product)) return false;
         bytes = sd_gemm_scratch_bytes(piece->product.gemm);
+    } else if (slice->kind == SD_STEP_ROUTINE) {
+        if (!sd_plan_routine(b->context, &slice->routine, threads, &piece->routine)) return false;
+        bytes = piece->routine.scratch_bytes;
     } else {
         number_by_access(s, slice);
         piece->loop = sd_tile_compile(b->context, slice, threads);

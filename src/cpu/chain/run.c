@@ -65,6 +65,12 @@ static void run_product(const slice *s, const sd_chain_step *step, const sd_prod
     sd_gemm_run_before(p->gemm, at[0], at[1], at[2], s->own + s->launch->job->step_scratch, next);
 }
 
+static void run_routine(const sd_piece *piece, void **at, void *scratch) {
+    for (int i = 0; i < piece->step->access_count; i++)
+        at[i] = (char *)at[i] + sd_array_start(piece->step, i);
+    piece->routine.run(piece->routine.work, at, scratch);
+}
+
 static void add_to_task_results(const slice *s, const sd_chain_step *step) {
     for (const sd_place *place = step->places; place < step->places + step->place_count; place++) {
         if (place->kind != SD_PLACE_REDUCTION) continue;
@@ -81,10 +87,11 @@ static void run_slice(const slice *s) {
         const sd_chain_step *step = &job->steps[i];
         const sd_piece *piece = &step->pieces[s->launch->is_shared][s->units != job->chain->length];
         for (int k = 0; k < step->place_count; k++) at[k] = address_of(s, step, &step->places[k]);
-        if (piece->loop)
-            sd_tile_run(piece->loop, at, s->own + job->step_scratch);
-        else
-            run_product(s, step, &piece->product, at);
+        switch (piece->step->kind) {
+        case SD_STEP_LOOP: sd_tile_run(piece->loop, at, s->own + job->step_scratch); break;
+        case SD_STEP_DOT: run_product(s, step, &piece->product, at); break;
+        case SD_STEP_ROUTINE: run_routine(piece, at, s->own + job->step_scratch); break;
+        }
         if (step->reduces && !s->starts_task) add_to_task_results(s, step);
     }
 }

@@ -1,9 +1,11 @@
-#include "cuda/emit/generator.h"
+#include "cuda/emit/routine.h"
 
 static bool emit_step(sd_generator *g, const sd_step *step, sd_cuda_step *emitted) {
     sd_cuda_module *module = g->module;
     g->launches.count = g->scratch_bytes = 0;
-    bool ok = step->kind == SD_STEP_DOT ? sd_gen_dot(g, step) : sd_gen_loop(g, step);
+    bool ok = step->kind == SD_STEP_DOT       ? sd_gen_dot(g, step)
+              : step->kind == SD_STEP_ROUTINE ? sd_gen_routine(g, step)
+                                              : sd_gen_loop(g, step);
     sd_arena_free(&g->step_arena);
     g->step_arena = (sd_arena){0};
     if (!ok || !g->launches.count) return ok;

@@ -1,0 +1,24 @@
+/* Routines: the primitives that are neither a loop nor a dot. Each has kernels of its own on every
+ * back end, takes its operands from memory, and writes dense results.
+ *
+ * Two results have one shape. A routine never runs on anything empty: if an operand is, the results
+ * are zeros. A routine's settings are a struct in a header beside this one. */
+#ifndef SD_GRAPH_ROUTINE_H
+#define SD_GRAPH_ROUTINE_H
+
+typedef enum {
+    SD_IOTA, /* () gives 0, 1, 2, ... as int64 */
+
+    SD_ROUTINE_COUNT
+} sd_routine_kind;
+
+/* What the compiler may know of the work. */
+typedef struct {
+    /* The operands and then the results, a bit each, whose first axis is one of independent items;
+     * 0 if there is no such axis. The routine may then be run on any range of the items. Other
+     * operands are shared by the items, and other results are sums over them. */
+    unsigned itemised;
+    double flops;
+} sd_routine_work;
+
+#endif
