@@ -30,6 +30,8 @@ SURD_API surd_value *surd_neg(surd_value *x);
 SURD_API surd_value *surd_abs(surd_value *x);
 SURD_API surd_value *surd_maximum(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_minimum(surd_value *a, surd_value *b);
+/* Either bound may be NULL. */
+SURD_API surd_value *surd_clip(surd_value *x, surd_value *min, surd_value *max);
 
 SURD_API surd_value *surd_less(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_less_equal(surd_value *a, surd_value *b);
@@ -40,8 +42,13 @@ SURD_API surd_value *surd_not_equal(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_logical_and(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_logical_or(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_logical_not(surd_value *x);
+SURD_API surd_value *surd_isnan(surd_value *x);
+SURD_API surd_value *surd_isinf(surd_value *x);
+SURD_API surd_value *surd_isfinite(surd_value *x);
 SURD_API surd_value *surd_where(surd_value *condition, surd_value *a, surd_value *b);
 SURD_API surd_value *surd_astype(surd_value *x, surd_dtype dtype);
+/* x, but a constant to surd_grad. */
+SURD_API surd_value *surd_stop_gradient(surd_value *x);
 
 SURD_API surd_value *surd_exp(surd_value *x);
 SURD_API surd_value *surd_expm1(surd_value *x);
@@ -73,6 +80,9 @@ SURD_API surd_value *surd_min_all(surd_value *x);
 SURD_API surd_value *surd_var(surd_value *x, int axis, bool keepdims);
 SURD_API surd_value *surd_var_axes(surd_value *x, int count, const int *axes, bool keepdims);
 SURD_API surd_value *surd_var_all(surd_value *x);
+/* Divides by the count less `ddof`. */
+SURD_API surd_value *surd_var_ddof(surd_value *x, int count, const int *axes, bool keepdims,
+                                   int ddof);
 SURD_API surd_value *surd_logsumexp(surd_value *x, int axis, bool keepdims);
 SURD_API surd_value *surd_logsumexp_axes(surd_value *x, int count, const int *axes, bool keepdims);
 SURD_API surd_value *surd_logsumexp_all(surd_value *x);
@@ -93,6 +103,20 @@ SURD_API surd_value *surd_slice_axis(surd_value *x, int axis, int64_t start, int
                                      int64_t step);
 /* The extent of an axis as a weak integer, which may be symbolic. */
 SURD_API surd_value *surd_size(surd_value *x, int axis);
+SURD_API surd_value *surd_size_all(surd_value *x);
+
+/* Tensors full of one value, which take no memory. */
+SURD_API surd_value *surd_full(surd_value *value, surd_dtype dtype, const char *shape);
+SURD_API surd_value *surd_full_sized(surd_value *value, surd_dtype dtype, int rank,
+                                     const int64_t *shape);
+SURD_API surd_value *surd_zeros(surd_graph *graph, surd_dtype dtype, const char *shape);
+SURD_API surd_value *surd_zeros_sized(surd_graph *graph, surd_dtype dtype, int rank,
+                                      const int64_t *shape);
+SURD_API surd_value *surd_zeros_like(surd_value *x);
+SURD_API surd_value *surd_ones(surd_graph *graph, surd_dtype dtype, const char *shape);
+SURD_API surd_value *surd_ones_sized(surd_graph *graph, surd_dtype dtype, int rank,
+                                     const int64_t *shape);
+SURD_API surd_value *surd_ones_like(surd_value *x);
 
 /* The table of operators, for language bindings. */
 

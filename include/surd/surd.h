@@ -9,6 +9,7 @@
 #include <surd/ops.h>
 #include <surd/profile.h>
 #include <surd/program.h>
+#include <surd/random.h>
 #include <surd/tensor.h>
 #include <surd/text.h>
 #include <surd/train.h>

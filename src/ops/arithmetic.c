@@ -117,6 +117,38 @@ static const sd_op minimum = {
     .vjp = extreme_vjp,
 };
 
+/* At the bound itself, x gets the whole gradient. */
+static void bound_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
+    surd_value *const *in = y->node->in, *zero = sd_like(dy, 0);
+    int lesser = y->node->op->primitive == SD_MAXIMUM ? 1 : 0;
+    dx[0] = surd_where(surd_less_equal(in[lesser], in[1 - lesser]), dy, zero);
+    dx[1] = surd_where(surd_less(in[1 - lesser], in[lesser]), dy, zero);
+}
+
+static const sd_op at_least = {
+    .info = {.name = "clip"}, SD_PRIMITIVE(SD_MAXIMUM, SD_TYPES_ANY), .vjp = bound_vjp};
+
+static const sd_op at_most = {
+    .info = {.name = "clip"}, SD_PRIMITIVE(SD_MINIMUM, SD_TYPES_ANY), .vjp = bound_vjp};
+
+surd_value *surd_clip(surd_value *x, surd_value *min, surd_value *max) {
+    if (!min && !max) return sd_unary(&sd_op_copy, x);
+    if (min) x = sd_binary(&at_least, x, min);
+    return max ? sd_binary(&at_most, x, max) : x;
+}
+
+static surd_value *build_clip(const sd_call *call) {
+    surd_value *in[3] = {NULL};
+    for (int i = 0; i < 3; i++)
+        if (i == 0 || call->args[i].kind != SURD_ARG_NONE) in[i] = sd_arg_tensor(call, i);
+    return surd_clip(in[0], in[1], in[2]);
+}
+
+static const sd_op clip = {
+    .info = {"clip", "x, min=None, max=None",
+             "minimum(maximum(x, min), max). Its slope at either bound is 1.", 1},
+    .build = build_clip};
+
 surd_value *surd_add(surd_value *a, surd_value *b) { return sd_binary(&add, a, b); }
 surd_value *surd_sub(surd_value *a, surd_value *b) { return sd_binary(&sub, a, b); }
 surd_value *surd_mul(surd_value *a, surd_value *b) { return sd_binary(&mul, a, b); }
@@ -131,4 +163,4 @@ surd_value *surd_maximum(surd_value *a, surd_value *b) { return sd_binary(&maxim
 surd_value *surd_minimum(surd_value *a, surd_value *b) { return sd_binary(&minimum, a, b); }
 
 const sd_op *const sd_arithmetic_ops[] = {&add,      &sub,     &mul,     &square, &neg,
-                                          &absolute, &maximum, &minimum, NULL};
+                                          &absolute, &maximum, &minimum, &clip,   NULL};

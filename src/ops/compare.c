@@ -1,6 +1,8 @@
 /* Comparisons, logic and where. */
 #include "ops/ops.h"
 
+#include <math.h>
+
 static const sd_op less;
 
 static surd_status infer_comparison(const sd_node *node, sd_type *type) {
@@ -134,6 +136,35 @@ surd_value *surd_logical_and(surd_value *a, surd_value *b) { return sd_binary(&l
 surd_value *surd_logical_or(surd_value *a, surd_value *b) { return sd_binary(&logical_or, a, b); }
 surd_value *surd_logical_not(surd_value *x) { return sd_unary(&logical_not, x); }
 
+surd_value *surd_isnan(surd_value *x) { return surd_not_equal(x, x); }
+
+surd_value *surd_isinf(surd_value *x) {
+    if (!x || !sd_is_float(x->dtype)) return surd_not_equal(x, x);
+    return surd_equal(surd_abs(x), sd_like(x, INFINITY));
+}
+
+surd_value *surd_isfinite(surd_value *x) {
+    if (!x || !sd_is_float(x->dtype)) return surd_equal(x, x);
+    return surd_less(surd_abs(x), sd_like(x, INFINITY));
+}
+
+static surd_value *build_isnan(const sd_call *call) { return surd_isnan(sd_arg_tensor(call, 0)); }
+static surd_value *build_isinf(const sd_call *call) { return surd_isinf(sd_arg_tensor(call, 0)); }
+static surd_value *build_isfinite(const sd_call *call) {
+    return surd_isfinite(sd_arg_tensor(call, 0));
+}
+
+static const sd_op isnan_op = {.info = {"isnan", "x", "Whether x is NaN.", 1},
+                               .build = build_isnan};
+
+static const sd_op isinf_op = {.info = {"isinf", "x", "Whether x is infinite.", 1},
+                               .build = build_isinf};
+
+static const sd_op isfinite_op = {
+    .info = {"isfinite", "x", "Whether x is neither infinite nor NaN.", 1},
+    .build = build_isfinite};
+
 const sd_op *const sd_compare_ops[] = {
-    &less,       &less_equal,  &greater, &greater_equal, &equal,  &not_equal, &logical_and,
-    &logical_or, &logical_not, &and_op,  &or_op,         &invert, &where,     NULL};
+    &less,        &less_equal, &greater,     &greater_equal, &equal, &not_equal,
+    &logical_and, &logical_or, &logical_not, &and_op,        &or_op, &invert,
+    &where,       &isnan_op,   &isinf_op,    &isfinite_op,   NULL};

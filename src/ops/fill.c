@@ -5,12 +5,37 @@ surd_value *sd_full_like(surd_value *like, double number) {
     return like ? sd_broadcast(sd_like(like, number), like->shape) : NULL;
 }
 
+static surd_value *in_dtype(surd_value *value, surd_dtype dtype) {
+    if (value && !sd_is_dtype(dtype))
+        return sd_graph_fail(sd_graph(value), SURD_E_TYPE, "full: %d is not a dtype", (int)dtype);
+    return sd_narrow(sd_widen(value, dtype), dtype);
+}
+
+surd_value *surd_full(surd_value *value, surd_dtype dtype, const char *shape) {
+    return surd_broadcast_to(in_dtype(value, dtype), shape);
+}
+surd_value *surd_full_sized(surd_value *value, surd_dtype dtype, int rank, const int64_t *shape) {
+    return surd_broadcast_to_sized(in_dtype(value, dtype), rank, shape);
+}
+surd_value *surd_zeros(surd_graph *graph, surd_dtype dtype, const char *shape) {
+    return surd_full(surd_float(graph, 0), dtype, shape);
+}
+surd_value *surd_zeros_sized(surd_graph *graph, surd_dtype dtype, int rank, const int64_t *shape) {
+    return surd_full_sized(surd_float(graph, 0), dtype, rank, shape);
+}
+surd_value *surd_ones(surd_graph *graph, surd_dtype dtype, const char *shape) {
+    return surd_full(surd_float(graph, 1), dtype, shape);
+}
+surd_value *surd_ones_sized(surd_graph *graph, surd_dtype dtype, int rank, const int64_t *shape) {
+    return surd_full_sized(surd_float(graph, 1), dtype, rank, shape);
+}
+surd_value *surd_zeros_like(surd_value *x) { return sd_full_like(x, 0); }
+surd_value *surd_ones_like(surd_value *x) { return sd_full_like(x, 1); }
+
 static surd_value *full_of(const sd_call *call, surd_value *value, int dtype_position) {
     sd_shape shape = sd_arg_shape(call, 0);
-    if (call->args[dtype_position].kind != SURD_ARG_NONE) {
-        surd_dtype dtype = sd_arg_dtype(call, dtype_position);
-        value = sd_narrow(sd_widen(value, dtype), dtype);
-    }
+    if (call->args[dtype_position].kind != SURD_ARG_NONE)
+        value = in_dtype(value, sd_arg_dtype(call, dtype_position));
     return sd_broadcast(value, &shape);
 }
 

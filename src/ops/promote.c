@@ -108,6 +108,14 @@ void sd_identity_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
 const sd_op sd_op_copy = {
     .info = {.name = "copy"}, SD_PRIMITIVE(SD_COPY, SD_TYPES_ANY), .vjp = sd_identity_vjp};
 
+static surd_value *lower_stop(const sd_node *node) { return node->in[0]; }
+
+static const sd_op stop_gradient = {.info = {"stop_gradient", "x", "x, but a constant to grad.", 1},
+                                    SD_ELEMENTWISE(SD_TYPES_ANY),
+                                    .lower = lower_stop};
+
+surd_value *surd_stop_gradient(surd_value *x) { return sd_unary(&stop_gradient, x); }
+
 static surd_value *emit_cast(surd_value *x, surd_dtype dtype, bool must_fit) {
     return sd_emit_on(&sd_op_cast, 1, &x, &(sd_attrs){.param = {(int)dtype, must_fit}});
 }
@@ -131,4 +139,4 @@ surd_value *sd_narrow(surd_value *y, surd_dtype dtype) {
     return y && sd_is_half(dtype) && y->dtype == SURD_F32 ? sd_cast(y, dtype) : y;
 }
 
-const sd_op *const sd_cast_ops[] = {&sd_op_cast, NULL};
+const sd_op *const sd_cast_ops[] = {&sd_op_cast, &stop_gradient, NULL};

@@ -177,6 +177,12 @@ surd_value *surd_var_axes(surd_value *x, int count, const int *axes, bool keepdi
     return sd_reduce_axes(&var, x, count, axes, keepdims);
 }
 surd_value *surd_var_all(surd_value *x) { return sd_reduce_all(&var, x); }
+surd_value *surd_var_ddof(surd_value *x, int count, const int *axes, bool keepdims, int ddof) {
+    if (!x) return NULL;
+    sd_axes set;
+    if (sd_axes_of("var", x, count, axes, &set) != SURD_OK) return sd_graph_failed(sd_graph(x));
+    return sd_reduce(&var, x, set, keepdims, ddof);
+}
 
 surd_value *surd_max(surd_value *x, int axis, bool keepdims) {
     return sd_reduce_axes(&max, x, 1, &axis, keepdims);

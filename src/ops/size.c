@@ -56,6 +56,10 @@ surd_value *sd_iota(surd_graph *graph, const sd_shape *shape) {
     return sd_emit(graph, &iota, 0, NULL, &(sd_attrs){.window = &(sd_window){.shape = *shape}});
 }
 
+surd_value *surd_size_all(surd_value *x) {
+    return x ? sd_size_of(sd_graph(x), sd_dim_product(&sd_graph(x)->dims, x->shape, ~0U)) : NULL;
+}
+
 enum { MOST_STEPS = 256 };
 
 typedef struct {
