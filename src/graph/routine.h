@@ -7,7 +7,8 @@
 #define SD_GRAPH_ROUTINE_H
 
 typedef enum {
-    SD_IOTA, /* () gives 0, 1, 2, ... as int64 */
+    SD_IOTA,   /* () gives 0, 1, 2, ... as int64 */
+    SD_RANDOM, /* see random.h */
 
     SD_ROUTINE_COUNT
 } sd_routine_kind;

@@ -97,6 +97,12 @@ surd_value *sd_size_of(surd_graph *graph, sd_dim dim);
 sd_dim sd_dim_of(const char *call, const surd_value *value, int64_t index);
 extern const sd_op sd_op_reshape, sd_op_slice;
 
+/* Random numbers (random.c), as in <surd/random.h>. */
+
+surd_value *sd_uniform(surd_value *key, surd_dtype dtype, const sd_shape *shape);
+surd_value *sd_normal(surd_value *key, surd_dtype dtype, const sd_shape *shape);
+surd_value *sd_bernoulli(surd_value *key, surd_value *p, const sd_shape *shape);
+
 /* Calls by name (call.c). */
 
 enum { SD_MAX_PARAMETERS = 10 };

@@ -15,6 +15,7 @@
     X(sd_elementary_ops)                                                                           \
     X(sd_activation_ops)                                                                           \
     X(sd_reduce_ops)                                                                               \
+    X(sd_random_ops)                                                                               \
     X(sd_softmax_ops)                                                                              \
     X(sd_shape_ops)                                                                                \
     X(sd_slice_ops)                                                                                \

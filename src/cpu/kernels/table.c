@@ -7,6 +7,7 @@
 #define SD_FOR_INTEGERS(apply, name)                                                               \
     apply(name##_i8) apply(name##_i16) apply(name##_i32) apply(name##_i64) apply(name##_u8)        \
         apply(name##_u16) apply(name##_u32) apply(name##_u64)
+#define SD_ONCE(apply, name) apply(name)
 #define SD_FOR_NUMBERS(apply, name) SD_FOR_REALS(apply, name) SD_FOR_INTEGERS(apply, name)
 
 #define SD_FOR_ENTRIES(apply)                                                                      \
@@ -16,6 +17,7 @@
     SD_FOR_NUMBERS(apply, sd_enter_copies)                                                         \
     SD_FOR_NUMBERS(apply, sd_enter_gemm)                                                           \
     SD_FOR_NUMBERS(apply, sd_enter_reductions)                                                     \
+    SD_ONCE(apply, sd_enter_random)                                                                \
     SD_FOR_REALS(apply, sd_enter_peak)                                                             \
     SD_FOR_REALS(apply, sd_enter_elementary)
 

@@ -5,6 +5,7 @@ bool sd_plan_routine(const sd_cpu_context *context, const sd_routine *routine, i
                      sd_routine_job *job) {
     static sd_routine_planner *const planners[SD_ROUTINE_COUNT] = {
         [SD_IOTA] = sd_plan_iota,
+        [SD_RANDOM] = sd_plan_random,
     };
     *job = (sd_routine_job){0};
     return planners[routine->kind](context, routine, threads, job);

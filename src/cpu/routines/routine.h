@@ -21,5 +21,6 @@ typedef bool sd_routine_planner(const sd_cpu_context *context, const sd_routine 
 sd_routine_planner sd_plan_routine;
 
 sd_routine_planner sd_plan_iota;
+sd_routine_planner sd_plan_random;
 
 #endif

@@ -49,6 +49,7 @@ static bool gen_iota(sd_generator *g, const sd_step *step) {
 bool sd_gen_routine(sd_generator *g, const sd_step *step) {
     static sd_routine_emitter *const emitters[SD_ROUTINE_COUNT] = {
         [SD_IOTA] = gen_iota,
+        [SD_RANDOM] = sd_gen_random,
     };
     return emitters[step->routine.kind](g, step);
 }

@@ -10,6 +10,8 @@ typedef bool sd_routine_emitter(sd_generator *g, const sd_step *step);
 /* Calls the one of the step's kind. */
 sd_routine_emitter sd_gen_routine;
 
+sd_routine_emitter sd_gen_random;
+
 /* Declares `name` as a pointer to element (0, ..., 0) of one of the step's arrays. */
 void sd_gen_array(sd_code *body, const sd_step *step, int array, const char *name);
 /* Opens a block, which the caller closes, that the grid runs for each `long long i` below `count`.
