@@ -53,8 +53,15 @@ SURD_API surd_status surd_unbind_output(surd_run *run, const char *name);
 SURD_API surd_status surd_prepare(surd_run *run);
 /* Computes the outputs and updates the state. With `stream` NULL it returns when they are done.
  * Once a run has seen a set of shapes, it allocates nothing. A failure changes no state, unless it
- * is a GPU that fails. Executions of one run happen in order, even on different streams. */
+ * is a GPU that fails. Executions of one run happen in order, even on different streams.
+ *
+ * An index that is out of range fails it with SURD_E_INDEX, and the outputs then mean nothing. On a
+ * GPU's stream the call has returned by then, so the run keeps the error: for surd_run_wait, or for
+ * the next surd_execute without a stream, which reports it instead of executing. */
 SURD_API surd_status surd_execute(surd_run *run, surd_stream *stream);
+/* Waits for the run's executions. Fails with SURD_E_INDEX, once, if any that has not been reported
+ * met a bad index; the message tells of the latest. Only those executions changed no state. */
+SURD_API surd_status surd_run_wait(surd_run *run);
 /* An output of the prepared run, borrowed until the next prepare or execute. To keep it, retain
  * it: the run then leaves that tensor alone, and writes to a new one. */
 SURD_API surd_tensor *surd_result(surd_run *run, const char *name);

@@ -5,6 +5,7 @@
 #include <surd/core.h>
 #include <surd/data.h>
 #include <surd/graph.h>
+#include <surd/indexing.h>
 #include <surd/model.h>
 #include <surd/ops.h>
 #include <surd/profile.h>

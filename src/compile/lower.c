@@ -35,9 +35,20 @@ void sd_rebuild_node(surd_graph *graph, const sd_node *node, surd_value **map) {
     }
 }
 
+static bool changes_nothing(const sd_target *target) {
+    return sd_kind(target->value) == SD_OP_INPUT &&
+           target->value->node->attrs.param[1] == target->buffer &&
+           sd_layout_is_dense(&target->layout);
+}
+
 void sd_replace_graph(sd_lowered *lowered, surd_graph *graph, surd_value *const *map) {
-    for (size_t i = 0; i < lowered->targets.count; i++)
-        lowered->targets.items[i].value = map[lowered->targets.items[i].value->id];
+    size_t kept = 0;
+    for (size_t i = 0; i < lowered->targets.count; i++) {
+        sd_target target = lowered->targets.items[i];
+        target.value = map[target.value->id];
+        if (!changes_nothing(&target)) lowered->targets.items[kept++] = target;
+    }
+    lowered->targets.count = kept;
     surd_graph_free(lowered->graph);
     lowered->graph = graph;
 }
@@ -109,18 +120,39 @@ static surd_status add_port(const sd_request *request, size_t index, surd_value 
     return SD_PUSH(&plan->buffers, buffer) ? SURD_OK : SURD_E_MEMORY;
 }
 
+/* An execution that meets a bad index leaves the state as it was. */
+static surd_status guard_updates(const sd_source *source, surd_value *const *map,
+                                 sd_lowered *lowered, sd_plan *plan) {
+    size_t count = lowered->targets.count;
+    surd_value *failed;
+    SD_TRY(sd_lower_checks(lowered, plan, &failed));
+    for (size_t i = 0; failed && i < count; i++) {
+        sd_target *target = &lowered->targets.items[i];
+        const surd_value *state = source->ports[target->buffer].value;
+        if (target->is_update) target->value = surd_where(failed, map[state->id], target->value);
+    }
+    return sd_graph_status(lowered->graph);
+}
+
 surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *plan) {
     const sd_source *source = request->source;
     surd_value **map = sd_calloc((size_t)source->value_count, sizeof(surd_value *));
     surd_status status = map ? SURD_OK : SURD_E_MEMORY;
     for (size_t i = 0; status == SURD_OK && i < source->node_count; i++) {
         const sd_node *node = source->nodes[i];
+        size_t check = lowered->graph->checks.count;
         status = lower_node(request, lowered->graph, node, map);
+        for (; check < lowered->graph->checks.count; check++) {
+            sd_range_site *site = &lowered->graph->checks.items[check].site;
+            site->id = (int)i + 1;
+            site->line = node->line;
+        }
         if (status != SURD_OK && node->line)
             surd_internal_set_error(status, "line %d: %s", node->line, surd_last_error());
     }
     for (size_t i = 0; status == SURD_OK && i < source->port_count; i++)
         status = add_port(request, i, map, lowered, plan);
+    if (status == SURD_OK) status = guard_updates(source, map, lowered, plan);
     plan->bound_count = plan->buffers.count;
     sd_free(map);
     return status;

@@ -22,6 +22,9 @@ typedef struct {
 surd_graph *sd_lowered_graph_new(bool ieee_gradients);
 /* Lowers the source, and describes the plan's bound buffers (lower.c). */
 surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *plan);
+/* Adds the buffer and the target that report the graph's range checks. `failed` becomes a bool that
+ * tells whether any fails, or NULL if there are none (ranges.c). */
+surd_status sd_lower_checks(sd_lowered *lowered, sd_plan *plan, surd_value **failed);
 /* Emits a node of another graph, with `attrs`, and notes its results. `map` goes by value id. */
 surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs *attrs,
                          surd_value **map);

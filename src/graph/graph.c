@@ -27,6 +27,7 @@ void surd_graph_free(surd_graph *graph) {
     sd_table_free(&graph->equal_nodes);
     sd_dims_free(&graph->dims);
     sd_free(graph->nodes.items);
+    sd_free(graph->checks.items);
     sd_arena_free(&graph->arena);
     sd_free(graph);
 }

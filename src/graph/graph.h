@@ -8,6 +8,7 @@
 #include "base/dtype.h"
 #include "graph/dim.h"
 #include "graph/primitive.h"
+#include "graph/range.h"
 #include "graph/routine.h"
 
 #include <stdatomic.h>
@@ -142,6 +143,7 @@ struct surd_graph {
     /* In a lowered graph: takes each new node in place of sd_append. */
     surd_value *(*rewrite)(const sd_node *draft, const sd_type *types);
     sd_table equal_nodes;
+    SD_ARRAY(sd_range_check) checks;
     bool ieee_gradients;
 
     surd_status status;

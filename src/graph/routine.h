@@ -10,6 +10,12 @@ typedef enum {
     SD_IOTA,   /* () gives 0, 1, 2, ... as int64 */
     SD_RANDOM, /* see random.h */
 
+    /* See indexing.h. */
+    SD_GATHER,
+    SD_SCATTER_ADD,
+    SD_CUMSUM,
+    SD_ARGSORT,
+
     SD_ROUTINE_COUNT
 } sd_routine_kind;
 

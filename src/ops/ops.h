@@ -103,6 +103,17 @@ surd_value *sd_uniform(surd_value *key, surd_dtype dtype, const sd_shape *shape)
 surd_value *sd_normal(surd_value *key, surd_dtype dtype, const sd_shape *shape);
 surd_value *sd_bernoulli(surd_value *key, surd_value *p, const sd_shape *shape);
 
+/* Indices (range.c). */
+
+/* For a lowering rule: has the run fail with SURD_E_INDEX, and change no state, unless each of the
+ * integers is at least `low` and below `high`. The rule's own nodes must be safe on any value.
+ * `call` and `what` ("label") are literals, and the same for all the checks of one node. */
+void sd_require_range(surd_value *indices, int64_t low, int64_t high, const char *call,
+                      const char *what);
+/* The indices as int64, with such a check that they lie on an axis. `call` is a literal. */
+surd_value *sd_checked_indices(const char *call, surd_value *indices, sd_dim extent,
+                               bool from_either_end);
+
 /* Calls by name (call.c). */
 
 enum { SD_MAX_PARAMETERS = 10 };

@@ -1,6 +1,7 @@
 /* NumPy's basic indexing, and the padding that is its gradient. */
 #include "graph/parse.h"
-#include "ops/ops.h"
+#include "internal.h"
+#include "ops/indexing.h"
 
 #include <inttypes.h>
 
@@ -173,6 +174,37 @@ static sd_index_item item_of(const sd_call *call, const surd_arg *arg) {
     return item;
 }
 
+/* A scalar that is arithmetic on sizes and inputs is a number by the time shapes are bound. */
+static bool is_subscript(const surd_arg *arg) {
+    const surd_value *value = arg->kind == SURD_ARG_VALUE ? arg->as.value : NULL;
+    if (!value || sd_rank(value) > 0) return value != NULL;
+    sd_saved_error before;
+    sd_save_error(&before);
+    if (sd_dim_of("getitem", value, 0) != SD_DIM_FAILED || sd_failure() != SURD_E_TYPE)
+        return false;
+    sd_restore_error(&before);
+    return true;
+}
+
+/* Where the subscripts' axes lie after the rest of the index. As in NumPy, the integers count as
+ * subscripts too in telling whether they stand together. */
+static sd_subscripts locate_subscripts(const surd_value *x, const sd_index *index,
+                                       surd_value *const *tensors) {
+    sd_subscripts s = {0};
+    int skipped = 0, first = -1, seen = 0;
+    (void)count_skipped(x, index, &skipped);
+    for (int i = 0, axis = 0; i < index->count; i++) {
+        bool is_integer = index->items[i].kind == SD_INDEX_AT;
+        if (tensors[i]) s.axes[s.count] = axis, s.indices[s.count++] = tensors[i];
+        if (tensors[i] || is_integer) {
+            if (first < 0) first = i;
+            s.are_apart |= i != first + seen++;
+        }
+        axis += index->items[i].kind == SD_INDEX_ELLIPSIS ? skipped : !is_integer;
+    }
+    return s;
+}
+
 static surd_value *build_getitem(const sd_call *call) {
     surd_value *x = sd_arg_tensor(call, 0);
     const surd_arg *arg = &call->args[1];
@@ -182,13 +214,21 @@ static surd_value *build_getitem(const sd_call *call) {
     if (count > SD_MAX_INDEX_ITEMS)
         return sd_graph_fail(call->graph, SURD_E_SHAPE, "%zu indices are too many", count);
     sd_index index = {.count = (int)count};
-    for (size_t i = 0; i < count; i++)
-        index.items[i] = item_of(call, is_list ? &arg->as.list.items[i] : arg);
-    return take(x, &index);
+    surd_value *tensors[SD_MAX_INDEX_ITEMS] = {NULL};
+    for (size_t i = 0; i < count; i++) {
+        const surd_arg *item = is_list ? &arg->as.list.items[i] : arg;
+        if (is_subscript(item)) tensors[i] = surd_internal_operand(call->graph, item);
+        index.items[i] = tensors[i] ? (sd_index_item){.kind = SD_INDEX_RANGE} : item_of(call, item);
+    }
+    surd_value *part = take(x, &index);
+    if (!part) return NULL;
+    sd_subscripts subscripts = locate_subscripts(x, &index, tensors);
+    return sd_subscript(part, &subscripts);
 }
 
 static const sd_op getitem = {
-    .info = {"getitem", "x, index", "x[index], with integers, slices, None and an ellipsis.", 1},
+    .info = {"getitem", "x, index",
+             "x[index], with integers, slices, None, an ellipsis and integer tensors.", 1},
     .build = build_getitem,
 };
 

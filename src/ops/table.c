@@ -19,6 +19,9 @@
     X(sd_softmax_ops)                                                                              \
     X(sd_shape_ops)                                                                                \
     X(sd_slice_ops)                                                                                \
+    X(sd_gather_ops)                                                                               \
+    X(sd_scan_ops)                                                                                 \
+    X(sd_sort_ops)                                                                                 \
     X(sd_size_ops)                                                                                 \
     X(sd_fill_ops)
 

@@ -5,5 +5,6 @@ void sd_plan_free(sd_plan *plan) {
     sd_arena_free(&plan->arena);
     sd_free(plan->buffers.items);
     sd_free(plan->steps.items);
+    sd_free(plan->sites.items);
     sd_free(plan);
 }

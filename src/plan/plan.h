@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/memory.h"
+#include "graph/range.h"
 #include "plan/dot.h"
 #include "plan/loop.h"
 #include "plan/routine.h"
@@ -68,6 +69,7 @@ typedef struct {
     sd_arena arena;
     SD_ARRAY(sd_buffer) buffers; /* the bound ones first: inputs, then outputs */
     SD_ARRAY(sd_step) steps;
+    SD_ARRAY(sd_range_site) sites; /* of its range checks */
     size_t bound_count;
     size_t workspace_bytes;
 } sd_plan;

@@ -1,6 +1,6 @@
 /* A run: one thread's bindings, results and working memory for a program. */
 #include "plan/describe.h"
-#include "runtime/runtime.h"
+#include "runtime/faults.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +22,7 @@ struct surd_run {
     size_t workspace_bytes;
     sd_launch launch;
     sd_history history;
+    sd_faults faults;
 };
 
 static const sd_source *source_of(const surd_run *run) { return &run->program->source; }
@@ -66,6 +67,7 @@ void surd_run_free(surd_run *run) {
     }
     drop_plan(run);
     free_workspace(run);
+    sd_faults_free(&run->faults);
     surd_program_free(run->program);
     sd_free(run->bound);
     sd_free(run->owned);
@@ -204,7 +206,7 @@ static surd_status provide_workspace(surd_run *run) {
     run->launch =
         sd_locate_buffers(s->device, s->plan, s->executable, run->workspace, run->buffers.items);
     run->launch.history = &run->history;
-    return SURD_OK;
+    return sd_faults_provide(&run->faults, run->program, s->plan, run->buffers.items);
 }
 
 /* A result that the caller has retained, or bound somewhere, is theirs from then on. */
@@ -246,6 +248,20 @@ surd_status surd_prepare(surd_run *run) {
     return status;
 }
 
+/* An earlier execution's fault comes out before one that is waited for starts, since that would
+ * change state and then seem to fail. */
+static surd_status report_earlier_fault(surd_run *run) {
+    return run->faults.is_unread ? sd_faults_report(&run->faults) : SURD_OK;
+}
+
+/* After an execution that was waited for. One that met a bad index has no results. */
+static surd_status conclude(surd_run *run, surd_status status) {
+    if (status == SURD_OK && sd_can_fault(run->current->plan))
+        status = sd_faults_report(&run->faults);
+    if (status == SURD_E_INDEX) run->is_ready = false, run->has_failed = true;
+    return status;
+}
+
 surd_status surd_execute(surd_run *run, surd_stream *stream) {
     if (run && stream && stream->device != device_of(run))
         return sd_fail(SURD_E_DEVICE, "execute: the stream is on %s, but the program runs on %s",
@@ -259,7 +275,20 @@ surd_status surd_execute(surd_run *run, surd_stream *stream) {
     }
     SD_TRY(surd_prepare(run));
     run->launch.stream = stream;
-    return device_of(run)->backend->launch(run->current->executable, &run->launch);
+    const sd_backend *backend = device_of(run)->backend;
+    if (stream && !sd_is_host(stream->device)) {
+        run->faults.is_unread |= sd_can_fault(run->current->plan);
+        return backend->launch(run->current->executable, &run->launch);
+    }
+    SD_TRY(report_earlier_fault(run));
+    return conclude(run, backend->launch(run->current->executable, &run->launch));
+}
+
+surd_status surd_run_wait(surd_run *run) {
+    if (!run) return sd_fail_null("run_wait", "the run");
+    if (run->faults.record) return sd_faults_report(&run->faults);
+    if (!sd_is_host(device_of(run))) device_of(run)->backend->settle(device_of(run));
+    return SURD_OK;
 }
 
 const surd_options *sd_run_options(const surd_run *run) { return &run->program->options; }
@@ -268,7 +297,9 @@ sd_specialisation *sd_run_specialisation(const surd_run *run) { return run->curr
 
 surd_status sd_run_timed(surd_run *run, int64_t *ends) {
     run->launch.stream = NULL;
-    return device_of(run)->backend->time(run->current->executable, &run->launch, ends);
+    SD_TRY(report_earlier_fault(run));
+    return conclude(run,
+                    device_of(run)->backend->time(run->current->executable, &run->launch, ends));
 }
 
 static surd_status check_ready(const surd_run *run, const char *call) {

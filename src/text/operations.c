@@ -40,14 +40,47 @@ static surd_status to_arg(const char *call, const sd_object *object, sd_arena *s
     return SURD_OK;
 }
 
-/* Signatures name their tensors as mathematics does (x, a, dy), and the rest in words (axis). */
-static bool takes_tensor(const surd_op_info *op, size_t position) {
+static bool is_array(const sd_object *object) {
+    return sd_object_is_sequence(object) && sd_object_is_numeric(object);
+}
+
+/* The sequence, with tensors in place of the items that are sequences of numbers. */
+static surd_status rows_as_arrays(sd_evaluator *evaluator, const sd_object *sequence,
+                                  sd_object *result) {
+    const sd_sequence *given = sequence->as.sequence;
+    bool has_array = false;
+    for (size_t i = 0; i < given->count; i++) has_array |= is_array(&given->items[i]);
+    if (!has_array) return SURD_OK;
+    sd_sequence *rows = sd_sequence_new(evaluator, given->count);
+    if (!rows) return sd_failure();
+    for (size_t i = 0; i < given->count; i++) {
+        rows->items[i] = given->items[i];
+        if (is_array(&given->items[i]))
+            SD_TRY(sd_array_from(evaluator->graph, &given->items[i], NULL, &rows->items[i]));
+    }
+    return sd_sequence_seal(rows, sequence->kind, result);
+}
+
+/* It ends where a comma or an equals sign follows. */
+static const char *parameter_at(const surd_op_info *op, size_t position) {
     const char *name = op->signature;
     for (; position > 0 && *name; position--) {
         name += strcspn(name, ",");
         name += strspn(name, ", ");
     }
-    return strcspn(name, ",=") <= 2 || strncmp(name, "condition", strlen("condition")) == 0;
+    return name;
+}
+
+static bool is_named(const char *parameter, const char *name) {
+    return strcspn(parameter, ",=") == strlen(name) && strncmp(parameter, name, strlen(name)) == 0;
+}
+
+/* Signatures name most tensors as mathematics does (x, a, dy), and the rest in words (axis). */
+static bool takes_tensor(const char *parameter) {
+    static const char *const words[] = {"condition", "indices", "table", "values"};
+    for (size_t i = 0; i < SD_COUNT(words); i++)
+        if (is_named(parameter, words[i])) return true;
+    return strcspn(parameter, ",=") <= 2;
 }
 
 static surd_status apply_converted(sd_evaluator *evaluator, const surd_op_info *op,
@@ -63,8 +96,9 @@ static surd_status apply_converted(sd_evaluator *evaluator, const surd_op_info *
     if (!args || !values) return SURD_E_MEMORY;
     for (size_t i = 0; i < count; i++) {
         sd_object argument = arguments->items[i];
-        if (sd_object_is_sequence(&argument) && sd_object_is_numeric(&argument) && i < positional &&
-            takes_tensor(op, i))
+        const char *parameter =
+            i < positional ? parameter_at(op, i) : arguments->keywords[i - positional];
+        if (is_array(&argument) && takes_tensor(parameter))
             SD_TRY(sd_array_from(evaluator->graph, &argument, NULL, &argument));
         SD_TRY(to_arg(op->name, &argument, scratch, &args[i]));
         if (i >= positional) args[i].keyword = arguments->keywords[i - positional];
@@ -150,16 +184,24 @@ surd_status sd_eval_binary(sd_evaluator *evaluator, sd_operator op, sd_object a,
     return sd_eval_apply_pair(evaluator, sd_operators[op].table_name, a, b, result);
 }
 
+/* A list in an index is a tensor of indices: x[[0, 1]] picks rows, and is not x[0, 1]. */
+static surd_status with_arrays(sd_evaluator *evaluator, const sd_object *index, sd_object *result) {
+    if (index->kind == SD_OBJECT_TUPLE) return rows_as_arrays(evaluator, index, result);
+    if (index->kind != SD_OBJECT_LIST) return SURD_OK;
+    if (!sd_object_is_numeric(index))
+        return sd_fail_kind("index", "a list of plain integers", index);
+    return sd_array_from(evaluator->graph, index, NULL, result);
+}
+
 surd_status sd_eval_index(sd_evaluator *evaluator, const sd_object *x, const sd_object *index,
                           sd_object *result) {
+    sd_object converted = *index;
     if (x->kind != SD_OBJECT_MISSING && !sd_object_missing(index)) {
         if (sd_object_is_sequence(x)) return sd_sequence_index(evaluator, x, index, result);
         if (x->kind != SD_OBJECT_TENSOR) return sd_fail_kind("index", "a tensor or a tuple", x);
-        /* The table would read x[[0, 1]], which picks rows in NumPy, as x[0, 1]. */
-        if (index->kind == SD_OBJECT_LIST)
-            return sd_fail_kind("index", "integers, slices, None or '...'", index);
+        SD_TRY(with_arrays(evaluator, index, &converted));
     }
-    return sd_eval_apply_pair(evaluator, "getitem", *x, *index, result);
+    return sd_eval_apply_pair(evaluator, "getitem", *x, converted, result);
 }
 
 surd_status sd_extent(surd_value *tensor, int axis, sd_object *result) {

@@ -1,4 +1,4 @@
-foreach(name graph run compile)
+foreach(name graph run compile indexing)
     surd_add_test(api_${name} SOURCES ${name}.c harness.c)
 endforeach()
 target_compile_definitions(test_api_graph PRIVATE

@@ -164,7 +164,7 @@ static void errors_name_the_operator_that_was_written(void **state) {
         {"where(x > 0, k, -300)", "where: the integer -300 does not fit int8"},
         {"x[:k + k]", "the int8 result of add cannot decide"},
         {"x[:astype(astype(k, 'int64'), 'int8')]", "the int8 result of astype cannot decide"},
-        {"x[astype(k, 'int64') % 0]", "result of mod cannot decide"},
+        {"x[:astype(k, 'int64') % 0]", "result of mod cannot decide"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         surd_graph *g = surd_graph_new();

@@ -75,7 +75,7 @@ static void misuse_is_refused(void **state) {
     expect_error("x + 'a'", SURD_E_TYPE, "not a string");
     expect_error("[1, 2] / 2", SURD_E_TYPE, "not a list");
     expect_error("1.5 & 1", SURD_E_TYPE, "'&' does not take a float");
-    expect_error("m[[0, 1]]", SURD_E_TYPE, "not a list");
+    expect_error("m[[0, x]]", SURD_E_TYPE, "not a list");
     expect_error("x.shape[k]", SURD_E_TYPE, "plain integer");
     expect_error("range(k)", SURD_E_TYPE, "'k' is a tensor");
     expect_error("grad(x, 1.0)", SURD_E_TYPE, "a tensor to differentiate by");

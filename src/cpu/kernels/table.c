@@ -18,6 +18,7 @@
     SD_FOR_NUMBERS(apply, sd_enter_gemm)                                                           \
     SD_FOR_NUMBERS(apply, sd_enter_reductions)                                                     \
     SD_ONCE(apply, sd_enter_random)                                                                \
+    SD_FOR_NUMBERS(apply, sd_enter_indexing)                                                       \
     SD_FOR_REALS(apply, sd_enter_peak)                                                             \
     SD_FOR_REALS(apply, sd_enter_elementary)
 

@@ -5,6 +5,10 @@ bool sd_plan_routine(const sd_cpu_context *context, const sd_routine *routine, i
                      sd_routine_job *job) {
     static sd_routine_planner *const planners[SD_ROUTINE_COUNT] = {
         [SD_IOTA] = sd_plan_iota,
+        [SD_GATHER] = sd_plan_gather,
+        [SD_SCATTER_ADD] = sd_plan_scatter_add,
+        [SD_CUMSUM] = sd_plan_cumsum,
+        [SD_ARGSORT] = sd_plan_argsort,
         [SD_RANDOM] = sd_plan_random,
     };
     *job = (sd_routine_job){0};

@@ -22,5 +22,6 @@ sd_routine_planner sd_plan_routine;
 
 sd_routine_planner sd_plan_iota;
 sd_routine_planner sd_plan_random;
+sd_routine_planner sd_plan_gather, sd_plan_scatter_add, sd_plan_cumsum, sd_plan_argsort;
 
 #endif

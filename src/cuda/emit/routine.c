@@ -49,6 +49,10 @@ static bool gen_iota(sd_generator *g, const sd_step *step) {
 bool sd_gen_routine(sd_generator *g, const sd_step *step) {
     static sd_routine_emitter *const emitters[SD_ROUTINE_COUNT] = {
         [SD_IOTA] = gen_iota,
+        [SD_GATHER] = sd_gen_gather,
+        [SD_SCATTER_ADD] = sd_gen_scatter_add,
+        [SD_CUMSUM] = sd_gen_cumsum,
+        [SD_ARGSORT] = sd_gen_argsort,
         [SD_RANDOM] = sd_gen_random,
     };
     return emitters[step->routine.kind](g, step);

@@ -11,6 +11,7 @@ typedef bool sd_routine_emitter(sd_generator *g, const sd_step *step);
 sd_routine_emitter sd_gen_routine;
 
 sd_routine_emitter sd_gen_random;
+sd_routine_emitter sd_gen_gather, sd_gen_scatter_add, sd_gen_cumsum, sd_gen_argsort;
 
 /* Declares `name` as a pointer to element (0, ..., 0) of one of the step's arrays. */
 void sd_gen_array(sd_code *body, const sd_step *step, int array, const char *name);

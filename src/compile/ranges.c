@@ -1,0 +1,53 @@
+/* Turns range checks into ordinary nodes, so that a back end need know nothing of them. */
+#include "compile/passes.h"
+#include "ops/ops.h"
+
+static const sd_shape fault_shape = {1, {sizeof(sd_fault) / sizeof(int64_t)}};
+
+static surd_value *integer(surd_graph *graph, int64_t number) {
+    return sd_scalar_from(graph, SURD_I64, SURD_I64, &number);
+}
+
+/* Whether some index is out of range, and if so one that is. */
+static surd_value *fails(const sd_range_check *check, surd_value **index) {
+    surd_graph *graph = sd_graph(check->indices);
+    surd_value *least = surd_min_all(check->indices), *most = surd_max_all(check->indices);
+    surd_value *too_high = surd_greater_equal(most, integer(graph, check->high));
+    *index = sd_cast(surd_where(too_high, most, least), SURD_I64);
+    return surd_logical_or(too_high, surd_less(least, integer(graph, check->low)));
+}
+
+static surd_value *fault_of(const sd_range_check *check, surd_value *index, sd_plan *plan) {
+    static const sd_fault only_index = {.index = 1};
+    surd_graph *graph = sd_graph(check->indices);
+    sd_fault rest = {.site = check->site.id, .low = check->low, .high = check->high};
+    const sd_fault *kept = sd_arena_copy(&plan->arena, &rest, 1, sizeof rest);
+    if (!kept || !SD_PUSH(&plan->sites, check->site)) return sd_graph_failed(graph);
+    return surd_add(sd_constant(graph, SURD_I64, &fault_shape, kept),
+                    surd_mul(sd_constant(graph, SURD_I64, &fault_shape, &only_index), index));
+}
+
+surd_status sd_lower_checks(sd_lowered *lowered, sd_plan *plan, surd_value **failed) {
+    surd_graph *graph = lowered->graph;
+    *failed = NULL;
+    if (!graph->checks.count) return SURD_OK;
+    sd_buffer buffer = {
+        .kind = SD_BUFFER_BOUND, .dtype = SURD_I64, .shape = fault_shape, .name = "(index fault)"};
+    sd_target target = {.buffer = (int)plan->buffers.count,
+                        .layout = sd_layout_dense(&fault_shape),
+                        .is_update = true};
+    sd_attrs attrs = {.param = {SURD_I64, target.buffer},
+                      .window = &(sd_window){.shape = fault_shape},
+                      .data = buffer.name};
+    target.value = sd_emit(graph, &sd_op_input, 0, NULL, &attrs);
+    /* The first check comes last, so that it wins: later ones may fail because of it. */
+    for (size_t i = graph->checks.count; i-- > 0;) {
+        const sd_range_check *check = &graph->checks.items[i];
+        surd_value *index, *is_bad = fails(check, &index);
+        target.value = surd_where(is_bad, fault_of(check, index, plan), target.value);
+        *failed = *failed ? surd_logical_or(is_bad, *failed) : is_bad;
+    }
+    SD_TRY(sd_graph_status(graph));
+    bool added = SD_PUSH(&plan->buffers, buffer) && SD_PUSH(&lowered->targets, target);
+    return added ? SURD_OK : SURD_E_MEMORY;
+}

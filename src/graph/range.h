@@ -1,0 +1,30 @@
+/* Checks, made as a plan runs, that a tensor's indices are in range.
+ *
+ * Kernels never depend on them: they clamp what they are given. A plan that has checks has one more
+ * bound buffer, after the ports. An execution in which a check fails writes an sd_fault there, and
+ * leaves all state as it was. Any other execution leaves that buffer alone. */
+#ifndef SD_GRAPH_RANGE_H
+#define SD_GRAPH_RANGE_H
+
+#include <surd/graph.h>
+
+/* Where a check comes from. It is the same in all the plans of a program. */
+typedef struct {
+    int id; /* the place of its node among the source's, from 1 */
+    int line;
+    const char *call, *what; /* literals */
+    bool is_unsigned;
+} sd_range_site;
+
+typedef struct {
+    surd_value *indices;
+    int64_t low, high;
+    sd_range_site site;
+} sd_range_check;
+
+typedef struct {
+    int64_t site; /* 0 if no check has failed */
+    int64_t index, low, high;
+} sd_fault;
+
+#endif
