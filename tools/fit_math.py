@@ -35,6 +35,8 @@ class Format:
     exp_terms: int
     sin_terms: int
     cos_terms: int
+    arcsin_terms: int
+    arctan_terms: int
     erf_width: float
     erf_limit: float  # erf rounds to 1 from here on
     erf_terms: int
@@ -68,6 +70,8 @@ FORMATS = {
         exp_terms=3,
         sin_terms=3,
         cos_terms=4,
+        arcsin_terms=5,
+        arctan_terms=5,
         erf_width=17 / 32,
         erf_limit=3.9375,
         erf_terms=8,
@@ -86,6 +90,8 @@ FORMATS = {
         exp_terms=6,
         sin_terms=6,
         cos_terms=7,
+        arcsin_terms=12,
+        arctan_terms=12,
         erf_width=25 / 64,
         erf_limit=6,
         erf_terms=14,
@@ -265,6 +271,35 @@ def circular_constants(form: Format) -> list[str]:
     ]
 
 
+def odd_series(form: Format, name: str, f: Function, terms: int) -> str:
+    """(f(r) - r) / r^3 in powers of r^2, for |r| <= 1/2."""
+    fitted = fit(
+        form,
+        name,
+        lambda s: (f(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+        lambda s: s * mp.sqrt(s) / f(mp.sqrt(s)),
+        (0, 0.25),
+        terms,
+    )
+    return array(form, f"sd_{name}_terms", fitted)
+
+
+def arc_constants(form: Format) -> list[str]:
+    return [
+        "/* (arcsin(r) - r) / r^3 and (arctan(r) - r) / r^3, in powers of r^2. */",
+        odd_series(form, "arcsin", mp.asin, form.arcsin_terms),
+        odd_series(form, "arctan", mp.atan, form.arctan_terms),
+    ]
+
+
+def factor_constants(form: Format) -> list[str]:
+    lines = ["/* Each as the sum of two positive reals, so that infinity times it is not NaN. */"]
+    for name, x in ("to_log2", 1 / mp.ln2), ("to_log10", 1 / mp.ln10), ("root_two", mp.sqrt(2)):
+        hi = mp.fadd(x, 0, prec=form.precision, rounding="d")
+        lines.append(array(form, f"sd_{name}", [hi, x - hi]))
+    return lines
+
+
 def fit_cell(
     form: Format, f: Function, centre: Number, span: tuple[Number, Number], terms: int
 ) -> list[Number]:
@@ -351,7 +386,8 @@ def main() -> None:
     print(f"/* The numbers that `tools/fit_math.py {form.name}` derives. Lowest powers first. */")
     print(f"#ifndef {guard}\n#define {guard}\n")
     print(f"enum {{ SD_TABLE_BITS = {form.table_bits}, SD_TABLE_SIZE = 1 << SD_TABLE_BITS }};\n")
-    for section in exp_constants, log_constants, circular_constants, erf_constants, cdf_constants:
+    sections = exp_constants, log_constants, circular_constants, erf_constants, cdf_constants
+    for section in *sections, arc_constants, factor_constants:
         print("\n".join(section(form)) + "\n")
     print("#endif")
 

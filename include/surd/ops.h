@@ -7,6 +7,8 @@
 /* Roots, quotients and powers. */
 SURD_API surd_value *surd_sqrt(surd_value *x);
 SURD_API surd_value *surd_rsqrt(surd_value *x);
+SURD_API surd_value *surd_cbrt(surd_value *x);
+SURD_API surd_value *surd_hypot(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_reciprocal(surd_value *x);
 SURD_API surd_value *surd_square(surd_value *x);
 SURD_API surd_value *surd_div(surd_value *a, surd_value *b);
@@ -28,6 +30,12 @@ SURD_API surd_value *surd_sub(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_mul(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_neg(surd_value *x);
 SURD_API surd_value *surd_abs(surd_value *x);
+SURD_API surd_value *surd_sign(surd_value *x);
+SURD_API surd_value *surd_copysign(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_floor(surd_value *x);
+SURD_API surd_value *surd_ceil(surd_value *x);
+SURD_API surd_value *surd_trunc(surd_value *x);
+SURD_API surd_value *surd_round(surd_value *x);
 SURD_API surd_value *surd_maximum(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_minimum(surd_value *a, surd_value *b);
 /* Either bound may be NULL. */
@@ -52,16 +60,36 @@ SURD_API surd_value *surd_stop_gradient(surd_value *x);
 
 SURD_API surd_value *surd_exp(surd_value *x);
 SURD_API surd_value *surd_expm1(surd_value *x);
+SURD_API surd_value *surd_exp2(surd_value *x);
 SURD_API surd_value *surd_log(surd_value *x);
 SURD_API surd_value *surd_log1p(surd_value *x);
+SURD_API surd_value *surd_log2(surd_value *x);
+SURD_API surd_value *surd_log10(surd_value *x);
+SURD_API surd_value *surd_logaddexp(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_sin(surd_value *x);
 SURD_API surd_value *surd_cos(surd_value *x);
+SURD_API surd_value *surd_tan(surd_value *x);
+SURD_API surd_value *surd_arcsin(surd_value *x);
+SURD_API surd_value *surd_arccos(surd_value *x);
+SURD_API surd_value *surd_arctan(surd_value *x);
+SURD_API surd_value *surd_arctan2(surd_value *y, surd_value *x);
+SURD_API surd_value *surd_sinh(surd_value *x);
+SURD_API surd_value *surd_cosh(surd_value *x);
 SURD_API surd_value *surd_tanh(surd_value *x);
+SURD_API surd_value *surd_arcsinh(surd_value *x);
+SURD_API surd_value *surd_arccosh(surd_value *x);
+SURD_API surd_value *surd_arctanh(surd_value *x);
 SURD_API surd_value *surd_erf(surd_value *x);
+SURD_API surd_value *surd_erfc(surd_value *x);
 SURD_API surd_value *surd_sigmoid(surd_value *x);
+SURD_API surd_value *surd_log_sigmoid(surd_value *x);
+SURD_API surd_value *surd_silu(surd_value *x);
 SURD_API surd_value *surd_softplus(surd_value *x);
 SURD_API surd_value *surd_relu(surd_value *x);
+SURD_API surd_value *surd_leaky_relu(surd_value *x, double negative_slope);
+SURD_API surd_value *surd_elu(surd_value *x, double alpha);
 SURD_API surd_value *surd_gelu(surd_value *x);
+SURD_API surd_value *surd_gelu_tanh(surd_value *x);
 
 /* Each reduction comes over one axis, over several, and over all. Negative axes count from the
  * end. With `keepdims` a reduced axis stays, with extent 1. */
@@ -117,6 +145,12 @@ SURD_API surd_value *surd_ones(surd_graph *graph, surd_dtype dtype, const char *
 SURD_API surd_value *surd_ones_sized(surd_graph *graph, surd_dtype dtype, int rank,
                                      const int64_t *shape);
 SURD_API surd_value *surd_ones_like(surd_value *x);
+/* start, start + step, ... before `stop`: int64, or float64 if one of them is a float. NULL stands
+ * for a start of 0 and a step of 1. The step is a constant, and the others may be sizes too. */
+SURD_API surd_value *surd_arange(surd_value *start, surd_value *stop, surd_value *step);
+/* x with zeros above, or below, the k-th diagonal of its last two axes. */
+SURD_API surd_value *surd_tril(surd_value *x, int64_t k);
+SURD_API surd_value *surd_triu(surd_value *x, int64_t k);
 
 /* The table of operators, for language bindings. */
 

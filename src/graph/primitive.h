@@ -53,6 +53,18 @@ typedef enum {
     SD_ERF,
     SD_SIGMOID,
     SD_NORMAL_CDF, /* erfc(-x / sqrt(2)) / 2 */
+    SD_FLOOR,
+    SD_COPYSIGN,
+    SD_EXP2,
+    SD_LOG2,
+    SD_LOG10,
+    SD_TAN,
+    SD_ARCSIN,
+    SD_ARCCOS,
+    SD_ARCTAN2,
+    SD_SINH,
+    SD_COSH,
+    SD_ERFC,
 
     /* pow in stages, so that its value and gradients share one logarithm, taken at the shape of
      * the base. */

@@ -1,8 +1,15 @@
 /* Tensors full of one number. They are broadcasts of a scalar, so they take no memory. */
 #include "ops/ops.h"
 
+#include <math.h>
+
 surd_value *sd_full_like(surd_value *like, double number) {
     return like ? sd_broadcast(sd_like(like, number), like->shape) : NULL;
+}
+
+double sd_number_of(const surd_value *x) {
+    const void *element = sd_uniform_element(x);
+    return element ? sd_to_double(x->dtype, element) : NAN;
 }
 
 static surd_value *in_dtype(surd_value *value, surd_dtype dtype) {

@@ -91,6 +91,8 @@ surd_value *sd_expect_seed(surd_value *x, const surd_value *like);
 surd_value *sd_full_like(surd_value *like, double number);
 /* 0, 1, 2, ... as int64, in row-major order. */
 surd_value *sd_iota(surd_graph *graph, const sd_shape *shape);
+/* NaN unless every element is one known number. */
+double sd_number_of(const surd_value *x);
 /* A weak integer that holds a dimension. */
 surd_value *sd_size_of(surd_graph *graph, sd_dim dim);
 /* The dimension that element `index` of an integer value stands for. */

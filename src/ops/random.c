@@ -101,18 +101,12 @@ static surd_value *spread(const char *call, surd_value *x, const sd_shape *shape
                          sd_value_text(x).s, sd_dims_text(&graph->dims, shape).s);
 }
 
-/* NaN unless it is a constant scalar. */
-static double number_of(const surd_value *x) {
-    const void *element = sd_uniform_element(x);
-    return element ? sd_to_double(x->dtype, element) : NAN;
-}
-
 surd_value *sd_bernoulli(surd_value *key, surd_value *p, const sd_shape *shape) {
     surd_graph *graph = sd_graph_of("bernoulli", 2, (surd_value *[]){key, p});
     if (!graph) return NULL;
-    if (sd_uniform_element(p) && !(number_of(p) >= 0 && number_of(p) <= 1))
+    if (sd_uniform_element(p) && !(sd_number_of(p) >= 0 && sd_number_of(p) <= 1))
         return sd_graph_fail(graph, SURD_E_ARGUMENT, "bernoulli: p must be from 0 to 1, not %g",
-                             number_of(p));
+                             sd_number_of(p));
     surd_value *wide = sd_cast(p, SURD_F64);
     surd_value *threshold = sd_cast(surd_mul(wide, sd_like(wide, 0x1p32)), SURD_U64);
     sd_random_settings settings = {.stream = DRAWS};
@@ -134,10 +128,10 @@ static surd_value *integers(surd_value *key, surd_value *low, surd_value *high,
                              "randint: the bounds must be integers, not %s and %s",
                              surd_dtype_name(low->dtype), surd_dtype_name(high->dtype));
     /* Large bounds may differ although their doubles do not. */
-    if (number_of(low) > number_of(high) ||
-        (number_of(low) == number_of(high) && fabs(number_of(low)) < 0x1p53))
+    if (sd_number_of(low) > sd_number_of(high) ||
+        (sd_number_of(low) == sd_number_of(high) && fabs(sd_number_of(low)) < 0x1p53))
         return sd_graph_fail(graph, SURD_E_ARGUMENT, "randint: there is no integer in [%.0f, %.0f)",
-                             number_of(low), number_of(high));
+                             sd_number_of(low), sd_number_of(high));
     low = sd_widen(spread("randint", low, shape), SURD_I64);
     high = surd_maximum(sd_widen(spread("randint", high, shape), SURD_I64), low);
     surd_value *bits = draw("randint", key, SURD_U64, shape, (sd_random_settings){.stream = DRAWS});

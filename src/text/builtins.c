@@ -168,11 +168,29 @@ const char *sd_object_text(const sd_object *object) {
 
 static const char *without_alias(const char *name) {
     static const char *const aliases[][2] = {
-        {"absolute", "abs"},           {"amax", "max"},        {"amin", "min"},
-        {"asarray", "array"},          {"bool_", "bool"},      {"divide", "div"},
-        {"floor_divide", "floor_div"}, {"multiply", "mul"},    {"negative", "neg"},
-        {"permute_dims", "transpose"}, {"power", "pow"},       {"remainder", "mod"},
-        {"subtract", "sub"},           {"true_divide", "div"},
+        {"acos", "arccos"},
+        {"acosh", "arccosh"},
+        {"asin", "arcsin"},
+        {"asinh", "arcsinh"},
+        {"atan", "arctan"},
+        {"atan2", "arctan2"},
+        {"atanh", "arctanh"},
+        {"clamp", "clip"},
+        {"rint", "round"},
+        {"absolute", "abs"},
+        {"amax", "max"},
+        {"amin", "min"},
+        {"asarray", "array"},
+        {"bool_", "bool"},
+        {"divide", "div"},
+        {"floor_divide", "floor_div"},
+        {"multiply", "mul"},
+        {"negative", "neg"},
+        {"permute_dims", "transpose"},
+        {"power", "pow"},
+        {"remainder", "mod"},
+        {"subtract", "sub"},
+        {"true_divide", "div"},
     };
     for (size_t i = 0; i < SD_COUNT(aliases); i++)
         if (strcmp(name, aliases[i][0]) == 0) return aliases[i][1];

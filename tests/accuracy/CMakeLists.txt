@@ -30,6 +30,8 @@ else()
 endif()
 if(MPFR_LIBRARY)
     surd_add_test(math_ulp EVERY_ISA SOURCES ulp.c reference.c samples.c LIBRARIES ${MPFR_LIBRARY})
+    surd_add_test(math_composites EVERY_ISA SOURCES composites.c reference.c samples.c
+                  LIBRARIES ${MPFR_LIBRARY})
 
     add_executable(ulp_exhaustive exhaustive.c reference.c)
     target_include_directories(ulp_exhaustive PRIVATE ${PROJECT_SOURCE_DIR}/tests)

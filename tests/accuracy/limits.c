@@ -185,6 +185,14 @@ static void unary_functions_take_their_exact_values(void **state) {
         {SD_ERF, {-1, -0.0, 0, 1, NAN}},
         {SD_SIGMOID, {0, 0.5, 0.5, 1, NAN}},
         {SD_NORMAL_CDF, {0, 0.5, 0.5, 1, NAN}},
+        {SD_EXP2, {0, 1, 1, INFINITY, NAN}},
+        {SD_LOG2, {NAN, -INFINITY, -INFINITY, INFINITY, NAN}},
+        {SD_LOG10, {NAN, -INFINITY, -INFINITY, INFINITY, NAN}},
+        {SD_TAN, {NAN, -0.0, 0, NAN, NAN}},
+        {SD_ARCSIN, {NAN, -0.0, 0, NAN, NAN}},
+        {SD_SINH, {-INFINITY, -0.0, 0, INFINITY, NAN}},
+        {SD_COSH, {INFINITY, 1, 1, INFINITY, NAN}},
+        {SD_ERFC, {2, 1, 1, 0, NAN}},
     };
     batch in;
     for (int i = 0; i < BATCH; i++) in.at[i] = x[i % POINTS];

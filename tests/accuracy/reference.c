@@ -40,6 +40,15 @@ const unary_function unary_functions[UNARY_COUNT] = {
     {SD_ERF, 3.5, mpfr_erf, erf},
     {SD_SIGMOID, 3.5, exact_sigmoid, rough_sigmoid},
     {SD_NORMAL_CDF, 3.5, exact_normal_cdf, rough_normal_cdf},
+    {SD_EXP2, 3.5, mpfr_exp2, exp2},
+    {SD_LOG2, 3.5, mpfr_log2, log2},
+    {SD_LOG10, 3.5, mpfr_log10, log10},
+    {SD_TAN, 3.5, mpfr_tan, tan},
+    {SD_ARCSIN, 3.5, mpfr_asin, asin},
+    {SD_ARCCOS, 3.5, mpfr_acos, acos},
+    {SD_SINH, 3.5, mpfr_sinh, sinh},
+    {SD_COSH, 3.5, mpfr_cosh, cosh},
+    {SD_ERFC, 3.5, mpfr_erfc, erfc},
 };
 
 static void clamp_size(mpfr_ptr x, long max_exponent) {

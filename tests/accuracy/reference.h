@@ -6,7 +6,7 @@
 
 #include <mpfr.h>
 
-enum { EXACT_BITS = 128, UNARY_COUNT = 11 };
+enum { EXACT_BITS = 128, UNARY_COUNT = 20 };
 
 typedef struct {
     sd_primitive primitive;

@@ -144,7 +144,7 @@ static void recorded_steps_give_the_kernels_bits(void **state) {
             compare_batch(primitive, immediate, out, in);
         }
     }
-    assert_int_equal(defined, 19);
+    assert_int_equal(defined, 31);
 }
 
 /* In place. The `slack` elements that follow must stay as they are; with none, the address

@@ -70,9 +70,11 @@ static double near(surd_dtype dtype, double x) {
 /* Where a function changes its method, saturates, overflows or underflows. */
 static double threshold(surd_dtype dtype) {
     static const double narrow[] = {3.92, 9.01,    13,      14.2,    17.3, 20,
-                                    87,   87.3365, 88.7228, 103.972, 110,  0x1p17};
+                                    87,   87.3365, 88.7228, 103.972, 110,  0x1p17,
+                                    0.5,  10,      89.416,  128,     149};
     static const double wide[] = {5.92, 19.06,   37.4,    37.5,    38.5, 40,
-                                  708,  708.396, 709.783, 745.133, 750,  0x1p40};
+                                  708,  708.396, 709.783, 745.133, 750,  0x1p40,
+                                  0.5,  27.2,    710.476, 1024,    1074};
     return (dtype == SURD_F32 ? narrow : wide)[below(sizeof narrow / sizeof *narrow)];
 }
 

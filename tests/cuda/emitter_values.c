@@ -133,7 +133,9 @@ static void elementary_functions_have_the_cpus_bits(void **state) {
     for (surd_dtype dtype = SURD_F32; dtype <= SURD_F64; dtype++) {
         compare_elementwise(
             "return sqrt(x), rsqrt(x), exp(x), expm1(x), log(x), log1p(x), tanh(x), "
-            "erf(x), sigmoid(x), gelu(x), sin(y % 1e5), cos(y % 1e5)",
+            "erf(x), sigmoid(x), gelu(x), sin(y % 1e5), cos(y % 1e5), "
+            "exp2(x), log2(x), log10(x), tan(y % 1e5), arcsin(x), arccos(x), arctan2(x, y), "
+            "sinh(x), cosh(x), erfc(x), floor(x), round(x)",
             dtype);
         compare_elementwise("dx, dy = grad(pow(x, y), [x, y], y); da, db = grad(x / y, [x, y], x)\n"
                             "return dx, dy, grad(dx, x), da, db",

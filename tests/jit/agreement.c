@@ -32,6 +32,8 @@ static void every_primitive_on_usual_and_rare_values(void **state) {
         "return exp(a), expm1(a), log(a), log1p(a)",
         "return sin(a), cos(a)",
         "return tanh(a), erf(a), sigmoid(a), gelu(a)",
+        "return exp2(a), log2(a), log10(a), sinh(a), cosh(a), erfc(a), floor(a), round(a)",
+        "return tan(a), arcsin(a), arccos(a), arctan2(a, b), hypot(a, b), cbrt(a), arcsinh(a)",
         "z = a ** b; da, db = grad(z, [a, b], c); return z, da, db",
         "return grad(grad(a ** b, a, c), a, d), a ** 3.5, 2.0 ** a",
         "return a ** 3, a ** -1, a ** -6, a ** 13, a ** 0.5, a ** -0.5",

@@ -136,7 +136,7 @@ static sd_vectors simple_map(const sd_stepper *s, const sd_instr *instr, surd_dt
  * of a kernel's code and of the time to compile it. */
 static bool is_handed_over(sd_primitive p) {
     return p == SD_POW_PARTS || p == SD_POW_SLOPE || p == SD_POW_SCALED || p == SD_SIN ||
-           p == SD_COS || p == SD_FLOOR_DIV || p == SD_MOD;
+           p == SD_COS || p == SD_TAN || p == SD_FLOOR_DIV || p == SD_MOD;
 }
 
 /* Has the interpreter's kernel compute the whole group again if any lane is rare. */

@@ -1,4 +1,4 @@
-/* sin and cos. See vocabulary.h. */
+/* sin, cos and tan. See vocabulary.h. */
 #ifndef SD_PLAN_MATH_CIRCULAR_H
 #define SD_PLAN_MATH_CIRCULAR_H
 
@@ -7,8 +7,13 @@
 /* Up to here, three reals' worth of pi leaves an accurate remainder. */
 static const real sd_circular_limit = SD_BY_WIDTH(0x1p17F, 0x1p40);
 
-/* sin(a + quarters * pi / 2) for 0 <= a <= sd_circular_limit. */
-SD_INLINE vs sd_sin_turned(vs a, int quarters) {
+/* An angle less its whole quadrants. The four of those become 0, 2, -0 and -2. */
+typedef struct {
+    vs sine, cosine, quadrant;
+} sd_angle_parts;
+
+/* Of a + quarters * pi / 2, for 0 <= a <= sd_circular_limit. */
+SD_INLINE sd_angle_parts sd_angle_split(vs a, int quarters) {
     vs rounder = vs_const(sd_rounder + (real)quarters);
     vs key = vs_fma(a, vs_const(sd_two_over_pi), rounder);
     vs n = vs_sub(key, rounder);
@@ -20,9 +25,12 @@ SD_INLINE vs sd_sin_turned(vs a, int quarters) {
     vs cos_curve = vs_polynomial(square, sd_cos_terms, SD_TERM_COUNT(sd_cos_terms));
     vs sine = vs_fma(vs_mul(square, r), sin_curve, r);
     vs cosine = vs_fma(square, cos_curve, vs_const(1));
-    /* The four quadrants become 0, 2, -0 and -2. */
-    vs quadrant = vs_shift_left(key, SD_REAL_BITS - 2);
-    return vs_xor(vs_select(vs_is_zero(quadrant), sine, cosine), vs_sign_bit(quadrant));
+    return (sd_angle_parts){sine, cosine, vs_shift_left(key, SD_REAL_BITS - 2)};
+}
+
+SD_INLINE vs sd_sin_turned(vs a, int quarters) {
+    sd_angle_parts p = sd_angle_split(a, quarters);
+    return vs_xor(vs_select(vs_is_zero(p.quadrant), p.sine, p.cosine), vs_sign_bit(p.quadrant));
 }
 
 SD_INLINE vs sd_math_sin(vs x) {
@@ -38,6 +46,20 @@ SD_INLINE vs sd_math_cos(vs x) {
     vs result = sd_sin_turned(a, 1);
     vs_mask huge = vs_lt(vs_const(sd_circular_limit), a);
     SD_WHEN_ANY(huge) { result = vs_patch(result, huge, vs_libm_cos(huge, x)); }
+    return result;
+}
+
+SD_INLINE vs sd_math_tan(vs x) {
+    vs a = vs_abs(x);
+    sd_angle_parts p = sd_angle_split(a, 0);
+    vs_mask is_even = vs_is_zero(p.quadrant);
+    vs top = vs_xor(vs_select(is_even, p.sine, vs_negated(p.cosine)), vs_sign_bit(x));
+    vs result = vs_div(top, vs_select(is_even, p.cosine, p.sine));
+    vs_mask huge = vs_lt(vs_const(sd_circular_limit), a);
+    SD_WHEN_ANY(huge) {
+        vs sine = vs_libm_sin(huge, x);
+        result = vs_patch(result, huge, vs_div(sine, vs_libm_cos(huge, x)));
+    }
     return result;
 }
 

@@ -85,4 +85,15 @@ static const real sd_cdf_table[SD_TABLE_SIZE][10] = {
     {0x1p-65F, -0x1.988454p-66F, 0x1.00001cp-66F, -0x1.105b22p-67F, 0x1.00254ap-68F,
      -0x1.b5a324p-70F, 0x1.5a83bp-71F, -0x1.ea3334p-73F, 0x1.c96bap-75F, 0x0p+0F}};
 
+/* (arcsin(r) - r) / r^3 and (arctan(r) - r) / r^3, in powers of r^2. */
+static const real sd_arcsin_terms[5] = {0x1.5555c8p-3F, 0x1.330206p-4F, 0x1.747b72p-5F,
+                                        0x1.8c415ap-6F, 0x1.5959aap-5F};
+static const real sd_arctan_terms[5] = {-0x1.555512p-2F, 0x1.997b1cp-3F, -0x1.224b8p-3F,
+                                        0x1.a012a4p-4F, -0x1.a4361cp-5F};
+
+/* Each as the sum of two positive reals, so that infinity times it is not NaN. */
+static const real sd_to_log2[2] = {0x1.715476p+0F, 0x1.4ae0cp-26F};
+static const real sd_to_log10[2] = {0x1.bcb7bp-2F, 0x1.526e5p-26F};
+static const real sd_root_two[2] = {0x1.6a09e6p+0F, 0x1.9fcef4p-26F};
+
 #endif

@@ -219,4 +219,19 @@ static const real sd_cdf_table[SD_TABLE_SIZE][16] = {
      -0x1.5c79a9f186ce6p-123, 0x1.26838657d7eedp-127, -0x1.665811c1fcad4p-132,
      -0x1.6d7effe2957a6p-133, 0x1.b028p+4}};
 
+/* (arcsin(r) - r) / r^3 and (arctan(r) - r) / r^3, in powers of r^2. */
+static const real sd_arcsin_terms[12] = {
+    0x1.555555555539p-3,  0x1.333333336e6dcp-4, 0x1.6db6db428e924p-5,  0x1.f1c72c3067c52p-6,
+    0x1.6e89f538cb63dp-6, 0x1.1c6bd0b7c2677p-6, 0x1.c6ff3905173adp-7,  0x1.8eb8690a3972ep-7,
+    0x1.ac324962fb756p-8, 0x1.3fac615a896fp-6,  -0x1.095b35d5069d4p-6, 0x1.05424c9885316p-5};
+static const real sd_arctan_terms[12] = {
+    -0x1.5555555555516p-2, 0x1.99999999911d5p-3, -0x1.24924921628afp-3, 0x1.c71c7092c17e4p-4,
+    -0x1.745cf4fd12647p-4, 0x1.3b1140eb12387p-4, -0x1.10f33feb01115p-4, 0x1.dfeb34b7139b2p-5,
+    -0x1.a3a0131a08651p-5, 0x1.570b106af5772p-5, -0x1.c1c32bb075f57p-6, 0x1.4be0be8f864a4p-7};
+
+/* Each as the sum of two positive reals, so that infinity times it is not NaN. */
+static const real sd_to_log2[2] = {0x1.71547652b82fep+0, 0x1.777d0ffda0d24p-56};
+static const real sd_to_log10[2] = {0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57};
+static const real sd_root_two[2] = {0x1.6a09e667f3bccp+0, 0x1.21165f626cdd5p-53};
+
 #endif

@@ -3,6 +3,7 @@
 #define SD_PLAN_MATH_ELEMENTARY_H
 
 #include "graph/primitive.h"
+#include "plan/math/arc.h"
 #include "plan/math/circular.h"
 #include "plan/math/erf.h"
 #include "plan/math/pow.h"
@@ -26,6 +27,18 @@ SD_INLINE bool sd_math_apply(sd_primitive primitive, int immediate, const vs *in
     case SD_ERF: out[0] = sd_math_erf(in[0]); return true;
     case SD_SIGMOID: out[0] = sd_math_sigmoid(in[0]); return true;
     case SD_NORMAL_CDF: out[0] = sd_math_normal_cdf(in[0]); return true;
+    case SD_FLOOR: out[0] = sd_math_floor(in[0]); return true;
+    case SD_COPYSIGN: out[0] = sd_math_copysign(in[0], in[1]); return true;
+    case SD_EXP2: out[0] = sd_math_exp2(in[0]); return true;
+    case SD_LOG2: out[0] = sd_math_log2(in[0]); return true;
+    case SD_LOG10: out[0] = sd_math_log10(in[0]); return true;
+    case SD_TAN: out[0] = sd_math_tan(in[0]); return true;
+    case SD_ARCSIN: out[0] = sd_math_arcsin(in[0]); return true;
+    case SD_ARCCOS: out[0] = sd_math_arccos(in[0]); return true;
+    case SD_ARCTAN2: out[0] = sd_math_arctan2(in[0], in[1]); return true;
+    case SD_SINH: out[0] = sd_math_sinh(in[0]); return true;
+    case SD_COSH: out[0] = sd_math_cosh(in[0]); return true;
+    case SD_ERFC: out[0] = sd_math_erfc(in[0]); return true;
     case SD_LOG_PARTS: {
         vs_pair parts = sd_math_log_parts(in[0]);
         out[0] = parts.hi;

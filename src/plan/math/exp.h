@@ -83,6 +83,18 @@ SD_INLINE vs sd_math_exp(vs x) {
     return result;
 }
 
+SD_INLINE vs sd_math_exp2(vs x) {
+    vs rounder = vs_const(sd_rounder / SD_TABLE_SIZE);
+    vs ln2 = vs_const(sd_ln2_hi + sd_ln2_lo);
+    vs key = vs_add(x, rounder);
+    vs lost = vs_lookup(SD_TABLE(sd_exp_table), SD_EXP_LOST, key);
+    sd_exp_parts e = sd_exp_from_remainder(key, vs_fma(vs_sub(x, vs_sub(key, rounder)), ln2, lost));
+    vs result = sd_exp_join(e);
+    vs_mask far = vs_lt(vs_const(sd_exp_normal_limit * sd_log2_e), vs_abs(x));
+    SD_WHEN_ANY(far) { result = vs_patch(result, far, sd_exp_join_anywhere(e, vs_mul(x, ln2))); }
+    return result;
+}
+
 /* Past this, 1 is lost beside exp(x), and exp(-x) beside 1. */
 static const real sd_exp_dwarfs_one = SD_BY_WIDTH(20, 40);
 
@@ -103,6 +115,32 @@ SD_INLINE vs sd_math_tanh(vs x) {
     vs twice = vs_at_most(vs_abs(vs_add(x, x)), vs_const(sd_exp_dwarfs_one));
     vs grown = sd_exp_join_less_one(sd_exp_split(twice));
     return vs_or(vs_div(grown, vs_add(grown, vs_const(2))), vs_sign_bit(x));
+}
+
+/* Halved before they are joined, as exp overflows sooner than sinh and cosh do. */
+SD_INLINE sd_exp_parts sd_exp_halved(sd_exp_parts e) {
+    return (sd_exp_parts){vs_sub_bits(e.scale, vs_smallest_normal()), e.excess};
+}
+
+/* 2 sinh(a) = expm1(a) + expm1(a) / (expm1(a) + 1) */
+SD_INLINE vs sd_math_sinh(vs x) {
+    vs a = vs_abs(x);
+    sd_exp_parts e = sd_exp_split(a);
+    vs grown = sd_exp_join_less_one(e);
+    vs twice = vs_add(grown, vs_div(grown, vs_add(grown, vs_const(1))));
+    vs result = vs_mul(twice, vs_const(0.5F));
+    vs_mask far = vs_lt(vs_const(sd_exp_normal_limit), a);
+    SD_WHEN_ANY(far) { result = vs_patch(result, far, sd_exp_join_anywhere(sd_exp_halved(e), a)); }
+    return vs_or(result, vs_sign_bit(x));
+}
+
+SD_INLINE vs sd_math_cosh(vs x) {
+    vs a = vs_abs(x);
+    sd_exp_parts e = sd_exp_halved(sd_exp_split(a));
+    vs half = sd_exp_join(e);
+    vs_mask far = vs_lt(vs_const(sd_exp_normal_limit), a);
+    SD_WHEN_ANY(far) { half = vs_patch(half, far, sd_exp_join_anywhere(e, a)); }
+    return vs_add(half, vs_div(vs_const(0.25F), half));
 }
 
 /* From exp(-|x|), which cannot overflow and keeps the small tail. */

@@ -48,6 +48,17 @@ SD_INLINE vs sd_math_log(vs x) {
     return vs_select(vs_is_negative(x), vs_const(NAN), of_size);
 }
 
+/* Rounded just once, so that a power of the base gives a whole number. */
+SD_INLINE vs sd_log_times(vs x, const real factor[2]) {
+    vs_pair parts = sd_math_log_parts(x);
+    vs small = vs_fma(parts.lo, vs_const(factor[0]), vs_mul(parts.hi, vs_const(factor[1])));
+    vs of_size = vs_fma(parts.hi, vs_const(factor[0]), small);
+    return vs_select(vs_is_negative(x), vs_const(NAN), of_size);
+}
+
+SD_INLINE vs sd_math_log2(vs x) { return sd_log_times(x, sd_to_log2); }
+SD_INLINE vs sd_math_log10(vs x) { return sd_log_times(x, sd_to_log10); }
+
 /* The logarithm of the rounded 1 + x, plus the first-order effect of that rounding. */
 SD_INLINE vs sd_math_log1p(vs x) {
     vs one = vs_const(1);

@@ -1,4 +1,4 @@
-/* rsqrt, and floor division and remainder with NumPy's results. See vocabulary.h. */
+/* rsqrt, floor, copysign, and NumPy's floor division and remainder. See vocabulary.h. */
 #ifndef SD_PLAN_MATH_QUOTIENT_H
 #define SD_PLAN_MATH_QUOTIENT_H
 
@@ -6,6 +6,9 @@
 
 /* Two roundings stay under 1.5 ULP. A hardware estimate would differ between processors. */
 SD_INLINE vs sd_math_rsqrt(vs x) { return vs_div(vs_const(1), vs_sqrt(x)); }
+
+SD_INLINE vs sd_math_floor(vs x) { return vs_floor(x); }
+SD_INLINE vs sd_math_copysign(vs a, vs b) { return vs_or(vs_abs(a), vs_sign_bit(b)); }
 
 /* C's fmod. While whole numbers are dense, the rounded quotient is right or one too large, and
  * either way the remainder is exact. */

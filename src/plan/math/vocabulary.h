@@ -69,6 +69,7 @@ typedef struct {
 SD_INLINE vs vs_smallest_normal(void) { return vs_const_bits((real_bits)1 << SD_FRACTION_BITS); }
 SD_INLINE vs vs_sign_bit(vs a) { return vs_and(a, vs_const(-0.0F)); }
 SD_INLINE vs vs_abs(vs a) { return vs_and(a, vs_const_bits((real_bits)-1 >> 1)); }
+SD_INLINE vs vs_negated(vs a) { return vs_xor(a, vs_const(-0.0F)); }
 SD_INLINE vs_mask vs_is_nan(vs a) { return vs_ne(a, a); }
 SD_INLINE vs_mask vs_is_zero(vs a) { return vs_eq(a, vs_const(0)); }
 SD_INLINE vs_mask vs_is_negative(vs a) { return vs_lt(a, vs_const(0)); }

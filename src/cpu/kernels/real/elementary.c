@@ -3,6 +3,7 @@
 #include "cpu/kernels/real/map.h"
 #include "cpu/simd/steps.h"
 
+#include "plan/math/arc.h"
 #include "plan/math/circular.h"
 #include "plan/math/erf.h"
 #include "plan/math/pow.h"
@@ -92,6 +93,20 @@ static void map_sigmoid(const sd_map_args *args) { map_unary(args, sd_math_sigmo
 static void map_normal_cdf(const sd_map_args *args) {
     map_unary(args, sd_math_normal_cdf, map_normal_cdf);
 }
+static void map_floor(const sd_map_args *args) { map_unary(args, sd_math_floor, map_floor); }
+static void map_copysign(const sd_map_args *args) {
+    map_binary(args, sd_math_copysign, map_copysign);
+}
+static void map_exp2(const sd_map_args *args) { map_unary(args, sd_math_exp2, map_exp2); }
+static void map_log2(const sd_map_args *args) { map_unary(args, sd_math_log2, map_log2); }
+static void map_log10(const sd_map_args *args) { map_unary(args, sd_math_log10, map_log10); }
+static void map_tan(const sd_map_args *args) { map_unary(args, sd_math_tan, map_tan); }
+static void map_arcsin(const sd_map_args *args) { map_unary(args, sd_math_arcsin, map_arcsin); }
+static void map_arccos(const sd_map_args *args) { map_unary(args, sd_math_arccos, map_arccos); }
+static void map_arctan2(const sd_map_args *args) { map_binary(args, sd_math_arctan2, map_arctan2); }
+static void map_sinh(const sd_map_args *args) { map_unary(args, sd_math_sinh, map_sinh); }
+static void map_cosh(const sd_map_args *args) { map_unary(args, sd_math_cosh, map_cosh); }
+static void map_erfc(const sd_map_args *args) { map_unary(args, sd_math_erfc, map_erfc); }
 static void map_floor_div(const sd_map_args *args) {
     map_binary(args, sd_math_floor_div, map_floor_div);
 }
@@ -158,6 +173,18 @@ SD_ENTRY(sd_enter_elementary) {
     table->map[SD_ERF][SD_REAL_DTYPE] = map_erf;
     table->map[SD_SIGMOID][SD_REAL_DTYPE] = map_sigmoid;
     table->map[SD_NORMAL_CDF][SD_REAL_DTYPE] = map_normal_cdf;
+    table->map[SD_FLOOR][SD_REAL_DTYPE] = map_floor;
+    table->map[SD_COPYSIGN][SD_REAL_DTYPE] = map_copysign;
+    table->map[SD_EXP2][SD_REAL_DTYPE] = map_exp2;
+    table->map[SD_LOG2][SD_REAL_DTYPE] = map_log2;
+    table->map[SD_LOG10][SD_REAL_DTYPE] = map_log10;
+    table->map[SD_TAN][SD_REAL_DTYPE] = map_tan;
+    table->map[SD_ARCSIN][SD_REAL_DTYPE] = map_arcsin;
+    table->map[SD_ARCCOS][SD_REAL_DTYPE] = map_arccos;
+    table->map[SD_ARCTAN2][SD_REAL_DTYPE] = map_arctan2;
+    table->map[SD_SINH][SD_REAL_DTYPE] = map_sinh;
+    table->map[SD_COSH][SD_REAL_DTYPE] = map_cosh;
+    table->map[SD_ERFC][SD_REAL_DTYPE] = map_erfc;
     table->map[SD_LOG_PARTS][SD_REAL_DTYPE] = map_log_parts;
     table->map[SD_POW_PARTS][SD_REAL_DTYPE] = map_pow_parts;
     table->map[SD_POW_SIMPLE][SD_REAL_DTYPE] = map_pow_simple;
