@@ -10,7 +10,10 @@
 SURD_API void surd_internal_set_line(surd_graph *graph, int line);
 /* Makes the calling thread's last error the graph's error, in place of any that it has. */
 SURD_API void surd_internal_keep_error(surd_graph *graph);
-SURD_API size_t surd_internal_node_count(const surd_graph *graph);
+/* From now on, growing past that many nodes is an error; 0 for no limit. */
+SURD_API void surd_internal_limit_nodes(surd_graph *graph, int limit);
+/* x again, as a value of its own that gradients pass through. */
+SURD_API surd_value *surd_internal_alias(surd_value *x);
 /* The weak literal for a number (a bool is a plain bool), or the value itself. */
 struct surd_arg;
 SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_arg *arg);

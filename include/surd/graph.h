@@ -54,6 +54,20 @@ SURD_API surd_value *surd_grad(surd_value *out, surd_value *wrt);
 SURD_API surd_status surd_grads(surd_value *out, surd_value *seed, size_t count,
                                 surd_value *const *wrt, surd_value **grads);
 
+/* A gradient of one's own. Compute y, take a placeholder for its gradient, and build from that the
+ * gradients of y's inputs:
+ *
+ *     surd_value *y = surd_round(x), *dy = surd_gradient_placeholder(y);
+ *     y = surd_custom_gradient(y, dy, 1, &x, &dy);
+ *
+ * The result has y's value, but what it passes back to inputs[i] is grads[i], or zeros for NULL. A
+ * gradient is cast to its input's dtype, and summed over axes along which that was broadcast. It
+ * may use any value, y included, and is differentiable. Whatever y depends on other than through
+ * the inputs gets its usual gradient. */
+SURD_API surd_value *surd_gradient_placeholder(surd_value *y);
+SURD_API surd_value *surd_custom_gradient(surd_value *y, surd_value *dy, size_t count,
+                                          surd_value *const *inputs, surd_value *const *grads);
+
 SURD_API surd_graph *surd_value_graph(const surd_value *value);
 SURD_API surd_dtype surd_value_dtype(const surd_value *value);
 /* -1 for NULL. */

@@ -24,6 +24,8 @@ SURD_API surd_status surd_pow_grad(surd_value *x, surd_value *y, surd_value *dz,
 
 /* The flags swap the last two axes of an operand. Batch axes broadcast. */
 SURD_API surd_value *surd_matmul(surd_value *a, surd_value *b, bool trans_a, bool trans_b);
+/* NumPy's notation, as in "...ij,jk->...ik", for 1 to 64 operands. */
+SURD_API surd_value *surd_einsum(const char *subscripts, size_t count, surd_value *const *operands);
 
 SURD_API surd_value *surd_add(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_sub(surd_value *a, surd_value *b);
@@ -189,7 +191,7 @@ typedef struct surd_arg {
 /* The library owns these, and may append fields. */
 typedef struct surd_op_info {
     const char *name;      /* "sum" */
-    const char *signature; /* "x, axis=None, keepdims=False" */
+    const char *signature; /* "x, axis=None, keepdims=False"; a last "*name" takes any number */
     const char *summary;
     size_t results;
 } surd_op_info;

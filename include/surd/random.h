@@ -38,4 +38,7 @@ SURD_API surd_value *surd_randint(surd_value *key, surd_value *low, surd_value *
 SURD_API surd_value *surd_randint_sized(surd_value *key, surd_value *low, surd_value *high,
                                         int rank, const int64_t *shape);
 
+/* int64 indices along `axis`, which goes, drawn with the probabilities softmax(logits). */
+SURD_API surd_value *surd_categorical(surd_value *key, surd_value *logits, int axis);
+
 #endif

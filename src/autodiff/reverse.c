@@ -1,5 +1,6 @@
 /* Reverse mode. It appends ordinary nodes to the user's graph, which has not been simplified, so
  * it sees the program as it was written. */
+#include "autodiff/custom.h"
 #include "ops/ops.h"
 
 /* Only the values from the earliest `wrt` up to `out` take part, so each call costs time in
@@ -25,6 +26,9 @@ static bool is_active(const sweep *s, const surd_value *value) {
 static bool has_active_operand(const sweep *s, const sd_node *node) {
     for (int i = 0; i < node->inputs; i++)
         if (is_active(s, node->in[i])) return true;
+    const sd_custom_rule *rule = sd_custom_rule_of(node);
+    for (size_t i = 0; rule && i < rule->count; i++)
+        if (is_active(s, sd_rule_inputs(rule)[i])) return true;
     return false;
 }
 
@@ -58,6 +62,14 @@ static surd_value *gradient_of(const sweep *s, surd_value *value) {
     return entry ? sd_cast(entry->gradient, value->dtype) : NULL;
 }
 
+static void follow_custom_rule(const sweep *s, const sd_node *node, surd_value *dy) {
+    const sd_custom_rule *rule = sd_custom_rule_of(node);
+    surd_value **dx = rule ? sd_apply_custom_rule(node, dy) : NULL;
+    for (size_t i = 0; dx && i < rule->count; i++)
+        if (is_active(s, sd_rule_inputs(rule)[i]))
+            accumulate(s, node, sd_rule_inputs(rule)[i], dx[i]);
+}
+
 static void pull_back(const sweep *s, const sd_node *node) {
     if (!node->op->vjp || !has_active_operand(s, node)) return;
     node->graph->line = node->line;
@@ -68,6 +80,7 @@ static void pull_back(const sweep *s, const sd_node *node) {
         node->op->vjp(&node->out[r], dy, dx);
         for (int i = 0; i < node->inputs; i++)
             if (dx[i] && is_active(s, node->in[i])) accumulate(s, node, node->in[i], dx[i]);
+        follow_custom_rule(s, node, dy);
     }
 }
 

@@ -46,7 +46,9 @@ void surd_internal_set_line(surd_graph *graph, int line) {
     if (graph) graph->line = line;
 }
 
-size_t surd_internal_node_count(const surd_graph *graph) { return graph ? graph->nodes.count : 0; }
+void surd_internal_limit_nodes(surd_graph *graph, int limit) {
+    if (graph) graph->node_limit = limit;
+}
 
 surd_value *sd_graph_failed(surd_graph *graph) {
     if (graph->status == SURD_OK)
@@ -93,6 +95,9 @@ surd_value *sd_append(const sd_node *draft, const sd_type *types) {
     int results = sd_result_count(draft->op);
     if (graph->value_count >= MOST_VALUES)
         return sd_graph_fail(graph, SURD_E_LIMIT, "the graph has more than %d values", MOST_VALUES);
+    if (graph->node_limit && graph->nodes.count >= (size_t)graph->node_limit)
+        return sd_graph_fail(graph, SURD_E_LIMIT, "the program unrolls to more than %d nodes",
+                             graph->node_limit);
 
     sd_node *node = sd_arena_copy(arena, draft, 1, sizeof *node);
     if (!node) return sd_graph_failed(graph);

@@ -138,7 +138,7 @@ struct surd_graph {
     sd_table shapes;
     sd_dims dims;
     sd_ports inputs, outputs;
-    int line;
+    int line, node_limit;
 
     /* In a lowered graph: takes each new node in place of sd_append. */
     surd_value *(*rewrite)(const sd_node *draft, const sd_type *types);

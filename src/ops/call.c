@@ -60,15 +60,31 @@ static int position_of(const parameter *parameters, int count, const char *keywo
     return -1;
 }
 
+/* A last parameter "*name" gets a list of all the positional arguments from there on. Gives their
+ * number. */
+static size_t bind_rest(sd_call *call, size_t arg_count, const surd_arg *args) {
+    size_t first = (size_t)call->count - 1, end = first;
+    while (end < arg_count && !args[end].keyword) end++;
+    call->args[first] = (surd_arg){.kind = SURD_ARG_LIST,
+                                   .as.list = {end > first ? args + first : NULL, end - first}};
+    return end - first;
+}
+
 static surd_status bind_arguments(sd_call *call, size_t arg_count, const surd_arg *args) {
     const char *name = call->op->info.name, *signature = call->op->info.signature;
     parameter parameters[SD_MAX_PARAMETERS];
     bool given[SD_MAX_PARAMETERS] = {false};
     call->count = parameters_of(call->op, parameters);
-    if (arg_count > (size_t)call->count)
+    size_t rest = 0;
+    if (call->count && *parameters[call->count - 1].name == '*') {
+        rest = bind_rest(call, arg_count, args);
+        given[call->count - 1] = true;
+    }
+    if (arg_count - rest > (size_t)call->count)
         return sd_fail(SURD_E_ARGUMENT, "%s(%s) was given %zu arguments", name, signature,
                        arg_count);
     for (size_t i = 0; i < arg_count; i++) {
+        if (rest && i + 1 >= (size_t)call->count && i + 1 - (size_t)call->count < rest) continue;
         int at = args[i].keyword ? position_of(parameters, call->count, args[i].keyword) : (int)i;
         if (at < 0)
             return sd_fail(SURD_E_ARGUMENT, "%s(%s) has no argument '%.64s'", name, signature,

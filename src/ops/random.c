@@ -6,6 +6,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <surd/indexing.h>
 #include <surd/random.h>
 
 /* What one key is used for. A derived key must not be a number that its parent draws. */
@@ -137,6 +138,19 @@ static surd_value *integers(surd_value *key, surd_value *low, surd_value *high,
     surd_value *bits = draw("randint", key, SURD_U64, shape, (sd_random_settings){.stream = DRAWS});
     surd_value *offset = surd_mod(bits, sd_cast(surd_sub(high, low), SURD_U64));
     return surd_add(low, sd_cast(offset, SURD_I64));
+}
+
+/* The greatest logit after Gumbel noise. The noise is finite, so a logit of -inf never wins. */
+surd_value *surd_categorical(surd_value *key, surd_value *logits, int axis) {
+    surd_graph *graph = sd_graph_of("categorical", 2, (surd_value *[]){key, logits});
+    sd_axes axes;
+    if (!graph) return NULL;
+    if (sd_axes_of("categorical", logits, 1, &axis, &axes) != SURD_OK)
+        return sd_graph_failed(graph);
+    surd_dtype dtype = sd_is_float(logits->dtype) ? widened(logits->dtype) : SURD_F64;
+    surd_value *u = fractions("categorical", key, dtype, logits->shape, DRAWS);
+    u = surd_maximum(u, sd_like(u, ldexp(0.5, -digits_of(dtype))));
+    return surd_argmax(surd_sub(logits, surd_log(surd_neg(surd_log(u)))), axis, false);
 }
 
 /* These two leave an error in the key's graph, so that whatever is then built on it fails. */
@@ -285,4 +299,16 @@ static const sd_op randint = {
     .info = {"randint", "low, high, shape, key=None", "int64 numbers, uniform in [low, high).", 1},
     .build = build_randint};
 
-const sd_op *const sd_random_ops[] = {&fold_in, &uniform, &normal, &bernoulli, &randint, NULL};
+static surd_value *build_categorical(const sd_call *call) {
+    surd_value *logits = sd_arg_tensor(call, 0);
+    int axis = sd_arg_int(call, 1);
+    return surd_categorical(key_of(call), logits, axis);
+}
+
+static const sd_op categorical = {
+    .info = {"categorical", "logits, axis=-1, key=None",
+             "Indices along the axis, drawn with the probabilities softmax(logits).", 1},
+    .build = build_categorical};
+
+const sd_op *const sd_random_ops[] = {&fold_in, &uniform,     &normal, &bernoulli,
+                                      &randint, &categorical, NULL};

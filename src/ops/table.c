@@ -9,13 +9,14 @@
     X(sd_divide_ops)                                                                               \
     X(sd_pow_ops)                                                                                  \
     X(sd_matmul_ops)                                                                               \
+    X(sd_einsum_ops)                                                                               \
     X(sd_arithmetic_ops)                                                                           \
     X(sd_compare_ops)                                                                              \
     X(sd_cast_ops)                                                                                 \
     X(sd_elementary_ops)                                                                           \
     X(sd_trigonometry_ops)                                                                         \
     X(sd_rounding_ops)                                                                             \
-    X(sd_arange_ops)                                                                                \
+    X(sd_arange_ops)                                                                               \
     X(sd_activation_ops)                                                                           \
     X(sd_reduce_ops)                                                                               \
     X(sd_random_ops)                                                                               \

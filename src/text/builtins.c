@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "internal.h"
+#include "text/custom.h"
 
 #include <math.h>
 #include <string.h>
@@ -147,6 +148,7 @@ static surd_status call_int(sd_evaluator *evaluator, const sd_object *args, sd_o
 
 static const builtin builtins[] = {
     {"grad", call_grad, 2, 3, {"out", "wrt", "seed"}},
+    {"custom_gradient", sd_custom_new, 2, 2, {"f", "backward"}},
     {"range", call_range, 1, 3, {"start", "stop", "step"}},
     {"len", call_len, 1, 1, {"x"}},
     {"array", call_array, 1, 2, {"object", "dtype"}},

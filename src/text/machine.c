@@ -1,6 +1,7 @@
 #include "text/machine.h"
 
 #include "internal.h"
+#include "text/custom.h"
 
 #include <string.h>
 
@@ -8,6 +9,7 @@ typedef struct {
     sd_function *function;
     sd_script *script; /* the caller's */
     size_t next, shadowed;
+    sd_custom_call *within; /* if the function is a stage of that */
 } frame;
 
 /* A local binding of a caller, hidden by one of the same name. */
@@ -127,7 +129,7 @@ static surd_status enter(machine *m, sd_function *function, size_t count,
     sd_arguments arguments = {pop(m, count + 1) + 1, count, site->names, site->count};
     SD_TRY(sd_bind_arguments(function->name, function->parameter_names, function->count,
                              function->required, &arguments, bound));
-    if (!SD_PUSH(&m->frames, (frame){function, m->script, m->next, m->shadowed.count}))
+    if (!SD_PUSH(&m->frames, (frame){function, m->script, m->next, m->shadowed.count, NULL}))
         return SURD_E_MEMORY;
     function->running = true;
     for (size_t i = 0; i < function->count; i++)
@@ -147,6 +149,42 @@ static void leave(machine *m) {
     caller.function->running = false;
     m->script = caller.script;
     m->next = caller.next;
+}
+
+static surd_status enter_stage(machine *m, sd_custom_call *call) {
+    static const sd_call_site no_keywords = {0};
+    const sd_object *callee = call->has_result ? &call->custom->backward : &call->custom->forward;
+    size_t count = call->count + (call->has_result ? 2 : 0);
+    SD_TRY(push(m, *callee));
+    for (size_t i = 0; i < count; i++) SD_TRY(push(m, call->args[i]));
+    SD_TRY(enter(m, callee->as.function, count, &no_keywords));
+    m->frames.items[m->frames.count - 1].within = call;
+    return SURD_OK;
+}
+
+static surd_status call_custom(machine *m, const sd_instruction *instruction) {
+    const sd_call_site *site = instruction->as.site;
+    const sd_object *callee = pop(m, instruction->count + 1);
+    sd_arguments arguments = {callee + 1, instruction->count, site->names, site->count};
+    sd_custom_call *call;
+    surd_internal_set_line(m->evaluator->graph, (int)instruction->place.line);
+    SD_TRY(sd_custom_start(m->evaluator, callee->as.custom, &arguments, &call));
+    if (call->custom->forward.kind == SD_OBJECT_FUNCTION) return enter_stage(m, call);
+    sd_object result;
+    SD_TRY(sd_eval_call(m->evaluator, &call->custom->forward,
+                        &(sd_arguments){.items = call->args, .count = call->count}, &result));
+    SD_TRY(sd_custom_advance(m->evaluator, call, &result));
+    return result.kind ? push(m, result) : enter_stage(m, call);
+}
+
+static surd_status finish_call(machine *m) {
+    sd_custom_call *call = m->frames.items[m->frames.count - 1].within;
+    top(m)->name = NULL;
+    if (call) SD_TRY(sd_custom_advance(m->evaluator, call, top(m)));
+    leave(m);
+    if (!call || top(m)->kind) return SURD_OK;
+    pop(m, 1);
+    return enter_stage(m, call);
 }
 
 static surd_status define(machine *m, const sd_instruction *instruction) {
@@ -221,9 +259,6 @@ static surd_status build(machine *m, const sd_instruction *instruction) {
     sd_object result;
     surd_internal_set_line(m->evaluator->graph, (int)instruction->place.line);
     SD_TRY(compute(m, instruction, &result));
-    if (surd_internal_node_count(m->evaluator->graph) > SD_TEXT_MAX_NODES)
-        return sd_fail(SURD_E_LIMIT, "the program unrolls to more than %d nodes",
-                       SD_TEXT_MAX_NODES);
     result.name = NULL;
     return push(m, result);
 }
@@ -242,12 +277,10 @@ static surd_status execute(machine *m, const sd_instruction *instruction) {
     case SD_DO_NEXT: return continue_loop(m, instruction->count);
     case SD_DO_JUMP: m->next = instruction->count; return SURD_OK;
     case SD_DO_FINISH: return sd_record_returned(m->script, pop(m, 1), instruction->count);
-    case SD_DO_RETURN:
-        top(m)->name = NULL;
-        leave(m);
-        return SURD_OK;
+    case SD_DO_RETURN: return finish_call(m);
     case SD_DO_CALL: {
         const sd_object *callee = top(m) - instruction->count;
+        if (callee->kind == SD_OBJECT_CUSTOM) return call_custom(m, instruction);
         if (callee->kind != SD_OBJECT_FUNCTION) return build(m, instruction);
         return enter(m, callee->as.function, instruction->count, instruction->as.site);
     }
@@ -255,25 +288,28 @@ static surd_status execute(machine *m, const sd_instruction *instruction) {
     }
 }
 
-static void locate(const machine *m, const sd_instruction *instruction) {
+static void locate(const machine *m, const sd_script *script, const sd_instruction *instruction) {
     if (m->frames.count) {
         const frame *call = &m->frames.items[m->frames.count - 1];
         surd_internal_set_error(sd_failure(), "%s (in %.64s, called from line %u)",
                                 surd_last_error(), call->function->name,
                                 (unsigned)call->script->code.items[call->next - 1].place.line);
     }
-    sd_source_locate(&m->script->source, instruction->place);
+    sd_source_locate(&script->source, instruction->place);
 }
 
 surd_status sd_run_script(sd_evaluator *evaluator, sd_script *script) {
     machine m = {.evaluator = evaluator, .script = script};
     surd_status status = SD_RESERVE(&m.stack, 1) ? SURD_OK : SURD_E_MEMORY;
+    surd_internal_limit_nodes(evaluator->graph, SD_TEXT_MAX_NODES);
     while (status == SURD_OK && m.next < m.script->code.count) {
-        const sd_instruction *instruction = &m.script->code.items[m.next++];
+        const sd_script *running = m.script;
+        const sd_instruction *instruction = &running->code.items[m.next++];
         status = execute(&m, instruction);
-        if (status != SURD_OK) locate(&m, instruction);
+        if (status != SURD_OK) locate(&m, running, instruction);
     }
     surd_internal_set_line(evaluator->graph, 0);
+    surd_internal_limit_nodes(evaluator->graph, 0);
     while (m.frames.count) leave(&m);
     sd_free(m.stack.items);
     sd_free(m.frames.items);

@@ -23,6 +23,7 @@ typedef enum {
     SD_OBJECT_SLICE, /* a sequence of three */
     SD_OBJECT_TENSOR,
     SD_OBJECT_FUNCTION,
+    SD_OBJECT_CUSTOM, /* a function with a custom gradient */
     SD_OBJECT_BUILTIN,
     SD_OBJECT_TABLE_OP,
     SD_OBJECT_NUMPY,  /* `np`, whose attributes are the built-in names */
@@ -40,6 +41,7 @@ typedef struct {
         const struct sd_sequence *sequence;
         surd_value *tensor;
         struct sd_function *function;
+        const struct sd_custom *custom;
         const struct sd_builtin *builtin;
         const surd_op_info *op;
         const struct sd_missing *missing;
@@ -125,8 +127,9 @@ static inline bool sd_object_is_numeric(const sd_object *object) {
                                          : sd_object_is_number(object);
 }
 static inline bool sd_object_is_callable(const sd_object *object) {
-    return object->kind == SD_OBJECT_FUNCTION || object->kind == SD_OBJECT_BUILTIN ||
-           object->kind == SD_OBJECT_TABLE_OP || object->kind == SD_OBJECT_DTYPE;
+    return object->kind == SD_OBJECT_FUNCTION || object->kind == SD_OBJECT_CUSTOM ||
+           object->kind == SD_OBJECT_BUILTIN || object->kind == SD_OBJECT_TABLE_OP ||
+           object->kind == SD_OBJECT_DTYPE;
 }
 /* The input that was left out of the object or any of its items; NULL if none was. */
 static inline const struct sd_missing *sd_object_missing(const sd_object *object) {

@@ -64,7 +64,7 @@ static surd_status rows_as_arrays(sd_evaluator *evaluator, const sd_object *sequ
 /* It ends where a comma or an equals sign follows. */
 static const char *parameter_at(const surd_op_info *op, size_t position) {
     const char *name = op->signature;
-    for (; position > 0 && *name; position--) {
+    for (; position > 0 && *name && *name != '*'; position--) {
         name += strcspn(name, ",");
         name += strspn(name, ", ");
     }
@@ -77,7 +77,9 @@ static bool is_named(const char *parameter, const char *name) {
 
 /* Signatures name most tensors as mathematics does (x, a, dy), and the rest in words (axis). */
 static bool takes_tensor(const char *parameter) {
-    static const char *const words[] = {"condition", "indices", "table", "values"};
+    static const char *const words[] = {"condition", "indices", "table", "values",
+                                        "*operands", "min",     "max",   "low",
+                                        "high",      "mean",    "std",   "logits"};
     for (size_t i = 0; i < SD_COUNT(words); i++)
         if (is_named(parameter, words[i])) return true;
     return strcspn(parameter, ",=") <= 2;

@@ -94,6 +94,17 @@ def test_normal_numbers_have_the_moments_and_tails_of_a_normal():
             assert abs(terms.mean()) < 4 * terms.std() / n**0.5
 
 
+def test_categories_come_as_often_as_their_probabilities():
+    n, p = 20_000, np.array([0, 0.6, 0.1, 0.3])
+    texts = [
+        f"categorical(broadcast_to(log(p), ({n}, 4)), key=1)",
+        f"categorical(broadcast_to(float16(log(p) + 2)[:, None], (4, {n})), axis=0, key=2)",
+    ]
+    for drawn in evaluate(texts, p=p):
+        assert drawn.shape == (n,)
+        assert np.all(abs(np.bincount(drawn) / n - p) <= 4 * np.sqrt(p * (1 - p) / n))
+
+
 def test_mistakes_are_named():
     cases = {
         "uniform(3, key=1.5)": "the key must be an integer scalar, not float64 ()",
