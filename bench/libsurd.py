@@ -53,7 +53,7 @@ class SurdError(Exception):
 class Options(ctypes.Structure):
     """surd_options. A test holds the fields to the header."""
 
-    FLAGS = "threads plan_cache ieee_gradients no_fusion tf32 no_replay no_jit onednn"
+    FLAGS = "threads plan_cache ieee_gradients no_fusion tf32 no_replay no_jit onednn training"
     _fields_ = (("size", c_size_t), ("device", c_void_p), *((n, c_int) for n in FLAGS.split()))
 
 

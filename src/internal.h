@@ -3,7 +3,7 @@
 #ifndef SD_INTERNAL_H
 #define SD_INTERNAL_H
 
-#include <surd/graph.h>
+#include <surd/program.h>
 
 /* Nodes built from now on, and their gradients, remember this source line; 0 for none. An error
  * found only when shapes are bound then starts with "line N: ". */
@@ -21,5 +21,67 @@ SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_
 SURD_API const char *surd_internal_optional_library(size_t index);
 /* Why the option `onednn` would change nothing; NULL if oneDNN can be used. */
 SURD_API const char *surd_internal_onednn_absence(void);
+
+/* What follows serves src/nn. */
+
+/* The names of the library's own state start with this. */
+#define SD_RESERVED "surd."
+
+/* SURD_OK, or the graph's error, reported again. */
+SURD_API surd_status surd_internal_graph_status(const surd_graph *graph);
+/* surd_graph_free drops the reference. */
+SURD_API void surd_internal_retain_graph(surd_graph *graph);
+/* Zeroed memory that the graph owns. A failure is the graph's. */
+SURD_API void *surd_internal_allocate(surd_graph *graph, size_t count, size_t size);
+/* The same, but every call gives the block of the first. */
+SURD_API void *surd_internal_notes(surd_graph *graph, size_t size);
+
+/* surd_state_from for a reserved name, which may have been declared before. */
+SURD_API surd_value *surd_internal_state(const char *name, surd_value *initial);
+/* An update that happens only in programs that need the state for something else. */
+SURD_API void surd_internal_update_if_read(surd_value *state, surd_value *value);
+SURD_API void surd_internal_set_frozen(surd_value *param, bool frozen);
+/* A uint64 scalar for initial values: sd_selection.seed. */
+SURD_API surd_value *surd_internal_seed(surd_graph *graph);
+
+typedef struct {
+    size_t id; /* dense, and above those of the operands */
+    int operand_count;
+    surd_value *const *operands;
+    const char *op;     /* the node's own operator */
+    const char *called; /* the operator that the user called, which built the node */
+    bool is_gradient;   /* of `called` */
+    bool is_constant, is_elementwise;
+    int line;
+    const char *label;
+    const char *name; /* of an input or state; else NULL, like the next two */
+    surd_value *initial, *update;
+} sd_value_info;
+
+SURD_API sd_value_info surd_internal_inspect(const surd_value *value);
+/* Whether it is plainly a constant whose bits are all zero. */
+SURD_API bool surd_internal_is_zeros(const surd_value *value);
+
+typedef struct {
+    const char *name;
+    surd_value *value;
+} sd_output;
+
+typedef struct {
+    surd_value *state, *value;
+} sd_update;
+
+/* What a program computes, in place of the graph's own outputs and updates. */
+typedef struct {
+    const sd_output *outputs;
+    size_t output_count;
+    const sd_update *updates;
+    size_t update_count;
+    uint64_t seed;
+} sd_selection;
+
+SURD_API surd_program *surd_internal_compile(const surd_graph *graph, const surd_options *options,
+                                             const sd_selection *selection);
+SURD_API const surd_program *surd_internal_run_program(const surd_run *run);
 
 #endif

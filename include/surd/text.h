@@ -11,7 +11,6 @@
 typedef struct surd_parse_options {
     size_t size;
     const char *origin; /* what messages call the source, such as a file's name */
-    int training;       /* the value of `training` in the program */
     int partial;        /* nonzero: an unknown name is an error only for a value that needs it */
 } surd_parse_options;
 

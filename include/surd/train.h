@@ -78,7 +78,7 @@ SURD_API surd_value *surd_schedule_factor(surd_value *step, const surd_schedule 
 /* Trains each parameter that the scalar `loss` depends on, unless it is frozen or has an update. */
 SURD_API surd_status surd_minimize(surd_value *loss, const surd_optimizer *optimizer,
                                    surd_value *lr);
-/* Trains any float state of a fixed shape, by the caller's gradients. */
+/* Trains any float state of a fixed shape, unless it is frozen, by the caller's gradients. */
 SURD_API surd_status surd_apply_gradients(size_t count, surd_value *const *params,
                                           surd_value *const *grads, const surd_optimizer *optimizer,
                                           surd_value *lr);

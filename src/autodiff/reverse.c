@@ -73,6 +73,7 @@ static void follow_custom_rule(const sweep *s, const sd_node *node, surd_value *
 static void pull_back(const sweep *s, const sd_node *node) {
     if (!node->op->vjp || !has_active_operand(s, node)) return;
     node->graph->line = node->line;
+    node->graph->origin = (sd_origin){node->origin.op ? node->origin.op : node->op, true};
     for (int r = 0; r < sd_result_count(node->op); r++) {
         surd_value *dy = gradient_of(s, &node->out[r]);
         if (!dy) continue;
@@ -132,9 +133,11 @@ static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_
     for (int id = first; id <= last; id++) mark_active(&s, graph->nodes.items[id]);
 
     s.entries[s.count - 1].gradient = seed_for(out, seed);
+    sd_origin origin = graph->origin;
     for (int id = last; id >= first && graph->status == SURD_OK; id--)
         pull_back(&s, graph->nodes.items[id]);
     graph->line = line;
+    graph->origin = origin;
 
     for (size_t i = 0; i < count; i++) {
         surd_value *dx = gradient_of(&s, wrt[i]);

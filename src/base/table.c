@@ -54,6 +54,11 @@ bool sd_table_add(sd_table *table, uint64_t hash, void *item) {
     return true;
 }
 
+void sd_table_clear(sd_table *table) {
+    if (table->slots) memset(table->slots, 0, table->capacity * sizeof *table->slots);
+    table->count = 0;
+}
+
 void sd_table_free(sd_table *table) {
     sd_free(table->slots);
     *table = (sd_table){0};

@@ -16,6 +16,8 @@ typedef bool (*sd_table_match)(const void *item, const void *key);
 uint64_t sd_hash(uint64_t hash, const void *bytes, size_t length);
 void *sd_table_find(const sd_table *table, uint64_t hash, sd_table_match match, const void *key);
 bool sd_table_add(sd_table *table, uint64_t hash, void *item);
+/* Empties the table, which keeps its room. */
+void sd_table_clear(sd_table *table);
 void sd_table_free(sd_table *table);
 
 /* For records whose first member is their name, a `const char *`. */

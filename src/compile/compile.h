@@ -3,6 +3,7 @@
 #define SD_COMPILE_COMPILE_H
 
 #include "graph/graph.h"
+#include "internal.h"
 #include "plan/plan.h"
 
 /* What a graph held at one moment. It shares the nodes, which never change, so the graph may be
@@ -20,7 +21,9 @@ typedef struct {
     size_t dim_count;
 } sd_source;
 
-surd_status sd_source_take(const surd_graph *graph, sd_source *source);
+/* `selection` is NULL for the graph's own outputs and updates. */
+surd_status sd_source_take(const surd_graph *graph, const sd_selection *selection, bool training,
+                           sd_source *source);
 void sd_source_free(sd_source *source);
 
 /* Runs a plan on the host, given the addresses of its bound buffers. */

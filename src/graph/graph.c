@@ -50,6 +50,21 @@ void surd_internal_limit_nodes(surd_graph *graph, int limit) {
     if (graph) graph->node_limit = limit;
 }
 
+void surd_internal_retain_graph(surd_graph *graph) { atomic_fetch_add(&graph->references, 1); }
+
+void *surd_internal_allocate(surd_graph *graph, size_t count, size_t size) {
+    void *memory = sd_arena_alloc(&graph->arena, count, size);
+    if (!memory) sd_graph_failed(graph);
+    return memory;
+}
+
+void *surd_internal_notes(surd_graph *graph, size_t size) {
+    if (!graph->notes) graph->notes = surd_internal_allocate(graph, 1, size);
+    return graph->notes;
+}
+
+surd_status surd_internal_graph_status(const surd_graph *graph) { return sd_graph_status(graph); }
+
 surd_value *sd_graph_failed(surd_graph *graph) {
     if (graph->status == SURD_OK)
         surd_internal_keep_error(graph);
@@ -138,6 +153,7 @@ surd_value *sd_emit(surd_graph *graph, const sd_op *op, int count, surd_value *c
                     const sd_attrs *attrs) {
     if (!graph || graph->status != SURD_OK) return NULL;
     sd_node draft = {.op = op, .graph = graph, .in = in, .inputs = count, .line = graph->line};
+    draft.origin = graph->origin;
     if (attrs) draft.attrs = *attrs;
     for (int i = 0; draft.attrs.window && i < SURD_MAX_RANK; i++)
         if (draft.attrs.window->start[i] == SD_DIM_FAILED ||

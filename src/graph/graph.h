@@ -12,6 +12,7 @@
 #include "graph/routine.h"
 
 #include <stdatomic.h>
+#include <surd/model.h>
 #include <surd/ops.h>
 
 typedef struct sd_node sd_node;
@@ -51,6 +52,12 @@ typedef struct {
 
 #define SD_SETTINGS(object) .settings = &(object), .settings_size = sizeof(object)
 
+/* The operator that the user called, which may have built many nodes; NULL if it is not known. */
+typedef struct {
+    const sd_op *op;
+    bool is_gradient; /* the node is part of that operator's gradient */
+} sd_origin;
+
 struct sd_node {
     const sd_op *op;
     surd_graph *graph;
@@ -58,6 +65,7 @@ struct sd_node {
     surd_value *out;
     sd_attrs attrs;
     int inputs, id, line;
+    sd_origin origin;
 };
 
 /* What the compiler makes of an operator. Only composites have a `lower` rule. */
@@ -121,8 +129,9 @@ typedef struct {
     const char *name;
     surd_value *value;
     int slot;
-    bool is_state;
-    surd_value *update;
+    surd_role role;
+    surd_value *initial, *update;
+    bool updates_if_read; /* only in programs that need the state for something else */
 } sd_port;
 
 typedef struct {
@@ -139,6 +148,9 @@ struct surd_graph {
     sd_dims dims;
     sd_ports inputs, outputs;
     int line, node_limit;
+    sd_origin origin;     /* of the nodes being built, like `line` */
+    surd_value *training; /* once it has been asked for */
+    void *notes;          /* see surd_internal_notes */
 
     /* In a lowered graph: takes each new node in place of sd_append. */
     surd_value *(*rewrite)(const sd_node *draft, const sd_type *types);
@@ -196,6 +208,12 @@ bool *sd_live_nodes(const surd_graph *graph);
 surd_status sd_check_update(const char *name, const surd_value *state, const surd_value *value);
 
 extern const sd_op sd_op_input, sd_op_constant, sd_op_view;
+/* Scalars that become constants as a program is made, so they are never lowered. */
+extern const sd_op sd_op_training, sd_op_seed;
+
+static inline sd_port *sd_port_of(const surd_value *input) {
+    return sd_graph(input)->inputs.list.items[input->node->attrs.param[1]];
+}
 
 /* `data` is not copied. */
 surd_value *sd_constant(surd_graph *graph, surd_dtype dtype, const sd_shape *shape,

@@ -1,5 +1,6 @@
 /* Inputs, state and outputs: where a graph meets its caller. */
 #include "graph/parse.h"
+#include "internal.h"
 
 #include <string.h>
 
@@ -43,7 +44,7 @@ static surd_value *declare(surd_graph *graph, const char *name, surd_dtype dtype
     sd_attrs attrs = {.param = {(int)dtype, port->slot},
                       .window = &(sd_window){.shape = *shape},
                       .data = port->name};
-    port->is_state = is_state;
+    port->role = is_state ? SURD_ROLE_STATE : SURD_ROLE_INPUT;
     port->value = sd_emit(graph, &sd_op_input, 0, NULL, &attrs);
     return port->value;
 }
@@ -84,6 +85,67 @@ surd_value *surd_state_sized(surd_graph *graph, const char *name, surd_dtype dty
     return declare_by_size(graph, name, dtype, rank, shape, true);
 }
 
+static surd_value *declare_from(const char *call, const char *name, surd_value *initial,
+                                surd_role role) {
+    surd_graph *graph = sd_graph_of(call, 1, &initial);
+    if (!graph) return NULL;
+    if (!name || !*name || surd_graph_find(graph, name))
+        return sd_graph_fail(graph, SURD_E_NAME, "%s: the name '%s' is %s", call, name ? name : "",
+                             name && *name ? "taken" : "empty");
+    for (int axis = 0; axis < sd_rank(initial); axis++)
+        if (surd_value_dim(initial, axis) < 0)
+            return sd_graph_fail(graph, SURD_E_SHAPE, "%s: the shape of '%s' must be fixed, not %s",
+                                 call, name, sd_value_text(initial).s);
+    if (role == SURD_ROLE_PARAM && !sd_is_float(initial->dtype))
+        return sd_graph_fail(graph, SURD_E_TYPE, "%s: '%s' is %s, but only floats can be trained",
+                             call, name, surd_dtype_name(initial->dtype));
+    surd_value *state = declare(graph, name, initial->dtype, initial->shape, true);
+    if (!state) return NULL;
+    sd_port_of(state)->role = role;
+    sd_port_of(state)->initial = initial;
+    return state;
+}
+
+static surd_value *declare_for_user(const char *call, const char *name, surd_value *initial,
+                                    surd_role role) {
+    if (initial && name && strncmp(name, SD_RESERVED, strlen(SD_RESERVED)) == 0)
+        return sd_graph_fail(sd_graph(initial), SURD_E_NAME,
+                             "%s: '%s' starts with '" SD_RESERVED "', which is reserved", call,
+                             name);
+    return declare_from(call, name, initial, role);
+}
+
+surd_value *surd_param_from(const char *name, surd_value *initial) {
+    return declare_for_user("param", name, initial, SURD_ROLE_PARAM);
+}
+
+surd_value *surd_state_from(const char *name, surd_value *initial) {
+    return declare_for_user("state", name, initial, SURD_ROLE_STATE);
+}
+
+surd_value *surd_internal_state(const char *name, surd_value *initial) {
+    surd_value *state = surd_graph_find(surd_value_graph(initial), name);
+    if (!state || state->dtype != initial->dtype || state->shape != initial->shape ||
+        sd_port_of(state)->role != SURD_ROLE_STATE)
+        return declare_from("state", name, initial, SURD_ROLE_STATE);
+    /* Another optimizer may start the same state at another value. */
+    sd_port_of(state)->initial = initial;
+    return state;
+}
+
+const char *surd_graph_input(const surd_graph *graph, size_t index) {
+    return graph && index < graph->inputs.list.count ? graph->inputs.list.items[index]->name : NULL;
+}
+
+surd_role surd_graph_role(const surd_graph *graph, const char *name) {
+    const surd_value *value = surd_graph_find(graph, name);
+    return value ? sd_port_of(value)->role : SURD_ROLE_NONE;
+}
+
+void surd_internal_set_frozen(surd_value *param, bool frozen) {
+    sd_port_of(param)->role = frozen ? SURD_ROLE_FROZEN : SURD_ROLE_PARAM;
+}
+
 surd_value *surd_graph_find(const surd_graph *graph, const char *name) {
     const sd_port *port = graph && name ? sd_table_find_named(&graph->inputs.by_name, name) : NULL;
     return port ? port->value : NULL;
@@ -97,12 +159,12 @@ surd_status surd_output(const char *name, surd_value *value) {
     return graph->status;
 }
 
-static surd_status set_update(surd_graph *graph, surd_value *state, surd_value *value) {
+static surd_status set_update(surd_value *state, surd_value *value) {
     if (sd_kind(state) != SD_OP_INPUT)
         return sd_fail(SURD_E_ARGUMENT, "update: the first argument is the result of %s, not state",
                        state->node->op->info.name);
-    sd_port *port = graph->inputs.list.items[state->node->attrs.param[1]];
-    if (!port->is_state)
+    sd_port *port = sd_port_of(state);
+    if (port->role == SURD_ROLE_INPUT)
         return sd_fail(SURD_E_ARGUMENT, "update: '%s' is an input; declare it with surd_state",
                        port->name);
     if (port->update) return sd_fail(SURD_E_ARGUMENT, "update: '%s' has one already", port->name);
@@ -123,6 +185,28 @@ surd_status sd_check_update(const char *name, const surd_value *state, const sur
 surd_status surd_update(surd_value *state, surd_value *value) {
     surd_graph *graph = sd_graph_of("update", 2, (surd_value *[]){state, value});
     if (!graph) return sd_graph_status(surd_value_graph(state ? state : value));
-    if (set_update(graph, state, value) != SURD_OK) sd_graph_failed(graph);
+    if (set_update(state, value) != SURD_OK) sd_graph_failed(graph);
     return graph->status;
+}
+
+void surd_internal_update_if_read(surd_value *state, surd_value *value) {
+    if (surd_update(state, value) == SURD_OK) sd_port_of(state)->updates_if_read = true;
+}
+
+static surd_status infer_setting(const sd_node *node, sd_type *type) {
+    type->dtype = node->op == &sd_op_training ? SURD_BOOL : SURD_U64;
+    return SURD_OK;
+}
+
+const sd_op sd_op_training = {.info = {.name = "training"}, .infer = infer_setting};
+const sd_op sd_op_seed = {.info = {.name = "seed"}, .infer = infer_setting};
+
+surd_value *surd_training(surd_graph *graph) {
+    if (!graph || graph->status != SURD_OK) return NULL;
+    if (!graph->training) graph->training = sd_emit(graph, &sd_op_training, 0, NULL, NULL);
+    return graph->training;
+}
+
+surd_value *surd_internal_seed(surd_graph *graph) {
+    return sd_emit(graph, &sd_op_seed, 0, NULL, NULL);
 }

@@ -99,7 +99,7 @@ static void print_window(sd_string *out, const sd_node *node) {
 
 static void print_node(sd_string *out, const sd_node *node) {
     if (node->op->kind == SD_OP_INPUT) {
-        bool is_state = node->graph->inputs.list.items[node->attrs.param[1]]->is_state;
+        bool is_state = sd_port_of(node->out)->role != SURD_ROLE_INPUT;
         sd_string_printf(out, is_state ? "state " : "input ");
     }
     print_name(out, node->out);

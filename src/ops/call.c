@@ -115,7 +115,10 @@ static surd_status apply(sd_call *call, const char *name, size_t arg_count, cons
         return sd_fail(SURD_E_ARGUMENT, "%s gives %zu results, not %zu", name,
                        call->op->info.results, result_count);
     SD_TRY(bind_arguments(call, arg_count, args));
+    sd_origin outer = call->graph->origin;
+    if (!outer.op) call->graph->origin.op = call->op;
     call->results[0] = call->op->build(call);
+    call->graph->origin = outer;
     return sd_graph_status(call->graph);
 }
 

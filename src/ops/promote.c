@@ -123,7 +123,10 @@ static surd_value *emit_cast(surd_value *x, surd_dtype dtype, bool must_fit) {
 surd_value *surd_astype(surd_value *x, surd_dtype dtype) {
     if (x && !sd_is_dtype(dtype))
         return sd_graph_fail(sd_graph(x), SURD_E_TYPE, "astype: %d is not a dtype", (int)dtype);
-    return emit_cast(x, dtype, false);
+    surd_value *y = emit_cast(x, dtype, false);
+    /* This tells it from a promotion. */
+    if (y && !sd_graph(y)->rewrite && !y->node->origin.op) y->node->origin.op = &sd_op_cast;
+    return y;
 }
 
 surd_value *sd_cast(surd_value *x, surd_dtype dtype) {

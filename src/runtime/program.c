@@ -19,7 +19,10 @@ static surd_status read_options(const surd_options *given, surd_options *options
 static surd_status index_source(surd_program *program) {
     const sd_source *source = &program->source;
     if (source->node_count == 0)
-        return sd_fail(SURD_E_ARGUMENT, "compile: the graph has no outputs and no updates");
+        return sd_fail(SURD_E_ARGUMENT, "compile: the graph has no outputs and no updates%s",
+                       source->graph->training && !program->options.training
+                           ? "; is options.training meant to be set?"
+                           : "");
     for (size_t i = 0; i < source->port_count; i++)
         if (!sd_table_add_named(i < source->input_count ? &program->inputs : &program->outputs,
                                 &source->ports[i]))
@@ -30,6 +33,11 @@ static surd_status index_source(surd_program *program) {
 }
 
 surd_program *surd_compile(const surd_graph *graph, const surd_options *options) {
+    return surd_internal_compile(graph, options, NULL);
+}
+
+surd_program *surd_internal_compile(const surd_graph *graph, const surd_options *options,
+                                    const sd_selection *selection) {
     surd_options read;
     /* Every device needs the CPU's kernels, to fold constants. */
     if (sd_graph_status(graph) != SURD_OK || read_options(options, &read) != SURD_OK ||
@@ -40,7 +48,8 @@ surd_program *surd_compile(const surd_graph *graph, const surd_options *options)
     atomic_init(&program->references, 1);
     program->options = read;
     program->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    if (sd_source_take(graph, &program->source) == SURD_OK && index_source(program) == SURD_OK)
+    if (sd_source_take(graph, selection, read.training != 0, &program->source) == SURD_OK &&
+        index_source(program) == SURD_OK)
         return program;
     surd_program_free(program);
     return NULL;
@@ -66,4 +75,9 @@ const char *surd_program_input(const surd_program *program, size_t index) {
 const char *surd_program_output(const surd_program *program, size_t index) {
     if (!program || index >= program->source.port_count - program->source.input_count) return NULL;
     return program->source.ports[program->source.input_count + index].name;
+}
+
+bool surd_program_needs(const surd_program *program, const char *name) {
+    const sd_port *port = program && name ? sd_table_find_named(&program->inputs, name) : NULL;
+    return port && program->source.needed[port->slot];
 }

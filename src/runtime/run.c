@@ -293,6 +293,8 @@ surd_status surd_run_wait(surd_run *run) {
 
 const surd_options *sd_run_options(const surd_run *run) { return &run->program->options; }
 
+const surd_program *surd_internal_run_program(const surd_run *run) { return run->program; }
+
 sd_specialisation *sd_run_specialisation(const surd_run *run) { return run->current; }
 
 surd_status sd_run_timed(surd_run *run, int64_t *ends) {

@@ -199,7 +199,7 @@ static const char *without_alias(const char *name) {
     return name;
 }
 
-sd_object sd_builtin_name(const char *name, bool training) {
+sd_object sd_builtin_name(const char *name) {
     name = without_alias(name);
     const surd_op_info *op = surd_op_find(name);
     if (op) return (sd_object){.kind = SD_OBJECT_TABLE_OP, .as.op = op};
@@ -212,7 +212,6 @@ sd_object sd_builtin_name(const char *name, bool training) {
     if (strcmp(name, "pi") == 0) return sd_float_object(3.14159265358979323846);
     if (strcmp(name, "inf") == 0) return sd_float_object(INFINITY);
     if (strcmp(name, "nan") == 0) return sd_float_object(NAN);
-    if (strcmp(name, "training") == 0) return sd_bool_object(training);
     if (strcmp(name, "newaxis") == 0) return (sd_object){.kind = SD_OBJECT_NONE};
     return (sd_object){.kind = strcmp(name, "np") == 0 ? SD_OBJECT_NUMPY : SD_OBJECT_UNSET};
 }
@@ -272,7 +271,7 @@ surd_status sd_eval_call(sd_evaluator *evaluator, const sd_object *callee,
 
 surd_status sd_eval_call_method(sd_evaluator *evaluator, const char *name,
                                 const sd_arguments *arguments, sd_object *result) {
-    sd_object callee = sd_builtin_name(name, false);
+    sd_object callee = sd_builtin_name(name);
     if (!sd_object_is_callable(&callee)) return sd_fail_unknown_function(evaluator->scope, name);
     const sd_object *self = arguments->items;
     sd_arguments rest = {self + 1, arguments->count - 1, arguments->keywords,

@@ -64,6 +64,7 @@ static surd_status load(machine *m, const sd_instruction *instruction) {
         SD_TRY(leave_out(m, instruction));
         object = symbol->outer;
     }
+    if (object.kind == SD_OBJECT_TENSOR && !object.as.tensor) return sd_failure();
     object.name = symbol->name;
     return push(m, object);
 }
@@ -72,7 +73,7 @@ static surd_status load(machine *m, const sd_instruction *instruction) {
 static surd_status load_callee(machine *m, sd_symbol *symbol) {
     sd_object object = binding(m, symbol);
     if (!sd_object_is_callable(&object)) {
-        sd_object builtin = sd_builtin_name(symbol->name, false);
+        sd_object builtin = sd_builtin_name(symbol->name);
         if (sd_object_is_callable(&builtin)) object = builtin;
     }
     if (!object.kind) return sd_fail_unknown_function(m->evaluator->scope, symbol->name);

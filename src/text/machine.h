@@ -23,7 +23,7 @@ typedef struct {
     surd_scope *scope;
     surd_graph *graph;
     sd_arena *arena;
-    bool training, partial;
+    bool partial;
     size_t steps, items; /* spent so far */
 } sd_evaluator;
 
@@ -94,7 +94,7 @@ surd_status sd_extent(surd_value *tensor, int axis, sd_object *result);
 
 /* builtins.c */
 /* A constant, dtype, built-in function or operator of the table. Unset if there is none. */
-sd_object sd_builtin_name(const char *name, bool training);
+sd_object sd_builtin_name(const char *name);
 /* A string, or the name of a dtype, which may be Python's float or int. NULL for anything else. */
 const char *sd_object_text(const sd_object *object);
 /* Matches arguments to parameters, leaving in `bound`, which starts unset, those given. */

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <surd/model.h>
 
 static sd_object input_named(const surd_scope *scope, const char *name) {
     surd_value *input = surd_graph_find(scope->graph, name);
@@ -25,7 +26,9 @@ static sd_object latest_binding(const sd_script *script, const char *name, bool 
 sd_object sd_outer_name(const sd_evaluator *evaluator, const sd_script *script, const char *name) {
     sd_object object = latest_binding(script->earlier, name, false);
     if (!object.kind) object = input_named(evaluator->scope, name);
-    if (!object.kind) object = sd_builtin_name(name, evaluator->training);
+    if (!object.kind) object = sd_builtin_name(name);
+    if (!object.kind && strcmp(name, "training") == 0)
+        object = sd_tensor_object(surd_training(evaluator->graph));
     return object.kind ? object : latest_binding(script->earlier, name, true);
 }
 
@@ -43,8 +46,9 @@ typedef struct {
 } guess;
 
 static bool is_known(const guess *g) {
+    if (strcmp(g->text, "training") == 0) return !g->callable;
     sd_object object = sd_named_value(g->scope, g->text);
-    if (!object.kind) object = sd_builtin_name(g->text, false);
+    if (!object.kind) object = sd_builtin_name(g->text);
     return object.kind && sd_object_is_callable(&object) == g->callable;
 }
 

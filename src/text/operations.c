@@ -262,7 +262,7 @@ surd_status sd_eval_attribute(sd_evaluator *evaluator, const sd_object *x, const
     case SD_OBJECT_TENSOR: return tensor_attribute(evaluator, x->as.tensor, name, result);
     case SD_OBJECT_MISSING: *result = *x; return SURD_OK;
     case SD_OBJECT_NUMPY:
-        *result = sd_builtin_name(name, evaluator->training);
+        *result = sd_builtin_name(name);
         return result->kind ? SURD_OK : sd_fail(SURD_E_NAME, "unknown name 'np.%.64s'", name);
     default: return sd_fail_kind("attribute", "a tensor", x);
     }

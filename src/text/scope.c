@@ -41,7 +41,6 @@ static surd_status add_script(surd_scope *scope, const char *source,
     sd_evaluator evaluator = {.scope = scope,
                               .graph = scope->graph,
                               .arena = &script->arena,
-                              .training = options.training != 0,
                               .partial = options.partial != 0};
     return sd_run_script(&evaluator, script);
 }

@@ -21,7 +21,7 @@ static void plain_numbers_follow_python(void **state) {
     expect_outputs("1 // 0.1, -7.5 // 2, -7.5 % 2, 6.0 % -3", "result=[9 -4 0.5 -0]");
     expect_outputs("1 / 0, -1.0 // 0, 1e400, 10.0 ** 400", "result=[inf -inf inf inf]");
     expect_outputs("(2 ** 64 - 1) % 1000, 0 ** 0, (-1) ** (10 ** 30 + 1)", "result=[615 1 -1]");
-    expect_outputs("2 ** 70 + 1 > 2 ** 70, nan == nan, ~training, 6 & 3", "result=[1 0 1 2]");
+    expect_outputs("2 ** 70 + 1 > 2 ** 70, nan == nan, ~False, 6 & 3", "result=[1 0 1 2]");
     expect_outputs("1_000, 0xff, 0b101, 0o17, .5, 5., 1.25E+2, 125e-3",
                    "result=[1000 255 5 15 0.5 5 125 0.125]");
     expect_outputs("0.1 + 0.2 == 0.30000000000000004, 5e-324 > 0", "result=[1 1]");
@@ -156,9 +156,7 @@ static void a_scope_continues_programs(void **state) {
         surd_scope_parse(scope, "def f(v): return v + h\nx = x * 2; h = x[0]; y = h + 1", NULL));
     assert_string_equal(surd_scope_returned(scope, 0), "y");
     assert_null(surd_scope_returned(scope, 1));
-    surd_parse_options options = {.size = sizeof options, .training = 1};
-    assert_ok(
-        surd_scope_parse(scope, "a = x[0]; b = value('x')[0]; c = f(y) + training", &options));
+    assert_ok(surd_scope_parse(scope, "a = x[0]; b = value('x')[0]; c = f(y) + ~training", NULL));
     for (char name[] = "a"; name[0] <= 'c'; name[0]++)
         assert_ok(surd_output(name, surd_scope_value(scope, name)));
     surd_scope_free(scope);
