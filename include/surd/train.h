@@ -47,8 +47,7 @@ typedef struct surd_optimizer {
 /* Fills in "sgd", "adam", "adamw", "adagrad" or "rmsprop". `size` must have been set. */
 SURD_API surd_status surd_optimizer_defaults(surd_optimizer *optimizer, const char *name);
 /* Sets a numeric field by its name. Fails if it is out of range, or is not one of this kind's. */
-SURD_API surd_status surd_optimizer_set(surd_optimizer *optimizer, const char *setting,
-                                        double number);
+SURD_API surd_status surd_optimizer_set(surd_optimizer *optimizer, const char *name, double number);
 
 /* A factor for the learning rate, which depends on the step alone. It rises as (step + 1) / warmup
  * to 1, and then decays, counting t = step - warmup. Zero is every field's default. */
