@@ -6,6 +6,7 @@
 #include <surd/data.h>
 #include <surd/graph.h>
 #include <surd/indexing.h>
+#include <surd/layers.h>
 #include <surd/model.h>
 #include <surd/ops.h>
 #include <surd/profile.h>

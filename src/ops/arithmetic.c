@@ -41,8 +41,8 @@ static const sd_op mul = {
     .vjp = mul_vjp,
 };
 
-static const sd_op zero_wins_mul = {.info = {.name = "zero_wins_mul"},
-                                    SD_PRIMITIVE(SD_CHAIN_MUL, SD_TYPES_FLOAT)};
+static const sd_op zero_wins_mul = {
+    .info = {.name = "zero_wins_mul"}, SD_PRIMITIVE(SD_CHAIN_MUL, SD_TYPES_FLOAT), .vjp = mul_vjp};
 
 static surd_value *lower_chain_mul(const sd_node *node) {
     return sd_binary(node->graph->ieee_gradients ? &mul : &zero_wins_mul, node->in[0], node->in[1]);

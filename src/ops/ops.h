@@ -83,6 +83,7 @@ surd_status sd_infer_same(const sd_node *node, sd_type *type);
 surd_status sd_infer_window(const sd_node *node, sd_type *type);
 surd_value *sd_emit_shaped(const sd_op *op, surd_value *x, const sd_shape *shape);
 surd_value *sd_reshape(surd_value *x, const sd_shape *shape);
+void sd_reshape_vjp(surd_value *y, surd_value *dy, surd_value **dx);
 surd_value *sd_broadcast(surd_value *x, const sd_shape *shape);
 surd_value *sd_permute(surd_value *x, const int64_t *order);
 /* x, with an error now or when shapes are bound unless it has the shape of `like`. */

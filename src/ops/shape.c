@@ -51,7 +51,7 @@ static surd_status infer_reshape(const sd_node *node, sd_type *type) {
     return SURD_OK;
 }
 
-static void reshape_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
+void sd_reshape_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     dx[0] = sd_reshape(dy, y->node->in[0]->shape);
 }
 
@@ -103,7 +103,7 @@ const sd_op sd_op_reshape = {
              "The same elements in row-major order. One dimension may be -1.", 1},
     .build = build_reshape,
     .infer = infer_reshape,
-    .vjp = reshape_vjp,
+    .vjp = sd_reshape_vjp,
     .lower = lower_reshape,
 };
 
@@ -157,7 +157,7 @@ static surd_status infer_seed(const sd_node *node, sd_type *type) {
 }
 
 static const sd_op seed = {
-    .info = {.name = "seed"}, .infer = infer_seed, .vjp = reshape_vjp, .lower = lower_reshape};
+    .info = {.name = "seed"}, .infer = infer_seed, .vjp = sd_reshape_vjp, .lower = lower_reshape};
 
 surd_value *sd_expect_seed(surd_value *x, const surd_value *like) {
     return x && x->shape != like->shape ? sd_emit_shaped(&seed, x, like->shape) : x;

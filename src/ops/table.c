@@ -20,6 +20,10 @@
     X(sd_activation_ops)                                                                           \
     X(sd_reduce_ops)                                                                               \
     X(sd_random_ops)                                                                               \
+    X(sd_layer_ops)                                                                                \
+    X(sd_norm_ops)                                                                                 \
+    X(sd_attention_ops)                                                                            \
+    X(sd_loss_ops)                                                                                 \
     X(sd_softmax_ops)                                                                              \
     X(sd_shape_ops)                                                                                \
     X(sd_slice_ops)                                                                                \

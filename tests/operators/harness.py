@@ -81,24 +81,22 @@ def check_gradients(cases, options=(), **arrays):
     step, random = 1e-5, np.random.default_rng(1)
     varied = sorted({name for names in cases.values() for name in names.split()})
     directions = {f"{name}_way": random.standard_normal(arrays[name].shape) for name in varied}
-    definitions, expressions = [], []
+    times, definitions, expressions = {"low": -step, "mid": 0.0, "high": step}, [], []
     for i, (text, names) in enumerate(cases.items()):
         listed = ", ".join(names.split())
-        moves = "; ".join(f"{name} = {name} + t * {name}_way" for name in names.split())
+        moves = "; ".join(f"{name} = {name} + time * {name}_way" for name in names.split())
         definitions += [
-            f"def along{i}(t, {listed}):",
+            f"def along{i}(time, {listed}):",
             # The sine gives each element a seed of its own, and a linear operator a curvature.
-            f"    {moves}; f = sum(sin({text})); slope = grad(f, t)",
-            "    return f, slope, grad(slope, t)",
-            f"low{i}, mid{i}, high{i} = along{i}(t0, {listed}), along{i}(t1, {listed}), along{i}(t2, {listed})",
+            f"    {moves}; f = sum(sin({text})); slope = grad(f, time)",
+            "    return f, slope, grad(slope, time)",
+            *(f"{at}{i} = along{i}({at}_time, {listed})" for at in times),
         ]
         for order in (1, 2):
             difference = f"(high{i}[{order - 1}] - low{i}[{order - 1}]) / {2 * step}"
             expressions += [f"mid{i}[{order}]", difference]
-    times = {f"t{i}": np.array((i - 1) * step) for i in range(3)}
-    results = evaluate(
-        expressions, options, "\n".join(definitions), **arrays, **directions, **times
-    )
+    arrays |= directions | {f"{at}_time": np.array(time) for at, time in times.items()}
+    results = evaluate(expressions, options, "\n".join(definitions), **arrays)
     for text, rows in zip(cases, np.reshape(results, (-1, 2, 2)), strict=True):
         for order, (derivative, difference) in enumerate(rows, 1):
             assert derivative != 0, f"derivative {order} of {text} says nothing"
