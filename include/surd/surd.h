@@ -2,6 +2,7 @@
 #ifndef SURD_SURD_H
 #define SURD_SURD_H
 
+#include <surd/convolution.h>
 #include <surd/core.h>
 #include <surd/data.h>
 #include <surd/graph.h>

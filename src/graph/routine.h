@@ -16,6 +16,14 @@ typedef enum {
     SD_CUMSUM,
     SD_ARGSORT,
 
+    /* With the settings of sliding.h. */
+    SD_CONV,             /* (x, w) gives y */
+    SD_CONV_TRANSPOSE,   /* (w, y) gives x */
+    SD_CONV_WEIGHT_GRAD, /* (x, y) gives w */
+    SD_MAX_POOL,         /* (x) gives y and the choices */
+    SD_POOL_PICK,        /* (x, choices) gives the chosen elements */
+    SD_POOL_PLACE,       /* (y, choices) gives zeros, with y added where it was chosen */
+
     SD_ROUTINE_COUNT
 } sd_routine_kind;
 

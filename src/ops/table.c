@@ -10,6 +10,8 @@
     X(sd_pow_ops)                                                                                  \
     X(sd_matmul_ops)                                                                               \
     X(sd_einsum_ops)                                                                               \
+    X(sd_convolution_ops)                                                                          \
+    X(sd_pooling_ops)                                                                              \
     X(sd_arithmetic_ops)                                                                           \
     X(sd_compare_ops)                                                                              \
     X(sd_cast_ops)                                                                                 \

@@ -19,6 +19,8 @@
     SD_FOR_NUMBERS(apply, sd_enter_reductions)                                                     \
     SD_ONCE(apply, sd_enter_random)                                                                \
     SD_FOR_NUMBERS(apply, sd_enter_indexing)                                                       \
+    SD_FOR_REALS(apply, sd_enter_conv)                                                             \
+    SD_FOR_REALS(apply, sd_enter_pooling)                                                          \
     SD_FOR_REALS(apply, sd_enter_peak)                                                             \
     SD_FOR_REALS(apply, sd_enter_elementary)
 

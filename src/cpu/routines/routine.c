@@ -9,6 +9,12 @@ bool sd_plan_routine(const sd_cpu_context *context, const sd_routine *routine, i
         [SD_SCATTER_ADD] = sd_plan_scatter_add,
         [SD_CUMSUM] = sd_plan_cumsum,
         [SD_ARGSORT] = sd_plan_argsort,
+        [SD_CONV] = sd_plan_conv,
+        [SD_CONV_TRANSPOSE] = sd_plan_conv,
+        [SD_CONV_WEIGHT_GRAD] = sd_plan_conv_weight_grad,
+        [SD_MAX_POOL] = sd_plan_pooling,
+        [SD_POOL_PICK] = sd_plan_pooling,
+        [SD_POOL_PLACE] = sd_plan_pooling,
         [SD_RANDOM] = sd_plan_random,
     };
     *job = (sd_routine_job){0};

@@ -49,6 +49,12 @@ static bool gen_iota(sd_generator *g, const sd_step *step) {
 bool sd_gen_routine(sd_generator *g, const sd_step *step) {
     static sd_routine_emitter *const emitters[SD_ROUTINE_COUNT] = {
         [SD_IOTA] = gen_iota,
+        [SD_CONV] = sd_gen_convolution,
+        [SD_CONV_TRANSPOSE] = sd_gen_convolution,
+        [SD_CONV_WEIGHT_GRAD] = sd_gen_convolution,
+        [SD_MAX_POOL] = sd_gen_pooling,
+        [SD_POOL_PICK] = sd_gen_pooling,
+        [SD_POOL_PLACE] = sd_gen_pooling,
         [SD_GATHER] = sd_gen_gather,
         [SD_SCATTER_ADD] = sd_gen_scatter_add,
         [SD_CUMSUM] = sd_gen_cumsum,

@@ -10,6 +10,8 @@ typedef bool sd_routine_emitter(sd_generator *g, const sd_step *step);
 /* Calls the one of the step's kind. */
 sd_routine_emitter sd_gen_routine;
 
+sd_routine_emitter sd_gen_convolution, sd_gen_pooling;
+
 sd_routine_emitter sd_gen_random;
 sd_routine_emitter sd_gen_gather, sd_gen_scatter_add, sd_gen_cumsum, sd_gen_argsort;
 

@@ -4,7 +4,7 @@
 #include "base/shape.h"
 #include "cpu/gemm/kernels.h"
 #include "cpu/kernels/entries.h"
-#include "cpu/kernels/real/lanes.h"
+#include "cpu/kernels/real/tiles.h"
 
 enum {
     LINE = SD_ALIGNMENT / sizeof(real),
@@ -18,33 +18,6 @@ enum { TERMS_AT_ONCE = 1, TERMS_PER_TURN = 16, HAS_MASKS = true };
 #else
 enum { TERMS_AT_ONCE = 4, TERMS_PER_TURN = 64, HAS_MASKS = false };
 #endif
-
-/* Hides where an address came from, or compilers give each use in an unrolled loop a register. */
-#define OPAQUE(address) __asm__("" : "+r"(address))
-
-/* With every register in use, GCC copies and spills sums unless it must update them in place. */
-SD_INLINE vr add_product(vr sum, vr x, vr y) {
-#if defined(SD_ISA_AVX2) && defined(SD_TYPE_F32)
-    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
-#elif defined(SD_ISA_AVX2)
-    __asm__("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
-#else
-    sum = vr_mul_add(x, y, sum);
-#endif
-    return sum;
-}
-
-SD_INLINE vr load_some(const real *from, int64_t count, bool partial) {
-    return partial ? vr_load_partial(from, count) : vr_load(from);
-}
-
-SD_INLINE void store_some(real *to, vr v, int64_t count, bool partial) {
-    if (partial) {
-        vr_store_partial(to, v, count);
-    } else {
-        vr_store(to, v);
-    }
-}
 
 /* A tile of `rows` by `vectors`. If it is ragged, its columns do not fill the last vector. */
 typedef struct {
