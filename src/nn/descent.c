@@ -12,20 +12,6 @@ static surd_value *widened(surd_value *x) {
     return sd_is_half(surd_value_dtype(x)) ? surd_astype(x, SURD_F32) : x;
 }
 
-surd_value *sd_as_scalar(const char *what, surd_value *value) {
-    if (!sd_nn_can_build(surd_value_graph(value))) return NULL;
-    for (int axis = 0; axis < surd_value_rank(value); axis++) {
-        if (surd_value_dim(value, axis) == 1) continue;
-        const char *shape = surd_value_shape(value);
-        if (shape)
-            surd_internal_set_error(SURD_E_SHAPE,
-                                    "%s must be a scalar, but has shape %s; take its mean or sum",
-                                    what, shape);
-        return sd_nn_failed(surd_value_graph(value));
-    }
-    return surd_value_rank(value) ? surd_reshape(value, "()") : value;
-}
-
 surd_value *sd_batch_size(surd_graph *graph, size_t count, surd_value *const *roots) {
     sd_ancestors ancestors;
     if (!sd_nn_can_build(graph)) return NULL;

@@ -28,6 +28,9 @@ surd_value *sd_nn_cast(surd_value *x, surd_dtype dtype);
 /* x * factor, in x's dtype. */
 surd_value *sd_nn_scale(surd_value *x, double factor);
 
+/* The value as a scalar, which it must be but for axes of extent 1. */
+surd_value *sd_as_scalar(const char *what, surd_value *value);
+
 /* The roots and all that they depend on, by id, with NULL for the others. */
 typedef struct {
     surd_value **by_id; /* for sd_free */

@@ -43,8 +43,6 @@ typedef struct {
 /* For the parameters that surd_minimize trains, which may be none. A failure is the graph's. */
 sd_descent *sd_descend(surd_value *loss, const sd_descent_request *request);
 
-/* The value as a scalar, which it must be but for axes of extent 1. */
-surd_value *sd_as_scalar(const char *what, surd_value *value);
 /* In float64: the length of the first input that the roots depend on. */
 surd_value *sd_batch_size(surd_graph *graph, size_t count, surd_value *const *roots);
 

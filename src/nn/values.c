@@ -33,6 +33,20 @@ surd_value *sd_nn_scale(surd_value *x, double factor) {
     return factor == 1 ? x : surd_mul(x, surd_float(surd_value_graph(x), factor));
 }
 
+surd_value *sd_as_scalar(const char *what, surd_value *value) {
+    if (!sd_nn_can_build(surd_value_graph(value))) return NULL;
+    for (int axis = 0; axis < surd_value_rank(value); axis++) {
+        if (surd_value_dim(value, axis) == 1) continue;
+        const char *shape = surd_value_shape(value);
+        if (shape)
+            surd_internal_set_error(SURD_E_SHAPE,
+                                    "%s must be a scalar, but has shape %s; take its mean or sum",
+                                    what, shape);
+        return sd_nn_failed(surd_value_graph(value));
+    }
+    return surd_value_rank(value) ? surd_reshape(value, "()") : value;
+}
+
 surd_status sd_find_ancestors(size_t count, surd_value *const *roots, sd_ancestors *ancestors) {
     *ancestors = (sd_ancestors){0};
     for (size_t i = 0; i < count; i++) {

@@ -4,19 +4,10 @@
 #include "base/dtype.h"
 #include "internal.h"
 #include "text/custom.h"
+#include "text/model.h"
 
 #include <math.h>
 #include <string.h>
-
-enum { MAX_PARAMETERS = 3 };
-
-typedef struct sd_builtin {
-    const char *name;
-    /* `args` has an object for each parameter; it is unset if that was not given. */
-    surd_status (*call)(sd_evaluator *evaluator, const sd_object *args, sd_object *result);
-    size_t required, count;
-    const char *parameters[MAX_PARAMETERS];
-} builtin;
 
 static bool is_given(const sd_object *argument) {
     return argument->kind != SD_OBJECT_UNSET && argument->kind != SD_OBJECT_NONE;
@@ -146,7 +137,7 @@ static surd_status call_int(sd_evaluator *evaluator, const sd_object *args, sd_o
     return SURD_OK;
 }
 
-static const builtin builtins[] = {
+static const sd_builtin builtins[] = {
     {"grad", call_grad, 2, 3, {"out", "wrt", "seed"}},
     {"custom_gradient", sd_custom_new, 2, 2, {"f", "backward"}},
     {"range", call_range, 1, 3, {"start", "stop", "step"}},
@@ -206,6 +197,8 @@ sd_object sd_builtin_name(const char *name) {
     for (size_t i = 0; i < SD_COUNT(builtins); i++)
         if (strcmp(name, builtins[i].name) == 0)
             return (sd_object){.kind = SD_OBJECT_BUILTIN, .as.builtin = &builtins[i]};
+    const sd_builtin *function = sd_model_function(name);
+    if (function) return (sd_object){.kind = SD_OBJECT_BUILTIN, .as.builtin = function};
     for (int dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
         if (strcmp(name, surd_dtype_name((surd_dtype)dtype)) == 0)
             return sd_dtype_object((surd_dtype)dtype);
@@ -239,12 +232,13 @@ surd_status sd_bind_arguments(const char *call, const char *const *parameters, s
     return SURD_OK;
 }
 
-static surd_status call_builtin(sd_evaluator *evaluator, const builtin *function,
+static surd_status call_builtin(sd_evaluator *evaluator, const sd_builtin *function,
                                 const sd_arguments *arguments, sd_object *result) {
-    sd_object args[MAX_PARAMETERS] = {0};
+    if (!function->call) return sd_call_model_function(evaluator, function, arguments, result);
+    sd_object args[SD_MAX_BUILTIN_PARAMETERS] = {0};
     SD_TRY(sd_bind_arguments(function->name, function->parameters, function->count,
                              function->required, arguments, args));
-    for (size_t i = 0; i < MAX_PARAMETERS; i++) {
+    for (size_t i = 0; i < SD_MAX_BUILTIN_PARAMETERS; i++) {
         if (args[i].kind != SD_OBJECT_MISSING) continue;
         *result = args[i];
         return SURD_OK;

@@ -130,7 +130,8 @@ static surd_status enter(machine *m, sd_function *function, size_t count,
     sd_arguments arguments = {pop(m, count + 1) + 1, count, site->names, site->count};
     SD_TRY(sd_bind_arguments(function->name, function->parameter_names, function->count,
                              function->required, &arguments, bound));
-    if (!SD_PUSH(&m->frames, (frame){function, m->script, m->next, m->shadowed.count, NULL}))
+    if (!SD_PUSH(&m->evaluator->nesting, (sd_nesting){.function = function->name}) ||
+        !SD_PUSH(&m->frames, (frame){function, m->script, m->next, m->shadowed.count, NULL}))
         return SURD_E_MEMORY;
     function->running = true;
     for (size_t i = 0; i < function->count; i++)
@@ -147,6 +148,7 @@ static void leave(machine *m) {
         hidden.symbol->local = hidden.local;
         hidden.symbol->local_depth = hidden.depth;
     }
+    m->evaluator->nesting.count--;
     caller.function->running = false;
     m->script = caller.script;
     m->next = caller.next;
@@ -196,7 +198,12 @@ static surd_status define(machine *m, const sd_instruction *instruction) {
     return push(m, (sd_object){.kind = SD_OBJECT_FUNCTION, .as.function = function});
 }
 
+static size_t *loops(const machine *m) {
+    return &m->evaluator->nesting.items[m->frames.count].loops;
+}
+
 static surd_status start_loop(machine *m) {
+    ++*loops(m);
     if (top(m)->kind != SD_OBJECT_MISSING) {
         const sd_sequence *items;
         SD_TRY(sd_items_of(m->evaluator, top(m), &items));
@@ -218,6 +225,7 @@ static surd_status continue_loop(machine *m, size_t end) {
         return push(m, over.as.sequence->items[index]);
     }
     pop(m, 2);
+    --*loops(m);
     m->next = end;
     return SURD_OK;
 }
@@ -272,6 +280,7 @@ static surd_status execute(machine *m, const sd_instruction *instruction) {
     case SD_DO_LOAD_CALLEE: return load_callee(m, instruction->as.symbol);
     case SD_DO_STORE: return assign(m, instruction->as.symbol);
     case SD_DO_COPY: return push(m, *top(m));
+    case SD_DO_DROP: pop(m, 1); return SURD_OK;
     case SD_DO_UNPACK: return unpack(m, instruction->count);
     case SD_DO_DEFINE: return define(m, instruction);
     case SD_DO_LOOP: return start_loop(m);
@@ -301,17 +310,22 @@ static void locate(const machine *m, const sd_script *script, const sd_instructi
 
 surd_status sd_run_script(sd_evaluator *evaluator, sd_script *script) {
     machine m = {.evaluator = evaluator, .script = script};
-    surd_status status = SD_RESERVE(&m.stack, 1) ? SURD_OK : SURD_E_MEMORY;
+    bool has_room =
+        SD_RESERVE(&m.stack, 1) && SD_PUSH(&evaluator->nesting, (sd_nesting){.path = ""});
+    surd_status status = has_room ? SURD_OK : SURD_E_MEMORY;
     surd_internal_limit_nodes(evaluator->graph, SD_TEXT_MAX_NODES);
     while (status == SURD_OK && m.next < m.script->code.count) {
         const sd_script *running = m.script;
         const sd_instruction *instruction = &running->code.items[m.next++];
+        evaluator->running = running;
+        evaluator->next = m.next;
         status = execute(&m, instruction);
         if (status != SURD_OK) locate(&m, running, instruction);
     }
     surd_internal_set_line(evaluator->graph, 0);
     surd_internal_limit_nodes(evaluator->graph, 0);
     while (m.frames.count) leave(&m);
+    sd_free(evaluator->nesting.items);
     sd_free(m.stack.items);
     sd_free(m.frames.items);
     sd_free(m.shadowed.items);

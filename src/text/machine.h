@@ -10,6 +10,8 @@
 struct surd_scope {
     surd_graph *graph;
     sd_script *latest;
+    sd_arena arena;
+    sd_table stems; /* of the names of state */
 };
 
 /* Where a program first used an input that was left out. */
@@ -19,12 +21,23 @@ typedef struct sd_missing {
     sd_place place;
 } sd_missing;
 
+/* The program, or a call in progress. */
+typedef struct {
+    const char *function;
+    const char *path; /* as in "block.0.dense.1", once it is needed */
+    size_t loops;     /* in progress within it */
+} sd_nesting;
+
 typedef struct {
     surd_scope *scope;
     surd_graph *graph;
     sd_arena *arena;
     bool partial;
     size_t steps, items; /* spent so far */
+    /* Where the machine is, for naming state. */
+    SD_ARRAY(sd_nesting) nesting;
+    const sd_script *running;
+    size_t next;
 } sd_evaluator;
 
 /* The last `keyword_count` of the arguments have keywords. */
@@ -34,6 +47,16 @@ typedef struct {
     const char *const *keywords;
     size_t keyword_count;
 } sd_arguments;
+
+enum { SD_MAX_BUILTIN_PARAMETERS = 3 };
+
+typedef struct sd_builtin {
+    const char *name;
+    /* `args` has an object for each parameter; it is unset if that was not given. */
+    surd_status (*call)(sd_evaluator *evaluator, const sd_object *args, sd_object *result);
+    size_t required, count;
+    const char *parameters[SD_MAX_BUILTIN_PARAMETERS];
+} sd_builtin;
 
 /* machine.c */
 surd_status sd_run_script(sd_evaluator *evaluator, sd_script *script);

@@ -67,8 +67,8 @@ static bool try_case(guess *g, const char *name, char first, char last) {
     return is_known(g);
 }
 
-/* Looks up every name that is one slip away, since a graph's inputs cannot be listed. Names of
- * one or two letters are all near each other, so for those only the case is varied. */
+/* Looks up every name that is one slip away. Names of one or two letters are all near each other,
+ * so for those only the case is varied. */
 static bool find_near(guess *g, const char *name) {
     size_t length = strlen(name);
     if (length > LONGEST_GUESS) return false;

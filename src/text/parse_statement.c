@@ -1,4 +1,5 @@
 /* Statements and blocks. The recursion follows nesting, which is limited. */
+#include "text/model.h"
 #include "text/parser.h"
 
 #include <string.h>
@@ -82,7 +83,12 @@ static surd_status parse_return(sd_parser *parser, context where) {
     return emit_action(parser, SD_DO_RETURN, 0, place);
 }
 
-static surd_status fail_unused(const sd_parser *parser, const statement *unused) {
+/* An expression that is not the program's last has to be a call such as update(s, value). */
+static surd_status drop_unused(sd_parser *parser, const statement *unused) {
+    const sd_instruction *code = parser->script->code.items, *first = &code[unused->start];
+    if (first->action == SD_DO_LOAD_CALLEE && sd_has_effect(first->as.symbol->name) &&
+        code[sd_parser_here(parser) - 1].action == SD_DO_CALL)
+        return emit_action(parser, SD_DO_DROP, 0, unused->place);
     return sd_syntax_error(parser, unused->place,
                            "this value is never used; assign or return it, and put an expression "
                            "that spans lines in parentheses");
@@ -90,7 +96,7 @@ static surd_status fail_unused(const sd_parser *parser, const statement *unused)
 
 /* Makes `latest` the statement that starts here, if the one before may be followed at all. */
 static surd_status begin_statement(sd_parser *parser, statement *latest) {
-    if (latest->kind == EXPRESSION) return fail_unused(parser, latest);
+    if (latest->kind == EXPRESSION) SD_TRY(drop_unused(parser, latest));
     if (latest->kind == RETURN)
         return sd_syntax_error(parser, sd_parser_place(parser), "nothing may follow 'return'");
     parser->statement_start = parser->lexer.token;
@@ -144,7 +150,7 @@ static surd_status parse_block(sd_parser *parser, context where) {
         return sd_syntax_error(parser, sd_parser_place(parser),
                                "this line's indentation matches no block; mind tabs and spaces");
     parser->depth--;
-    return latest.kind == EXPRESSION ? fail_unused(parser, &latest) : SURD_OK;
+    return latest.kind == EXPRESSION ? drop_unused(parser, &latest) : SURD_OK;
 }
 
 /* Points the jump at `from` to the next instruction. */

@@ -20,11 +20,14 @@ surd_scope *surd_scope_new(surd_graph *graph) {
 }
 
 void surd_scope_free(surd_scope *scope) {
-    while (scope && scope->latest) {
+    if (!scope) return;
+    while (scope->latest) {
         sd_script *script = scope->latest;
         scope->latest = script->earlier;
         sd_script_free(script);
     }
+    sd_table_free(&scope->stems);
+    sd_arena_free(&scope->arena);
     sd_free(scope);
 }
 

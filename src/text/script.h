@@ -41,6 +41,7 @@ typedef enum {
     SD_DO_LOAD_CALLEE, /* a name that is about to be called */
     SD_DO_STORE,
     SD_DO_COPY,
+    SD_DO_DROP,
     SD_DO_UNARY,
     SD_DO_BINARY,
     SD_DO_TUPLE, /* these three gather `count` objects */
