@@ -46,6 +46,7 @@ needs() {
     io)
         need pkg-config have pkg-config
         need libzip-dev pkg-config --exists libzip
+        need zlib1g-dev pkg-config --exists zlib
         need libjansson-dev pkg-config --exists jansson
         need libdlpack-dev compiles "${CC:-cc}" dlpack/dlpack.h
         ;;

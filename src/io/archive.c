@@ -1,67 +1,37 @@
-/* Opening a file of arrays, and telling its format by its first bytes. */
-#define _POSIX_C_SOURCE 200809L
-
-#include "base/string.h"
+/* An open file of arrays: what all the formats have in common. */
+#include "io/checkpoint.h"
+#include "io/csv/csv.h"
+#include "io/idx.h"
 #include "io/npy.h"
 #include "io/npz.h"
+#include "io/safetensors.h"
 #include "io/system.h"
 
-#include <stdio.h>
 #include <surd/io.h>
-#include <sys/stat.h>
 
+/* Of the readers, those of other formats stay empty. */
 struct surd_archive {
     char *path;
-    FILE *file;
-    char *memory; /* all of a pipe's contents, which `file` then reads */
-    uint64_t size;
-    bool is_npz;
+    sd_contents file;
     sd_npz npz;
+    sd_safetensors safetensors;
+    sd_csv csv;
+    int checkpoint_version;
+    int64_t dropped_rows;
 };
 
-static surd_status fail_unknown_format(const char *start, size_t length) {
-    if (length == 0) return sd_fail(SURD_E_FORMAT, "the file is empty");
-    if (memcmp(start, SD_NPY_MAGIC, length) == 0 || (length < 4 && *start == 'P'))
-        return sd_fail(SURD_E_FORMAT, "truncated inside its header");
-    if (length >= 2 && memcmp(start, "\x1F\x8B", 2) == 0)
-        return sd_fail(SURD_E_FORMAT, "it is compressed with gzip; unpack it first");
-    return sd_fail(SURD_E_FORMAT,
-                   "not an .npy or .npz file; numpy.save and numpy.savez write them");
-}
-
-/* A zip file is read from its end, and an array's size is checked against the file's. */
-static surd_status read_pipe(surd_archive *archive, const char *start, size_t length) {
-    sd_string contents = {0};
-    sd_string_append(&contents, start, length);
-    char piece[BUFSIZ];
-    while (!contents.failed && (length = fread(piece, 1, sizeof piece, archive->file)) > 0)
-        sd_string_append(&contents, piece, length);
-    archive->size = contents.text.count;
-    archive->memory = sd_string_finish(&contents);
-    if (!archive->memory) return SURD_E_MEMORY;
-    if (ferror(archive->file)) return sd_fail_system("read");
-    fclose(archive->file);
-    archive->file = fmemopen(archive->memory, archive->size, "rb");
-    return archive->file ? SURD_OK : sd_fail_system("read");
-}
-
 static surd_status open_archive(surd_archive *archive, const char *path) {
+    SD_TRY(sd_contents_open(&archive->file, path));
     archive->path = sd_strdup(path);
     if (!archive->path) return SURD_E_MEMORY;
-    archive->file = fopen(path, "rbe");
-    struct stat about;
-    if (!archive->file || fstat(fileno(archive->file), &about) != 0) return sd_fail_system("open");
-    char start[SD_NPY_MAGIC_SIZE] = {0};
-    size_t length = fread(start, 1, sizeof start, archive->file);
-    if (ferror(archive->file)) return sd_fail_system("read");
-    archive->is_npz = memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0;
-    if (!archive->is_npz && memcmp(start, SD_NPY_MAGIC, sizeof start) != 0)
-        return fail_unknown_format(start, length);
-    archive->size = (uint64_t)about.st_size;
-    if (!S_ISREG(about.st_mode)) SD_TRY(read_pipe(archive, start, length));
-    if (!archive->is_npz) return SURD_OK;
-    if (fseeko(archive->file, 0, SEEK_SET) != 0) return sd_fail_system("read");
-    return sd_npz_open(&archive->npz, fileno(archive->file), archive->memory, archive->size);
+    switch (archive->file.kind) {
+    case SD_FILE_ZIP: return sd_npz_open(&archive->npz, &archive->file);
+    case SD_FILE_TEXT: return sd_csv_open(&archive->csv, archive->file.bytes, archive->file.size);
+    case SD_FILE_SAFETENSORS:
+        SD_TRY(sd_safetensors_open(&archive->safetensors, &archive->file));
+        return sd_checkpoint_version(&archive->safetensors, &archive->checkpoint_version);
+    default: return SURD_OK;
+    }
 }
 
 surd_archive *surd_archive_open(const char *path) {
@@ -78,55 +48,110 @@ surd_archive *surd_archive_open(const char *path) {
 void surd_archive_free(surd_archive *archive) {
     if (!archive) return;
     sd_npz_close(&archive->npz);
-    if (archive->file) fclose(archive->file);
-    sd_free(archive->memory);
+    sd_safetensors_close(&archive->safetensors);
+    sd_csv_close(&archive->csv);
+    sd_contents_close(&archive->file);
     sd_free(archive->path);
     sd_free(archive);
 }
 
 const char *surd_archive_name(const surd_archive *archive, size_t index) {
-    return archive && index < archive->npz.count ? archive->npz.members[index].name : NULL;
+    if (!archive) return NULL;
+    if (index < archive->npz.count) return archive->npz.members[index].name;
+    if (index < archive->safetensors.count) return archive->safetensors.entries[index].name;
+    return index < archive->csv.width ? archive->csv.columns[index].name : NULL;
 }
 
-static surd_status read_file(void *file, void *destination, size_t bytes) {
-    if (fread(destination, 1, bytes, file) == bytes) return SURD_OK;
-    return ferror((FILE *)file) ? sd_fail_system("read")
-                                : sd_fail(SURD_E_FORMAT, "truncated while it was being read");
+bool surd_archive_has(const surd_archive *archive, const char *name) {
+    return archive && name &&
+           (sd_table_find_named(&archive->npz.by_name, name) ||
+            sd_table_find_named(&archive->safetensors.by_name, name) ||
+            sd_csv_has(&archive->csv, name));
 }
 
-static surd_status fail_choice(const sd_npz *npz, const char *name) {
+static surd_status fail_choice(const surd_archive *archive, const char *name) {
     enum { LISTED = 8 };
+    size_t count = archive->npz.count + archive->safetensors.count;
+    if (count == 0) return sd_fail(SURD_E_NAME, "it holds no array");
     if (name)
         surd_internal_set_error(SURD_E_NAME, "there is no array '%.64s'; it holds", name);
     else
-        surd_internal_set_error(SURD_E_NAME, "name one of its %zu arrays:", npz->count);
-    for (size_t i = 0; i < npz->count && i < LISTED; i++)
+        surd_internal_set_error(SURD_E_NAME, "name one of its %zu arrays:", count);
+    for (size_t i = 0; i < count && i < LISTED; i++)
         surd_internal_set_error(SURD_E_NAME, "%s%s '%.48s'", surd_last_error(), i ? "," : "",
-                                npz->members[i].name);
-    return sd_fail(SURD_E_NAME, "%s%s", surd_last_error(), npz->count > LISTED ? ", ..." : "");
+                                surd_archive_name(archive, i));
+    return sd_fail(SURD_E_NAME, "%s%s", surd_last_error(), count > LISTED ? ", ..." : "");
+}
+
+static surd_status read_named(surd_archive *archive, const char *name, surd_tensor **tensor) {
+    if (!name && !surd_archive_name(archive, 1)) name = surd_archive_name(archive, 0);
+    if (!surd_archive_has(archive, name)) return fail_choice(archive, name);
+    sd_npz *npz = &archive->npz;
+    const sd_safetensors *set = &archive->safetensors;
+    surd_status status =
+        archive->file.kind == SD_FILE_ZIP
+            ? sd_npz_read(npz, sd_table_find_named(&npz->by_name, name), tensor)
+            : sd_safetensors_read(set, sd_table_find_named(&set->by_name, name), tensor);
+    if (status == SURD_OK) return SURD_OK;
+    return sd_fail(status, "array '%.64s': %s", name, surd_last_error());
 }
 
 static surd_status read_array(surd_archive *archive, const char *name, surd_tensor **tensor) {
-    if (!archive->is_npz) {
-        if (name) return sd_fail(SURD_E_NAME, "an .npy file has no names, so no '%.64s'", name);
-        if (fseeko(archive->file, 0, SEEK_SET) != 0) return sd_fail_system("read");
-        return sd_npy_read(&(sd_byte_source){read_file, archive->file, archive->size}, tensor);
+    bool is_npy = archive->file.kind == SD_FILE_NPY;
+    if (!is_npy && archive->file.kind != SD_FILE_IDX) return read_named(archive, name, tensor);
+    if (name)
+        return sd_fail(SURD_E_NAME, "an %s file has no names, so no '%.64s'",
+                       is_npy ? ".npy" : "IDX", name);
+    sd_byte_source source = {.left = archive->file.size, .file = &archive->file};
+    return is_npy ? sd_npy_read(&source, tensor) : sd_idx_read(&source, tensor);
+}
+
+static surd_status read_arrays(surd_archive *archive, sd_csv_dropping dropping, size_t count,
+                               const char *const *names, surd_tensor **tensors) {
+    for (size_t i = 0; i < count; i++) tensors[i] = NULL;
+    if (!archive) return sd_fail_null("archive_read", "the archive");
+    bool is_table = archive->file.kind == SD_FILE_TEXT;
+    surd_status status = SURD_OK;
+    archive->dropped_rows = 0;
+    if (is_table)
+        status =
+            sd_csv_read(&archive->csv, dropping, count, names, tensors, &archive->dropped_rows);
+    for (size_t i = 0; !is_table && i < count && status == SURD_OK; i++)
+        status = read_array(archive, names[i], &tensors[i]);
+    for (size_t i = 0; status != SURD_OK && i < count; i++) {
+        surd_tensor_free(tensors[i]);
+        tensors[i] = NULL;
     }
-    sd_npz *npz = &archive->npz;
-    const sd_npz_member *member = name ? sd_table_find_named(&npz->by_name, name) : npz->members;
-    if (name ? !member : npz->count != 1) return fail_choice(npz, name);
-    surd_status status = sd_npz_read(npz, member, tensor);
-    if (status == SURD_OK) return SURD_OK;
-    return sd_fail(status, "array '%.64s': %s", member->name, surd_last_error());
+    return sd_blame_file(archive->path, status);
 }
 
 surd_tensor *surd_archive_read(surd_archive *archive, const char *name) {
-    surd_tensor *tensor = NULL;
-    if (archive)
-        sd_blame_file(archive->path, read_array(archive, name, &tensor));
-    else
-        sd_fail_null("archive_read", "the archive");
+    surd_tensor *tensor;
+    read_arrays(archive, SD_CSV_DROP_BY_ALL, 1, &name, &tensor);
     return tensor;
+}
+
+surd_status surd_archive_read_together(surd_archive *archive, size_t count,
+                                       const char *const *names, surd_tensor **tensors) {
+    if (count && (!names || !tensors))
+        return sd_fail(SURD_E_ARGUMENT, "archive_read_together: the names or tensors are NULL");
+    return read_arrays(archive, SD_CSV_DROP_BY_PICKED, count, names, tensors);
+}
+
+int64_t surd_archive_dropped_rows(const surd_archive *archive) {
+    return archive ? archive->dropped_rows : 0;
+}
+
+const char *surd_archive_metadata(const surd_archive *archive, const char *key) {
+    return archive && key ? sd_safetensors_metadata(&archive->safetensors, key) : NULL;
+}
+
+const char *surd_archive_metadata_key(const surd_archive *archive, size_t index) {
+    return archive ? sd_safetensors_metadata_key(&archive->safetensors, index) : NULL;
+}
+
+int surd_archive_checkpoint_version(const surd_archive *archive) {
+    return archive ? archive->checkpoint_version : 0;
 }
 
 surd_tensor *surd_load(const char *path, const char *name) {

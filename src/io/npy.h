@@ -2,34 +2,17 @@
 #ifndef SD_IO_NPY_H
 #define SD_IO_NPY_H
 
-#include "base/error.h"
-#include "base/shape.h"
-
-#include <surd/tensor.h>
+#include "io/stored.h"
 
 #define SD_NPY_MAGIC "\x93NUMPY"
 enum { SD_NPY_MAGIC_SIZE = 6 };
 
-typedef struct {
-    surd_dtype dtype;
-    sd_shape shape;
-    bool swapped; /* the byte order is not this machine's */
-    bool fortran_order;
-} sd_npy_header;
-
 /* Parses the dictionary that describes the array. */
-surd_status sd_npy_parse_header(const char *text, sd_npy_header *header);
+surd_status sd_npy_parse_header(const char *text, sd_stored *header);
 /* Everything before the data. Returns its size, a multiple of 64. */
 enum { SD_NPY_PREFIX_ROOM = 320 };
 size_t sd_npy_format_prefix(surd_dtype dtype, const sd_shape *shape,
                             char prefix[SD_NPY_PREFIX_ROOM]);
-
-/* Bytes whose number is known. `read` gets exactly `bytes` of them, or fails. */
-typedef struct {
-    surd_status (*read)(void *context, void *destination, size_t bytes);
-    void *context;
-    uint64_t left;
-} sd_byte_source;
 
 /* The array must take up all of the source. */
 surd_status sd_npy_read(sd_byte_source *source, surd_tensor **tensor);
@@ -37,12 +20,11 @@ surd_status sd_npy_read(sd_byte_source *source, surd_tensor **tensor);
 /* A tensor as an .npy file: the prefix, and then the data. */
 typedef struct {
     char prefix[SD_NPY_PREFIX_ROOM];
-    size_t prefix_size, data_size;
-    void *data;
-    void *copy; /* what `data` points to, if the tensor's own memory would not do */
+    size_t prefix_size;
+    sd_image array;
 } sd_npy_image;
 
-/* The caller frees `copy`, after a failure too. */
+/* The caller frees `array.copy`, after a failure too. */
 surd_status sd_npy_image_of(const surd_tensor *tensor, sd_npy_image *image);
 
 #endif

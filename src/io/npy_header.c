@@ -61,7 +61,7 @@ static const char *unsupported_kind(char code) {
     }
 }
 
-static surd_status read_dtype(const char **at, sd_npy_header *header) {
+static surd_status read_dtype(const char **at, sd_stored *header) {
     char descr[WORD_ROOM];
     if (accept(at, "[") || accept(at, "("))
         return sd_fail(SURD_E_FORMAT, "the array is structured; save each field as an array");
@@ -79,13 +79,13 @@ static surd_status read_dtype(const char **at, sd_npy_header *header) {
                    *code == 'f' ? "floats of another size" : unsupported_kind(*code), descr);
 }
 
-static surd_status read_order(const char **at, sd_npy_header *header) {
+static surd_status read_order(const char **at, sd_stored *header) {
     header->fortran_order = accept(at, "True");
     if (header->fortran_order || accept(at, "False")) return SURD_OK;
     return fail_header("'fortran_order' is neither True nor False");
 }
 
-static surd_status read_shape(const char **at, sd_npy_header *header) {
+static surd_status read_shape(const char **at, sd_stored *header) {
     sd_shape shape = {0};
     if (!accept(at, "(")) return fail_header("'shape' is not a tuple");
     for (bool separated = true; !accept(at, ")"); separated = accept(at, ",")) {
@@ -107,14 +107,14 @@ static surd_status read_shape(const char **at, sd_npy_header *header) {
     return SURD_OK;
 }
 
-surd_status sd_npy_parse_header(const char *text, sd_npy_header *header) {
+surd_status sd_npy_parse_header(const char *text, sd_stored *header) {
     static const struct {
         const char *key;
-        surd_status (*read)(const char **at, sd_npy_header *header);
+        surd_status (*read)(const char **at, sd_stored *header);
     } fields[] = {{"descr", read_dtype}, {"fortran_order", read_order}, {"shape", read_shape}};
     enum { FIELDS = sizeof fields / sizeof fields[0] };
     bool seen[FIELDS] = {0};
-    *header = (sd_npy_header){0};
+    *header = (sd_stored){0};
     if (!accept(&text, "{")) return fail_header("it is not a dictionary");
     for (bool separated = true; !accept(&text, "}"); separated = accept(&text, ",")) {
         char key[WORD_ROOM];

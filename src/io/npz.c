@@ -1,40 +1,33 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "io/npz.h"
 
 #include "io/npy.h"
-#include "io/system.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
+#include <string.h>
 #include <zip.h>
+#include <zlib.h>
+
+static surd_status fail_checksum(void) {
+    return sd_fail(SURD_E_FORMAT, "damaged: the checksum does not match");
+}
 
 static surd_status fail_zip(zip_error_t *error) {
     switch (zip_error_code_zip(error)) {
     case ZIP_ER_MEMORY: return sd_fail(SURD_E_MEMORY, "out of memory");
     case ZIP_ER_NOZIP: return sd_fail(SURD_E_FORMAT, "the .npz file is truncated or damaged");
-    case ZIP_ER_CRC: return sd_fail(SURD_E_FORMAT, "damaged: the checksum does not match");
+    case ZIP_ER_CRC: return fail_checksum();
     default:
         return sd_fail(SURD_E_FORMAT, "the .npz file is damaged or unreadable (%s)",
                        zip_error_strerror(error));
     }
 }
 
-static surd_status open_zip(sd_npz *npz, int descriptor, const void *memory) {
+static surd_status open_zip(sd_npz *npz) {
     zip_error_t error;
-    if (memory) {
-        zip_error_init(&error);
-        zip_source_t *source = zip_source_buffer_create(memory, npz->file_size, 0, &error);
-        if (source) npz->zip = zip_open_from_source(source, ZIP_RDONLY, &error);
-        if (!npz->zip) zip_source_free(source);
-    } else {
-        int code = ZIP_ER_OK, own = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-        if (own < 0) return sd_fail_system("open");
-        npz->zip = zip_fdopen(own, 0, &code);
-        if (!npz->zip) close(own);
-        zip_error_init_with_code(&error, code);
-    }
+    zip_error_init(&error);
+    npz->source = zip_source_buffer_create(npz->file->bytes, npz->file->size, 0, &error);
+    if (npz->source) npz->zip = zip_open_from_source(npz->source, ZIP_RDONLY, &error);
+    if (!npz->zip) zip_source_free(npz->source);
     surd_status status = npz->zip ? SURD_OK : fail_zip(&error);
     zip_error_fini(&error);
     return status;
@@ -57,15 +50,16 @@ static surd_status list_member(sd_npz *npz, zip_uint64_t index) {
     return sd_table_add_named(&npz->by_name, member) ? SURD_OK : SURD_E_MEMORY;
 }
 
-surd_status sd_npz_open(sd_npz *npz, int descriptor, const void *memory, uint64_t size) {
-    npz->file_size = size;
-    SD_TRY(open_zip(npz, descriptor, memory));
+surd_status sd_npz_open(sd_npz *npz, const sd_contents *file) {
+    npz->file = file;
+    SD_TRY(open_zip(npz));
     zip_uint64_t entries = (zip_uint64_t)zip_get_num_entries(npz->zip, 0);
     npz->members = sd_arena_alloc(&npz->arena, entries, sizeof *npz->members);
     if (!npz->members) return SURD_E_MEMORY;
     for (zip_uint64_t i = 0; i < entries; i++) SD_TRY(list_member(npz, i));
     if (npz->count) return SURD_OK;
-    return sd_fail(SURD_E_FORMAT, "this zip file holds no .npy array");
+    return sd_fail(SURD_E_FORMAT, "this zip file holds no .npy array; save a spreadsheet as CSV, "
+                                  "and PyTorch's weights as safetensors");
 }
 
 void sd_npz_close(sd_npz *npz) {
@@ -103,11 +97,35 @@ static surd_status check_entry(const sd_npz *npz, const zip_stat_t *entry) {
         return sd_fail(SURD_E_FORMAT, "compression method %d is not supported; deflate is",
                        entry->comp_method);
     uint64_t ratio = entry->comp_method == ZIP_CM_STORE ? 1 : DEFLATE_BEST_RATIO;
-    if (entry->comp_size > npz->file_size || entry->size / ratio > entry->comp_size)
+    if (entry->comp_size > npz->file->size || entry->size / ratio > entry->comp_size)
         return sd_fail(SURD_E_FORMAT,
                        "damaged: it claims %" PRIu64 " bytes, more than the file can hold",
                        (uint64_t)entry->size);
     return SURD_OK;
+}
+
+/* libzip does not tell where a stored member lies, but its source shows where it has just read. */
+static void locate(const sd_npz *npz, const zip_stat_t *entry, sd_byte_source *source) {
+    zip_file_t *file =
+        entry->comp_method == ZIP_CM_STORE ? zip_fopen_index(npz->zip, entry->index, 0) : NULL;
+    if (!file) return;
+    char magic[SD_NPY_MAGIC_SIZE];
+    bool was_read = zip_fread(file, magic, sizeof magic) == SD_NPY_MAGIC_SIZE;
+    int64_t start = zip_source_tell(npz->source) - SD_NPY_MAGIC_SIZE;
+    zip_fclose(file);
+    if (!was_read || start < 0 || (uint64_t)start + entry->size > npz->file->size ||
+        memcmp(npz->file->bytes + start, magic, sizeof magic) != 0)
+        return;
+    source->file = npz->file;
+    source->offset = (uint64_t)start;
+}
+
+/* To read all of a very large member first would undo what mapping it is for. */
+static surd_status check_mapped(const sd_npz *npz, const zip_stat_t *entry, uint64_t start) {
+    enum { LARGEST_CHECKED = 64 << 20 };
+    if (entry->size > LARGEST_CHECKED) return SURD_OK;
+    uLong sum = crc32(0, npz->file->bytes + start, (uInt)entry->size);
+    return sum == entry->crc ? SURD_OK : fail_checksum();
 }
 
 surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **tensor) {
@@ -116,10 +134,14 @@ surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **
     if (zip_stat_index(npz->zip, member->index, 0, &entry) != 0)
         return fail_zip(zip_get_error(npz->zip));
     SD_TRY(check_entry(npz, &entry));
-    zip_file_t *file = zip_fopen_index(npz->zip, member->index, 0);
+    sd_byte_source source = {.left = entry.size, .read = read_member};
+    locate(npz, &entry, &source);
+    uint64_t start = source.offset;
+    zip_file_t *file = source.context = zip_fopen_index(npz->zip, member->index, 0);
     if (!file) return fail_zip(zip_get_error(npz->zip));
-    surd_status status = sd_npy_read(&(sd_byte_source){read_member, file, entry.size}, tensor);
-    if (status == SURD_OK) status = check_end(file);
+    surd_status status = sd_npy_read(&source, tensor);
+    if (status == SURD_OK)
+        status = source.left ? check_mapped(npz, &entry, start) : check_end(file);
     zip_fclose(file);
     if (status == SURD_OK) return SURD_OK;
     surd_tensor_free(*tensor);

@@ -3,6 +3,7 @@
 #define SD_IO_NPZ_H
 
 #include "base/table.h"
+#include "io/contents.h"
 
 #include <surd/tensor.h>
 
@@ -14,15 +15,15 @@ typedef struct {
 /* Starts as {0}, and needs sd_npz_close even if it failed to open. */
 typedef struct {
     struct zip *zip;
-    uint64_t file_size;
+    struct zip_source *source; /* which the zip owns */
+    const sd_contents *file;
     sd_npz_member *members;
     size_t count;
     sd_table by_name;
     sd_arena arena;
 } sd_npz;
 
-/* Reads from `memory` if that is not NULL, else from `descriptor`. Both stay the caller's. */
-surd_status sd_npz_open(sd_npz *npz, int descriptor, const void *memory, uint64_t size);
+surd_status sd_npz_open(sd_npz *npz, const sd_contents *file);
 void sd_npz_close(sd_npz *npz);
 surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **tensor);
 

@@ -11,5 +11,7 @@ typedef surd_status (*sd_file_writer)(FILE *file, const void *context);
 /* The contents go to a temporary file in the same folder, which takes the name once they are on
  * disk. A device or a pipe is written to instead of being replaced. */
 surd_status sd_write_file(const char *path, sd_file_writer writer, const void *context);
+/* The same, but a file that has the name by then stays, and that is an error. */
+surd_status sd_write_new_file(const char *path, sd_file_writer writer, const void *context);
 
 #endif

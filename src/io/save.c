@@ -12,7 +12,7 @@
 static surd_status write_npy(FILE *file, const void *context) {
     const sd_npy_image *image = context;
     bool written = fwrite(image->prefix, 1, image->prefix_size, file) == image->prefix_size &&
-                   fwrite(image->data, 1, image->data_size, file) == image->data_size;
+                   fwrite(image->array.data, 1, image->array.size, file) == image->array.size;
     return written ? SURD_OK : sd_fail_system("write");
 }
 
@@ -21,7 +21,7 @@ surd_status surd_save_npy(const char *path, const surd_tensor *tensor) {
     sd_npy_image image;
     surd_status status = sd_npy_image_of(tensor, &image);
     if (status == SURD_OK) status = sd_write_file(path, write_npy, &image);
-    sd_free(image.copy);
+    sd_free(image.array.copy);
     return status;
 }
 
@@ -78,8 +78,8 @@ static surd_status add_member(zip_t *zip, const char *name, sd_npy_image *image)
     char *member = sd_string_finish(&text);
     if (!member) return SURD_E_MEMORY;
     zip_buffer_fragment_t parts[] = {{(zip_uint8_t *)image->prefix, image->prefix_size},
-                                     {image->data, image->data_size}};
-    zip_source_t *source = zip_source_buffer_fragment(zip, parts, image->data_size ? 2 : 1, 0);
+                                     {image->array.data, image->array.size}};
+    zip_source_t *source = zip_source_buffer_fragment(zip, parts, image->array.size ? 2 : 1, 0);
     zip_int64_t index = source ? zip_file_add(zip, member, source, ZIP_FL_ENC_GUESS) : -1;
     sd_free(member);
     if (index < 0) zip_source_free(source);
@@ -130,7 +130,7 @@ surd_status surd_save_npz(const char *path, size_t count, const char *const *nam
     for (size_t i = 0; i < count && status == SURD_OK; i++)
         status = sd_npy_image_of(tensors[i], &all.images[i]);
     if (status == SURD_OK) status = sd_write_file(path, write_npz, &all);
-    for (size_t i = 0; i < count; i++) sd_free(all.images[i].copy);
+    for (size_t i = 0; i < count; i++) sd_free(all.images[i].array.copy);
     sd_free(all.images);
     return status;
 }

@@ -114,7 +114,7 @@ def test_pipes(surd):
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "header claims"),
         (b"PK\x05\x06" + bytes(18), "holds no .npy array"),
         (b"\x1f\x8b\x08", "gzip"),
-        (b"1,2,3\n", "not an .npy or .npz file"),
+        (b"some words\n", "not an .npy, .npz"),
         (b"", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
