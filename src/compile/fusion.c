@@ -7,6 +7,7 @@ enum {
     LARGEST_GROUP = 2000, /* that still takes more roots */
     MOST_HELD = 12,       /* large results that one kernel makes wait in memory */
     CHEAP_COST = 4,       /* up to this, computing a value again beats storing it */
+    MANY_ELEMENTS = 16,
     /* Nor may it take more than one large operand in its place, or two that are there anyway. */
     INPUT_LOAD = 1,
     OTHER_LOAD = 2,
@@ -99,6 +100,8 @@ static void weigh(const fuser *f, const sd_node *node) {
         if (i && node->in[i] == node->in[i - 1]) continue;
         bool is_inner = sd_kind(operand) == SD_OP_MAP && !placement_of(f, operand)->is_root;
         if (is_inner) notes->depth = (int)sd_max(notes->depth, below->depth + 1);
+        /* What is computed once for many elements adds next to nothing to each. */
+        if (sd_shape_count(operand->shape) <= sd_shape_count(node->out->shape) / MANY_ELEMENTS) continue;
         if (is_inner && below->is_cheap) {
             notes->cost += below->cost;
             notes->loads += below->loads;
@@ -153,6 +156,9 @@ static bool gather(fuser *f, const sd_node *root) {
 static bool rows_fit_in_cache(const sd_shape *domain, sd_axes over) {
     int64_t run = 1;
     for (int64_t i = domain->rank - 1; i >= 0 && !sd_has_axis(over, i); i--) run *= domain->dims[i];
+    /* A row in pieces, as of a batch norm, has to be gathered; passes over it all are faster. */
+    sd_axes joined = over + (over & -over);
+    if ((joined & over) && sd_shape_count(domain) > SMALL_DOMAIN) return false;
     int64_t slab = sd_shape_count_over(domain, over) * sd_min(run, SHORTEST_RUN);
     return slab <= SMALL_DOMAIN ||
            (slab <= LONGEST_ROW && slab * FEWEST_LONG_ROWS <= sd_shape_count(domain));
