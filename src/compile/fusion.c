@@ -101,7 +101,8 @@ static void weigh(const fuser *f, const sd_node *node) {
         bool is_inner = sd_kind(operand) == SD_OP_MAP && !placement_of(f, operand)->is_root;
         if (is_inner) notes->depth = (int)sd_max(notes->depth, below->depth + 1);
         /* What is computed once for many elements adds next to nothing to each. */
-        if (sd_shape_count(operand->shape) <= sd_shape_count(node->out->shape) / MANY_ELEMENTS) continue;
+        if (sd_shape_count(operand->shape) <= sd_shape_count(node->out->shape) / MANY_ELEMENTS)
+            continue;
         if (is_inner && below->is_cheap) {
             notes->cost += below->cost;
             notes->loads += below->loads;

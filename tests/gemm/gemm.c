@@ -213,7 +213,7 @@ static guarded multiply_lasting(const sd_kernels *kernels, const sd_dot *dot, co
     }
     const sd_range next[SD_GEMM_RANGES] = {{c.data, (int64_t)bytes}};
     if (threads == 1)
-        sd_gemm_run_before(gemm, in[0], in[1], c.data, scratch.data, next);
+        sd_gemm_run_before(gemm, in[0], in[1], c.data, false, scratch.data, next);
     else
         sd_gemm_run(gemm, in[0], in[1], c.data, scratch.data);
     guarded_free(packed);

@@ -50,7 +50,10 @@ static sd_range range_of(const slice *s, sd_upcoming upcoming) {
                       (upcoming.is_for_next_slice ? s->next_units : s->units) * pitch};
 }
 
-static void run_product(const slice *s, const sd_chain_step *step, const sd_product *p, void **at) {
+/* Returns whether the product has been added to the task's result already. */
+static bool run_product(const slice *s, const sd_chain_step *step, const sd_product *p, void **at) {
+    bool adds = step->reduces && !s->starts_task && sd_gemm_can_add(p->gemm);
+    if (adds) at[2] = task_result(s, &step->places[2]);
     for (int i = 0; i < 3; i++) at[i] = (char *)at[i] + p->offsets[i];
     if (p->constant) {
         at[p->packed] = (void *)p->constant;
@@ -62,7 +65,9 @@ static void run_product(const slice *s, const sd_chain_step *step, const sd_prod
     }
     sd_range next[SD_GEMM_RANGES];
     for (int i = 0; i < SD_GEMM_RANGES; i++) next[i] = range_of(s, step->upcoming[i]);
-    sd_gemm_run_before(p->gemm, at[0], at[1], at[2], s->own + s->launch->job->step_scratch, next);
+    sd_gemm_run_before(p->gemm, at[0], at[1], at[2], adds, s->own + s->launch->job->step_scratch,
+                       next);
+    return adds;
 }
 
 static void run_routine(const sd_piece *piece, void **at, void *scratch) {
@@ -87,12 +92,13 @@ static void run_slice(const slice *s) {
         const sd_chain_step *step = &job->steps[i];
         const sd_piece *piece = &step->pieces[s->launch->is_shared][s->units != job->chain->length];
         for (int k = 0; k < step->place_count; k++) at[k] = address_of(s, step, &step->places[k]);
+        bool is_added = false;
         switch (piece->step->kind) {
         case SD_STEP_LOOP: sd_tile_run(piece->loop, at, s->own + job->step_scratch); break;
-        case SD_STEP_DOT: run_product(s, step, &piece->product, at); break;
+        case SD_STEP_DOT: is_added = run_product(s, step, &piece->product, at); break;
         case SD_STEP_ROUTINE: run_routine(piece, at, s->own + job->step_scratch); break;
         }
-        if (step->reduces && !s->starts_task) add_to_task_results(s, step);
+        if (step->reduces && !s->starts_task && !is_added) add_to_task_results(s, step);
     }
 }
 

@@ -46,9 +46,11 @@ typedef struct {
     int64_t bytes; /* may be 0 */
 } sd_range;
 
-/* Runs a product that was prepared for one thread, and prefetches the ranges meanwhile if it has
- * the time. */
-void sd_gemm_run_before(const sd_gemm *gemm, const void *a, const void *b, void *c, void *scratch,
-                        const sd_range next[SD_GEMM_RANGES]);
+/* Whether the product can be added to what c holds. That does not depend on the threads. */
+bool sd_gemm_can_add(const sd_gemm *gemm);
+/* Runs a product, into c or adding to it. If it was prepared for one thread, it prefetches the
+ * ranges meanwhile if it has the time. */
+void sd_gemm_run_before(const sd_gemm *gemm, const void *a, const void *b, void *c, bool adds,
+                        void *scratch, const sd_range next[SD_GEMM_RANGES]);
 
 #endif

@@ -6,12 +6,14 @@ typedef struct {
     const sd_gemm *gemm;
     char *a, *b, *c, *scratch;
     sd_lookahead *callers; /* may be NULL */
+    bool adds;             /* to what c holds */
 } job;
 
 /* What one thread has to itself. */
 typedef struct {
     char *packed_a, *packed_b, *stages;
     sd_lookahead *lookahead; /* may be NULL */
+    bool adds;
 } workspace;
 
 static sd_tile_fn kernel_for(const sd_gemm *g, int64_t rows, int64_t columns) {
@@ -95,7 +97,7 @@ static void multiply_leaf(const sd_gemm *g, const sd_gemm_block *leaf, const sd_
             strip.a = sd_moved(g, leaf->a, i, p), strip.c = sd_moved(g, leaf->c, i, 0);
             if (g->packs_a) strip.a = sd_pack_a(g, &strip.size, &strip.a, own->packed_a);
             if (g->looks_ahead) sd_aim_lookahead(g, leaf, next, i, p, &strip.size, own->lookahead);
-            multiply_strip(g, &strip, p > 0, own->lookahead);
+            multiply_strip(g, &strip, p > 0 || own->adds, own->lookahead);
         }
     }
 }
@@ -168,7 +170,7 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
 static void run_task(void *context, int64_t task, int worker) {
     const job *j = context;
     const sd_gemm *g = j->gemm;
-    workspace own = {.lookahead = j->callers};
+    workspace own = {.lookahead = j->callers, .adds = j->adds};
     sd_lookahead lookahead;
     if (g->looks_ahead) lookahead = (sd_lookahead){0}, own.lookahead = &lookahead;
     if (g->thread_bytes) {
@@ -204,8 +206,9 @@ static void merge_splits(void *context, int64_t task, int worker) {
 }
 
 static void run(const sd_gemm *g, const void *a, const void *b, void *c, void *scratch,
-                sd_lookahead *callers) {
-    job j = {g, (char *)(g->swapped ? b : a), (char *)(g->swapped ? a : b), c, scratch, callers};
+                sd_lookahead *callers, bool adds) {
+    job j = {g,   (char *)(g->swapped ? b : a), (char *)(g->swapped ? a : b), c, scratch, callers,
+             adds};
     if (g->packs_a_first) {
         sd_pack_whole(g, true, j.a, scratch);
         j.a = scratch;
@@ -225,16 +228,20 @@ static void run(const sd_gemm *g, const void *a, const void *b, void *c, void *s
 }
 
 void sd_gemm_run(const sd_gemm *gemm, const void *a, const void *b, void *c, void *scratch) {
-    run(gemm, a, b, c, scratch, NULL);
+    run(gemm, a, b, c, scratch, NULL, false);
+}
+
+bool sd_gemm_can_add(const sd_gemm *gemm) {
+    return !gemm->stages && gemm->splits.count == 1 && gemm->method != SD_TINY_PRODUCTS;
 }
 
 _Static_assert(SD_COUNT(((sd_lookahead *)0)->streams) == SD_GEMM_RANGES, "a stream for each range");
 
-void sd_gemm_run_before(const sd_gemm *gemm, const void *a, const void *b, void *c, void *scratch,
-                        const sd_range next[SD_GEMM_RANGES]) {
+void sd_gemm_run_before(const sd_gemm *gemm, const void *a, const void *b, void *c, bool adds,
+                        void *scratch, const sd_range next[SD_GEMM_RANGES]) {
     sd_lookahead lookahead;
     bool fetches = gemm->spare_turns && next[0].bytes;
     for (int i = 0; fetches && i < SD_GEMM_RANGES; i++)
         lookahead.streams[i] = sd_stream_over_range(next[i], gemm->spare_turns);
-    run(gemm, a, b, c, scratch, fetches ? &lookahead : NULL);
+    run(gemm, a, b, c, scratch, fetches ? &lookahead : NULL, adds);
 }
