@@ -22,6 +22,30 @@ SURD_API surd_value *surd_scatter_add_along_axis(surd_value *x, surd_value *indi
 /* Adds a last axis that holds 1 at each index and 0 elsewhere. A negative one is out of range. */
 SURD_API surd_value *surd_one_hot(surd_value *indices, int64_t classes, surd_dtype dtype);
 
+/* The parts, promoted to one dtype and joined along an axis that they have, or along a new one. */
+SURD_API surd_value *surd_concat(size_t count, surd_value *const *parts, int axis);
+SURD_API surd_value *surd_stack(size_t count, surd_value *const *parts, int axis);
+/* Fills `parts` with `count` parts of equal length. */
+SURD_API surd_status surd_split(surd_value *x, int axis, size_t count, surd_value **parts);
+/* Fills it with the count + 1 slices before, between and after the `count` cuts. */
+SURD_API surd_status surd_split_at(surd_value *x, int axis, size_t count, const int64_t *cuts,
+                                   surd_value **parts);
+SURD_API surd_value *surd_flip(surd_value *x, int axis);
+
+/* What two elements before a, b, c are. */
+typedef enum surd_pad_mode {
+    SURD_PAD_CONSTANT = 0,
+    SURD_PAD_EDGE,      /* a, a */
+    SURD_PAD_REFLECT,   /* c, b */
+    SURD_PAD_SYMMETRIC, /* b, a */
+    SURD_PAD_WRAP       /* b, c */
+} surd_pad_mode;
+
+/* `before` and `after` hold a width for each axis of x. `constant` is a scalar, and is cast to x's
+ * dtype. NULL stands for zeros in all three. */
+SURD_API surd_value *surd_pad(surd_value *x, const int64_t *before, const int64_t *after,
+                              surd_pad_mode mode, surd_value *constant);
+
 /* Running sums. An exclusive one leaves out its own element; a reverse one starts at the end. */
 SURD_API surd_value *surd_cumsum(surd_value *x, int axis, bool exclusive, bool reverse);
 

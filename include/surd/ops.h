@@ -193,13 +193,15 @@ typedef struct surd_op_info {
     const char *name;      /* "sum" */
     const char *signature; /* "x, axis=None, keepdims=False"; a last "*name" takes any number */
     const char *summary;
-    size_t results;
+    size_t results; /* 0 for a tuple whose length the arguments decide */
 } surd_op_info;
 
 /* NULL, which is no error, past the end of the table or for an unknown name. */
 SURD_API const surd_op_info *surd_op_at(size_t index);
 SURD_API const surd_op_info *surd_op_find(const char *name);
-/* Applies an operator by name. `result_count` must be the operator's number of results. */
+/* How many results the operator gives for these arguments; 0 if they do not fit its signature. */
+SURD_API size_t surd_apply_results(const char *name, size_t arg_count, const surd_arg *args);
+/* Applies an operator by name. `result_count` must be its number of results. */
 SURD_API surd_status surd_apply(surd_graph *graph, const char *name, size_t arg_count,
                                 const surd_arg *args, size_t result_count, surd_value **results);
 

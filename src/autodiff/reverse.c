@@ -1,7 +1,7 @@
 /* Reverse mode. It appends ordinary nodes to the user's graph, which has not been simplified, so
  * it sees the program as it was written. */
 #include "autodiff/custom.h"
-#include "ops/ops.h"
+#include "ops/indexing.h"
 
 /* Only the values from the earliest `wrt` up to `out` take part, so each call costs time in
  * proportion to that stretch of the graph. */
@@ -10,6 +10,7 @@ typedef struct {
     struct entry {
         bool active; /* it depends on some wrt, through floats */
         surd_value *gradient;
+        surd_value *pieces; /* further terms, from its slices, which share a buffer */
     } * entries;
 } sweep;
 
@@ -40,6 +41,12 @@ static void mark_active(const sweep *s, const sd_node *node) {
     }
 }
 
+/* A total of 16-bit terms stays in float32 until it is used. */
+static void add_term(struct entry *entry, surd_value *term) {
+    entry->gradient =
+        entry->gradient ? surd_add(sd_widen(entry->gradient, entry->gradient->dtype), term) : term;
+}
+
 static void accumulate(const sweep *s, const sd_node *node, surd_value *x, surd_value *dx) {
     if (node->op->elementwise) dx = sd_sum_to(dx, x->shape);
     if (dx && (dx->dtype != x->dtype || sd_shapes_differ(dx->shape, x->shape))) {
@@ -49,17 +56,19 @@ static void accumulate(const sweep *s, const sd_node *node, surd_value *x, surd_
                       sd_value_text(x).s);
         return;
     }
-    /* Two symbolic shapes can be equal without being written alike. */
-    dx = sd_expect_seed(dx, x);
     struct entry *entry = entry_of(s, x);
-    /* A total of 16-bit terms stays in float32 until it is used. */
-    entry->gradient =
-        entry->gradient ? surd_add(sd_widen(entry->gradient, entry->gradient->dtype), dx) : dx;
+    if (sd_is_piece(dx))
+        entry->pieces = sd_add_piece(entry->pieces, dx);
+    else /* Two symbolic shapes can be equal without being written alike. */
+        add_term(entry, sd_expect_seed(dx, x));
 }
 
 static surd_value *gradient_of(const sweep *s, surd_value *value) {
-    const struct entry *entry = entry_of(s, value);
-    return entry ? sd_cast(entry->gradient, value->dtype) : NULL;
+    struct entry *entry = entry_of(s, value);
+    if (!entry) return NULL;
+    if (entry->pieces) add_term(entry, sd_assemble(entry->pieces, NULL));
+    entry->pieces = NULL;
+    return sd_cast(entry->gradient, value->dtype);
 }
 
 static void follow_custom_rule(const sweep *s, const sd_node *node, surd_value *dy) {

@@ -263,12 +263,16 @@ static int compute_stored(emitter *e, surd_value *value) {
                    stores_operand(e, node) ? operand_use(e, node, axes, 0) : (sd_use){value, axes});
 }
 
+static const sd_storage *storage_of(const emitter *e, const surd_value *value) {
+    const surd_value *whole = placement_of(e, value->node)->whole;
+    return &e->storage[(whole ? whole : value)->id];
+}
+
 static bool add_store(emitter *e, surd_value *value, int operand) {
     const sd_node *node = value->node;
-    const sd_storage *storage = &e->storage[value->id];
+    const sd_storage *storage = storage_of(e, value);
     sd_layout layout = storage->layout ? *storage->layout : sd_layout_dense(value->shape);
-    if (node->op->kind == SD_OP_PAD)
-        layout = sd_window_layout(node->attrs.window, node->in[0]->shape, &layout);
+    if (node->op->kind == SD_OP_PAD) layout = sd_pad_layout(node);
     sd_instr instr = {.kind = SD_INSTR_STORE,
                       .dtype = value->dtype,
                       .axes = placement_of(e, node)->axes,
@@ -295,11 +299,11 @@ static bool emit_loop(emitter *e, members m) {
     /* What may overwrite state is stored in a second round, once every load is behind. */
     for (int round = 0; round < 2; round++) {
         for (size_t i = 0; i < m.count; i++) {
-            const sd_storage *storage = &e->storage[m.values[i]->id];
+            const sd_storage *storage = storage_of(e, m.values[i]);
             if (!storage->exists) continue;
             int operand = compute_stored(e, m.values[i]);
             if (operand == NONE) return false;
-            bool is_late = storage->is_update && !stores_operand(e, m.values[i]->node);
+            bool is_late = storage->is_update && !is_sink(e, m.values[i]->node);
             if (is_late == round && !add_store(e, m.values[i], operand)) return false;
         }
     }
@@ -308,9 +312,9 @@ static bool emit_loop(emitter *e, members m) {
     if (!add_loop(e->plan, loop, e->accesses.items, e->accesses.count)) return false;
     for (size_t i = 0; i < m.count; i++) {
         const surd_value *value = m.values[i];
-        if (sd_kind(value) != SD_OP_PAD || value->node->in[0]->shape == value->shape) continue;
+        if (!placement_of(e, value->node)->opens_whole || !value->node->attrs.param[0]) continue;
         sd_layout dense = sd_layout_dense(value->shape);
-        if (!sd_emit_copy(e->plan, NONE, e->storage[value->id].buffer, &dense)) return false;
+        if (!sd_emit_copy(e->plan, NONE, storage_of(e, value)->buffer, &dense)) return false;
     }
     return true;
 }

@@ -22,6 +22,11 @@ static int64_t *find_foldable(const surd_graph *graph) {
         if (foldable && (node->op->kind == SD_OP_VIEW || count <= largest + MOST_GROWTH))
             sizes[id] = largest;
     }
+    /* A chain of pads is folded whole or not at all. */
+    for (size_t id = graph->nodes.count; sizes && id-- > 0;) {
+        const sd_node *before = sd_pad_before(graph->nodes.items[id]);
+        if (before && !sizes[id]) sizes[before->id] = 0;
+    }
     return sizes;
 }
 

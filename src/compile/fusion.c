@@ -21,8 +21,10 @@ typedef struct {
     int depth, held;
     int cost, loads; /* of computing it again from memory */
     bool is_cheap;
-    int reader; /* the last group that loaded it */
-    int visit;  /* the root that `seen` belongs to */
+    int reader;        /* the last group that loaded it */
+    bool is_continued; /* it is a pad that another follows */
+    int finisher;      /* of a pad that ends a longer chain: the last group to store to it */
+    int visit;         /* the root that `seen` belongs to */
     uint64_t seen[(1 << SURD_MAX_RANK) / 64];
 } node_notes;
 
@@ -54,7 +56,9 @@ static int current(const sd_fusion *fusion, int index) {
 }
 
 static int group_of(const fuser *f, surd_value *value) {
-    return current(f->fusion, placement_of(f, value)->group);
+    const sd_node *node = sd_view_base(value)->node;
+    return current(f->fusion, sd_pad_before(node) ? f->notes[node->id].finisher
+                                                  : placement_of(f, value)->group);
 }
 
 static sd_axes all_axes(const sd_shape *domain) { return sd_first_axes(domain->rank); }
@@ -68,6 +72,7 @@ static void keep_in_memory(const fuser *f, surd_value *value) {
 
 static void mark_roots(const fuser *f, const sd_node *node) {
     sd_op_kind kind = node->op->kind;
+    if (sd_pad_before(node)) f->notes[sd_pad_before(node)->id].is_continued = true;
     if (kind == SD_OP_VIEW) {
         if (sd_needs_memory(node->out)) keep_in_memory(f, node->out);
     } else if (kind != SD_OP_MAP || f->no_fusion) {
@@ -360,6 +365,24 @@ static void join(const fuser *f, const choice *c) {
     root->axes = c->axes & ~root->over;
 }
 
+/* The pads of a chain need nothing from each other, so they may share loops, or run in any order.
+ * What reads the chain reads from the last of them to run. */
+static void close_chain(const fuser *f, const sd_node *last) {
+    sd_placement *placements = f->fusion->placements, *opener = &placements[last->id];
+    int *finisher = &f->notes[last->id].finisher;
+    *finisher = current(f->fusion, opener->group);
+    for (const sd_node *pad = last; pad; pad = sd_pad_before(pad)) {
+        sd_placement *own = &placements[pad->id];
+        own->whole = last->out;
+        own->group = current(f->fusion, own->group);
+        if (sd_pad_before(last)) settle(f, own->group);
+        int order = group_at(f, own->group)->order;
+        if (order > group_at(f, *finisher)->order) *finisher = own->group;
+        if (order < group_at(f, opener->group)->order) opener = own;
+    }
+    opener->opens_whole = true;
+}
+
 static bool place(fuser *f, const sd_node *root) {
     if (sd_stands_alone(root)) return place_alone(f, root);
     if (!gather(f, root)) return false;
@@ -370,6 +393,7 @@ static bool place(fuser *f, const sd_node *root) {
             return false;
     }
     join(f, &c);
+    if (root->op->kind == SD_OP_PAD && !f->notes[root->id].is_continued) close_chain(f, root);
     return true;
 }
 
@@ -391,8 +415,9 @@ static bool fuse(fuser *f, const sd_lowered *lowered, const bool *needed) {
         if (kind == SD_OP_MAP) weigh(f, nodes[id]);
         if (!fusion->placements[id].is_root) continue;
         if (!place(f, nodes[id])) return false;
-        f->notes[id].held =
-            (sd_stands_alone(nodes[id]) || kind == SD_OP_PAD) && is_large(nodes[id]);
+        bool waits =
+            sd_stands_alone(nodes[id]) || (kind == SD_OP_PAD && !f->notes[id].is_continued);
+        f->notes[id].held = waits && is_large(nodes[id]);
     }
     for (int i = 0; i < (int)fusion->groups.count; i++)
         if (current(fusion, i) == i) settle(f, i);

@@ -30,6 +30,9 @@ typedef struct {
     sd_axes over; /* those that a reduction folds */
     bool is_root;
     bool ends_phase; /* a reduction that its own group uses */
+    /* For a pad: the last of its chain, whose buffer it stores to, and whether it runs first. */
+    const surd_value *whole;
+    bool opens_whole;
 } sd_placement;
 
 typedef struct {

@@ -177,12 +177,6 @@ static surd_value *simplify_reduction(const sd_node *node, const sd_type *type) 
     return primitive == SD_ADD && sd_is_float(x->dtype) ? surd_add(x, sd_like(x, 0)) : x;
 }
 
-static bool pads_nothing(const sd_node *node) {
-    sd_layout whole = sd_layout_dense(&node->attrs.window->shape);
-    sd_layout part = sd_window_layout(node->attrs.window, node->in[0]->shape, &whole);
-    return memcmp(&part, &whole, sizeof part) == 0;
-}
-
 static surd_value *row_major(surd_value *x) {
     sd_layout layout = sd_view_layout(x);
     layout.offset = 0;
@@ -208,10 +202,9 @@ static surd_value *simplify(const sd_node *node, const sd_type *types) {
     case SD_OP_MAP: return simplify_map(node, types);
     case SD_OP_REDUCE: return simplify_reduction(node, types);
     case SD_OP_ROUTINE: return simplify_routine(node, types);
-    case SD_OP_PAD:
     case SD_OP_DOT:
         if (sd_shape_count(node->in[0]->shape) == 0) return filled(node->graph, types, 0);
-        return node->op->kind == SD_OP_PAD && pads_nothing(node) ? node->in[0] : merge(node, types);
+        return merge(node, types);
     default: return merge(node, types);
     }
 }

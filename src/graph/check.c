@@ -7,9 +7,9 @@ static bool lies_within(const sd_layout *layout, const sd_shape *memory) {
 }
 
 static const char *pad_problem(const sd_node *node) {
-    sd_layout whole = sd_layout_dense(node->out->shape);
-    sd_layout part = sd_window_layout(node->attrs.window, node->in[0]->shape, &whole);
-    return lies_within(&part, &whole.shape) ? NULL : "leaves its result";
+    sd_layout part = sd_pad_layout(node);
+    if (node->inputs > 1 && sd_kind(node->in[1]) != SD_OP_PAD) return "continues what is no pad";
+    return lies_within(&part, node->out->shape) ? NULL : "leaves its result";
 }
 
 static const char *view_problem(const sd_node *node) {

@@ -76,7 +76,7 @@ typedef enum {
     SD_OP_MAP,      /* `primitive` on broadcast operands. param: the immediate */
     SD_OP_REDUCE,   /* by `primitive`, keeping the axes. param: the axes */
     SD_OP_VIEW,     /* other elements of the operand's memory: see sd_view_layout */
-    SD_OP_PAD,      /* zeros of the window's shape, with the operand at its starts and steps */
+    SD_OP_PAD,      /* the window's shape, with the operand in part of it: see sd_pad_layout */
     SD_OP_DOT,      /* operands (..., m, k) and (..., k, n), of one batch shape */
     SD_OP_ROUTINE   /* `routine`, which sees the settings but no other attribute */
 } sd_op_kind;
@@ -115,6 +115,8 @@ struct sd_op {
 
     /* Builds the nodes for surd_apply, and returns the first result. */
     surd_value *(*build)(const struct sd_call *call);
+    /* Where `info` gives 0 results: how many these arguments make, at least one. */
+    size_t (*count_results)(const struct sd_call *call);
     /* The shape rule. It runs on symbolic shapes, and again on numbers. */
     surd_status (*infer)(const sd_node *node, sd_type *types);
     /* Sets dx[i] for the operands that get a gradient from result y's gradient dy. */
@@ -233,6 +235,14 @@ surd_value *sd_view_base(surd_value *value);
 sd_layout sd_view_layout(const surd_value *value);
 /* `layout` addresses the memory of sd_view_base(value). */
 surd_value *sd_view(surd_value *value, const sd_layout *layout);
+
+/* Where a pad's first operand lies in it. A second operand is another pad, which has no other user
+ * and whose parts lie elsewhere: such a chain is one tensor, in one buffer. What no part covers is
+ * zero, and the first param tells whether there is any such. */
+sd_layout sd_pad_layout(const sd_node *node);
+static inline const sd_node *sd_pad_before(const sd_node *node) {
+    return node->op->kind == SD_OP_PAD && node->inputs > 1 ? node->in[1]->node : NULL;
+}
 
 /* Where the elements of `shape` lie in `whole`, at the starts and steps of the window. */
 sd_layout sd_window_layout(const sd_window *window, const sd_shape *shape, const sd_layout *whole);

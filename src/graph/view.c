@@ -42,6 +42,12 @@ surd_value *sd_result(surd_value *first, int index) {
     return sd_view(&base->node->out[index], &layout);
 }
 
+sd_layout sd_pad_layout(const sd_node *node) {
+    sd_layout layout = {.shape = *node->in[0]->shape, .offset = node->attrs.window->start[0]};
+    memcpy(layout.strides, node->attrs.window->step, sizeof layout.strides);
+    return layout;
+}
+
 sd_layout sd_window_layout(const sd_window *window, const sd_shape *shape, const sd_layout *whole) {
     sd_layout part = {.shape = *shape};
     if (sd_shape_count(shape) == 0) return part;

@@ -105,16 +105,32 @@ static surd_status bind_arguments(sd_call *call, size_t arg_count, const surd_ar
     return SURD_OK;
 }
 
-static surd_status apply(sd_call *call, const char *name, size_t arg_count, const surd_arg *args,
-                         size_t result_count) {
-    if (!name || (arg_count && !args) || !call->results)
+/* Finds the operator and binds its arguments. */
+static surd_status open_call(sd_call *call, const char *name, size_t arg_count,
+                             const surd_arg *args) {
+    if (!name || (arg_count && !args))
         return sd_fail(SURD_E_ARGUMENT, "apply: an argument is NULL");
     call->op = sd_op_find(name);
     if (!call->op) return sd_fail(SURD_E_NAME, "there is no operator '%.64s'", name);
-    if (result_count != call->op->info.results)
-        return sd_fail(SURD_E_ARGUMENT, "%s gives %zu results, not %zu", name,
-                       call->op->info.results, result_count);
-    SD_TRY(bind_arguments(call, arg_count, args));
+    return bind_arguments(call, arg_count, args);
+}
+
+static size_t results_of(const sd_call *call) {
+    return call->op->count_results ? call->op->count_results(call) : call->op->info.results;
+}
+
+size_t surd_apply_results(const char *name, size_t arg_count, const surd_arg *args) {
+    sd_call call = {0};
+    return open_call(&call, name, arg_count, args) == SURD_OK ? results_of(&call) : 0;
+}
+
+static surd_status apply(sd_call *call, const char *name, size_t arg_count, const surd_arg *args,
+                         size_t result_count) {
+    if (!call->results) return sd_fail(SURD_E_ARGUMENT, "apply: an argument is NULL");
+    SD_TRY(open_call(call, name, arg_count, args));
+    if (result_count != results_of(call))
+        return sd_fail(SURD_E_ARGUMENT, "%s gives %zu results, not %zu", name, results_of(call),
+                       result_count);
     sd_origin outer = call->graph->origin;
     if (!outer.op) call->graph->origin.op = call->op;
     call->results[0] = call->op->build(call);

@@ -2,6 +2,7 @@
 #ifndef SD_OPS_INDEXING_H
 #define SD_OPS_INDEXING_H
 
+#include "graph/parse.h"
 #include "ops/ops.h"
 
 #include <surd/indexing.h>
@@ -19,6 +20,24 @@ surd_value *sd_positions(surd_graph *graph, int rank, int axis, sd_dim extent);
 /* These check nothing: the indices are int64 and in range, and the axis is positive. */
 surd_value *sd_take(surd_value *x, surd_value *indices, int axis);
 surd_value *sd_take_along(surd_value *x, surd_value *indices, int axis);
+
+/* Pieces (pieces.c). */
+
+/* A list of one piece: `part`, at the window's starts and steps within the window's shape. */
+surd_value *sd_piece(surd_value *part, const sd_window *window);
+/* The list, which may be NULL, with one more piece. It must span the whole on all but `axis`. */
+surd_value *sd_joined_piece(const char *call, int axis, surd_value *part, const sd_window *window,
+                            surd_value *list);
+/* The gradient of a slice is a list of one, which can be added to another list for free. */
+bool sd_is_piece(const surd_value *value);
+surd_value *sd_add_piece(surd_value *list, surd_value *lone);
+/* The sum of the pieces. Where none lies there are zeros, or around a single solid one `fill`. */
+surd_value *sd_assemble(surd_value *list, surd_value *fill);
+
+/* Slices (slice.c). */
+
+/* x, with one range applied to each of the axes. */
+surd_value *sd_slice_axes(surd_value *x, sd_axes axes, const sd_index_item *range);
 
 /* NumPy's advanced indexing (subscript.c). */
 

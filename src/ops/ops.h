@@ -23,6 +23,7 @@ surd_value *sd_widen(surd_value *x, surd_dtype dtype);
 /* Rounds a new result that was computed in float32 for a 16-bit `dtype`. */
 surd_value *sd_narrow(surd_value *y, surd_dtype dtype);
 void sd_identity_vjp(surd_value *y, surd_value *dy, surd_value **dx);
+surd_value *sd_lower_to_operand(const sd_node *node);
 extern const sd_op sd_op_cast, sd_op_copy;
 
 /* Elementwise operators (elementwise.c). */

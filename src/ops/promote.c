@@ -105,14 +105,14 @@ void sd_identity_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     dx[0] = dy;
 }
 
+surd_value *sd_lower_to_operand(const sd_node *node) { return node->in[0]; }
+
 const sd_op sd_op_copy = {
     .info = {.name = "copy"}, SD_PRIMITIVE(SD_COPY, SD_TYPES_ANY), .vjp = sd_identity_vjp};
 
-static surd_value *lower_stop(const sd_node *node) { return node->in[0]; }
-
 static const sd_op stop_gradient = {.info = {"stop_gradient", "x", "x, but a constant to grad.", 1},
                                     SD_ELEMENTWISE(SD_TYPES_ANY),
-                                    .lower = lower_stop};
+                                    .lower = sd_lower_to_operand};
 
 surd_value *surd_stop_gradient(surd_value *x) { return sd_unary(&stop_gradient, x); }
 

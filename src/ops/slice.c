@@ -1,4 +1,4 @@
-/* NumPy's basic indexing, and the padding that is its gradient. */
+/* NumPy's basic indexing. */
 #include "graph/parse.h"
 #include "internal.h"
 #include "ops/indexing.h"
@@ -29,21 +29,11 @@ static surd_value *lower_slice(const sd_node *node) {
     return sd_view(node->in[0], &part);
 }
 
-/* A slice and a pad undo each other: the same starts and steps, towards the operand's shape. */
-static surd_value *undo(const sd_op *op, surd_value *y, surd_value *dy) {
+static void slice_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     sd_window window = *y->node->attrs.window;
     window.shape = *y->node->in[0]->shape;
-    return sd_emit_on(op, 1, &dy, &(sd_attrs){.window = &window});
+    dx[0] = sd_piece(dy, &window);
 }
-
-static void pad_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
-    dx[0] = undo(&sd_op_slice, y, dy);
-}
-
-static const sd_op pad = {
-    .info = {.name = "pad"}, .kind = SD_OP_PAD, .infer = sd_infer_window, .vjp = pad_vjp};
-
-static void slice_vjp(surd_value *y, surd_value *dy, surd_value **dx) { dx[0] = undo(&pad, y, dy); }
 
 const sd_op sd_op_slice = {
     .info = {.name = "slice"}, .infer = infer_slice, .vjp = slice_vjp, .lower = lower_slice};
@@ -147,18 +137,22 @@ surd_value *surd_slice(surd_value *x, const char *index) {
     return take(x, &parsed);
 }
 
-surd_value *surd_slice_axis(surd_value *x, int axis, int64_t start, int64_t stop, int64_t step) {
+surd_value *sd_slice_axes(surd_value *x, sd_axes axes, const sd_index_item *range) {
     if (!x) return NULL;
-    sd_axes named;
-    if (sd_axes_of("slice", x, 1, &axis, &named) != SURD_OK) return sd_graph_failed(sd_graph(x));
-    sd_index index = {0};
-    while (!sd_has_axis(named, index.count)) index.items[index.count++].kind = SD_INDEX_RANGE;
-    index.items[index.count++] = (sd_index_item){
+    sd_index index = {.count = sd_rank(x)};
+    for (int i = 0; i < index.count; i++)
+        index.items[i] = sd_has_axis(axes, i) ? *range : (sd_index_item){.kind = SD_INDEX_RANGE};
+    return take(x, &index);
+}
+
+surd_value *surd_slice_axis(surd_value *x, int axis, int64_t start, int64_t stop, int64_t step) {
+    if (!sd_resolve_axis("slice", x, &axis)) return NULL;
+    sd_index_item range = {
         SD_INDEX_RANGE,
         {sd_dim_clamp(start), sd_dim_clamp(stop), sd_dim_clamp(step)},
         {true, true, true},
     };
-    return take(x, &index);
+    return sd_slice_axes(x, sd_axis(axis), &range);
 }
 
 static sd_index_item item_of(const sd_call *call, const surd_arg *arg) {

@@ -29,6 +29,8 @@
     X(sd_softmax_ops)                                                                              \
     X(sd_shape_ops)                                                                                \
     X(sd_slice_ops)                                                                                \
+    X(sd_concat_ops)                                                                               \
+    X(sd_pad_ops)                                                                                  \
     X(sd_gather_ops)                                                                               \
     X(sd_scan_ops)                                                                                 \
     X(sd_sort_ops)                                                                                 \

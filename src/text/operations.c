@@ -93,26 +93,30 @@ static surd_status apply_converted(sd_evaluator *evaluator, const surd_op_info *
     surd_value *few_values[FEW];
     size_t count = arguments->count, positional = count - arguments->keyword_count;
     surd_arg *args = count <= FEW ? few_args : sd_arena_alloc(scratch, count, sizeof *args);
-    surd_value **values =
-        op->results <= FEW ? few_values : sd_arena_alloc(scratch, op->results, sizeof(void *));
-    if (!args || !values) return SURD_E_MEMORY;
+    if (!args) return SURD_E_MEMORY;
     for (size_t i = 0; i < count; i++) {
         sd_object argument = arguments->items[i];
         const char *parameter =
             i < positional ? parameter_at(op, i) : arguments->keywords[i - positional];
         if (is_array(&argument) && takes_tensor(parameter))
             SD_TRY(sd_array_from(evaluator->graph, &argument, NULL, &argument));
+        else if (sd_object_is_sequence(&argument) && is_named(parameter, "parts"))
+            SD_TRY(rows_as_arrays(evaluator, &arguments->items[i], &argument));
         SD_TRY(to_arg(op->name, &argument, scratch, &args[i]));
         if (i >= positional) args[i].keyword = arguments->keywords[i - positional];
     }
-    SD_TRY(surd_apply(evaluator->graph, op->name, count, args, op->results, values));
+    size_t results = op->results ? op->results : surd_apply_results(op->name, count, args);
+    surd_value **values =
+        results <= FEW ? few_values : sd_arena_alloc(scratch, results, sizeof(void *));
+    if (!results || !values) return sd_failure();
+    SD_TRY(surd_apply(evaluator->graph, op->name, count, args, results, values));
     if (op->results == 1) {
         *result = sd_tensor_object(values[0]);
         return SURD_OK;
     }
-    sd_sequence *tuple = sd_sequence_new(evaluator, op->results);
+    sd_sequence *tuple = sd_sequence_new(evaluator, results);
     if (!tuple) return sd_failure();
-    for (size_t i = 0; i < op->results; i++) tuple->items[i] = sd_tensor_object(values[i]);
+    for (size_t i = 0; i < results; i++) tuple->items[i] = sd_tensor_object(values[i]);
     return sd_sequence_seal(tuple, SD_OBJECT_TUPLE, result);
 }
 

@@ -103,7 +103,7 @@ static void buffers_are_reused(void **state) {
 static void long_sums_do_not_keep_all_their_terms(void **state) {
     (void)state;
     static const char *const sources[] = {
-        "t = 0\nfor i in range(400):\n  t = t + sum(x[i] * x[i])\nreturn grad(t, x)",
+        "t = 0\nfor i in range(400):\n  t = t + sum(x[i:] * x[i:])\nreturn grad(t, x)",
         "t = 0\nfor i in range(400):\n  t = t + (x * i) @ y[:384]\nreturn t",
     };
     for (size_t i = 0; i < COUNT(sources); i++) {

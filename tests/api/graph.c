@@ -188,7 +188,7 @@ static void apply_binds_arguments_as_python_does(void **state) {
         {"matmul", "trans_a", "lacks the argument 'b'", SURD_ARG_BOOL},
         {"sqrt", NULL, "sqrt(x) was given 2 arguments", SURD_ARG_INT},
         {"add", NULL, "'b' must be a tensor or a number, not None", SURD_ARG_NONE},
-        {"pow_grad", NULL, "gives 2 results", SURD_ARG_INT},
+        {"top_k", NULL, "gives 2 results", SURD_ARG_INT},
         {"summ", NULL, "no operator 'summ'", SURD_ARG_INT},
         {"sum", "keepdims", NULL, SURD_ARG_BOOL},
     };

@@ -87,11 +87,65 @@ static void order_works_on_symbolic_shapes(void **state) {
     surd_run_free(run);
 }
 
+static void joins_work_on_symbolic_shapes(void **state) {
+    (void)state;
+    surd_graph *g = surd_graph_new();
+    surd_value *x = surd_input(g, "x", SURD_F64, "(m, n)"),
+               *y = surd_input(g, "y", SURD_F64, "(k, j)");
+    surd_value *joined = surd_concat(2, (surd_value *[]){x, y}, 0), *halves[2], *ends[2];
+    assert_string_equal(surd_value_shape(surd_stack(2, (surd_value *[]){x, x}, -1)), "(m, n, 2)");
+    assert_ok(surd_split(joined, -1, 2, halves));
+    assert_ok(surd_split_at(joined, 0, 1, (int64_t[]){-1}, ends));
+    surd_output("dy", surd_grad(surd_mul(halves[0], surd_flip(halves[1], 0)), y));
+    surd_output("wrapped", surd_pad(ends[1], (int64_t[]){0, 1}, NULL, SURD_PAD_WRAP, NULL));
+    surd_output("framed",
+                surd_pad(ends[1], NULL, (int64_t[]){1, 0}, SURD_PAD_CONSTANT, surd_float(g, 9)));
+    surd_run *run = start(g);
+    give(run, "x", ramp(SURD_F64, DIMS(2, 2), 1, 1));
+    give(run, "y", ramp(SURD_F64, DIMS(1, 2), 5, 1));
+    assert_ok(surd_execute(run, NULL));
+    expect(surd_result(run, "dy"), 2, 1);
+    expect(surd_result(run, "wrapped"), 6, 5, 6);
+    expect(surd_result(run, "framed"), 5, 6, 9, 9);
+    give(run, "y", ramp(SURD_F64, DIMS(1, 3), 0, 1));
+    expect_error(surd_execute(run, NULL), SURD_E_SHAPE,
+                 "concat: a part of shape (1, 3) does not fit");
+    give(run, "x", ramp(SURD_F64, DIMS(1, 3), 0, 1));
+    expect_error(surd_execute(run, NULL), SURD_E_SHAPE, "does not fall into 2 equal parts");
+    surd_run_free(run);
+}
+
+/* The parts of the new state read what other parts overwrite. */
+static void state_may_be_joined_from_its_own_parts(void **state) {
+    (void)state;
+    static const struct {
+        const char *parts[2];
+        double after[4];
+    } cases[] = {{{"2:", ":2"}, {3, 4, 1, 2}},
+                 {{"1:", ":1"}, {2, 3, 4, 1}},
+                 {{":2", ":2"}, {1, 2, 1, 2}},
+                 {{"2:", "2:"}, {3, 4, 3, 4}}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        surd_graph *g = surd_graph_new();
+        surd_value *old = surd_state(g, "ring", SURD_F64, "(4,)");
+        surd_value *parts[] = {surd_slice(old, cases[i].parts[0]),
+                               surd_slice(old, cases[i].parts[1])};
+        surd_update(old, surd_concat(2, parts, 0));
+        surd_run *run = start(g);
+        surd_tensor *ring = give(run, "ring", ramp(SURD_F64, DIMS(4), 1, 1));
+        assert_ok(surd_execute(run, NULL));
+        expect_near(ring, 0, 4, cases[i].after);
+        surd_run_free(run);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bad_index_changes_no_state),
         cmocka_unit_test(constant_indices_are_checked_once),
         cmocka_unit_test(order_works_on_symbolic_shapes),
+        cmocka_unit_test(joins_work_on_symbolic_shapes),
+        cmocka_unit_test(state_may_be_joined_from_its_own_parts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
