@@ -137,7 +137,8 @@ SURD_API void surd_trainer_reset_means(surd_trainer *trainer);
 SURD_API int64_t surd_trainer_steps(const surd_trainer *trainer);
 /* The learning rate of the latest step, with the schedule's factor. */
 SURD_API double surd_trainer_lr(const surd_trainer *trainer);
-/* Replaces optimizer->lr from now on. It is an input, so nothing is compiled again. */
+/* Replaces optimizer->lr from now on. It is an input, so nothing is compiled again. Fails if
+ * the graph's own updates have left the trainer's optimizer nothing to train. */
 SURD_API surd_status surd_trainer_set_lr(surd_trainer *trainer, double lr);
 /* The run that steps execute, borrowed, to describe or to profile. */
 SURD_API surd_run *surd_trainer_run(surd_trainer *trainer);

@@ -186,6 +186,7 @@ static sd_descent *complete(surd_graph *graph, sd_descent *descent,
     b.grads = surd_internal_allocate(graph, descent->count, sizeof(surd_value *));
     if (!notes || !b.grads || !sd_nn_can_build(graph)) return NULL;
     descent->earlier = notes->descents;
+    if (!descent->count && descent->earlier) return descent;
     for (const sd_descent *other = notes->descents; other; other = other->earlier) b.earlier++;
     if (sd_read_patterns("no_decay", graph, b.optimizer->no_decay, &b.no_decay) == SURD_OK)
         build_updates(&b, request);

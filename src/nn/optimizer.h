@@ -40,7 +40,8 @@ typedef struct {
 
 #define SD_NOTHING_TO_TRAIN "the loss depends on no parameter that is left to train"
 
-/* For the parameters that surd_minimize trains, which may be none. A failure is the graph's. */
+/* For the parameters that surd_minimize trains. With none it only counts the steps, and if an
+ * earlier optimizer does that it has no updates and no `lr`. A failure is the graph's. */
 sd_descent *sd_descend(surd_value *loss, const sd_descent_request *request);
 
 /* In float64: the length of the first input that the roots depend on. */

@@ -120,6 +120,9 @@ double surd_trainer_lr(const surd_trainer *trainer) {
 
 surd_status surd_trainer_set_lr(surd_trainer *trainer, double lr) {
     if (!trainer) return sd_fail_null("trainer_set_lr", "the trainer");
+    if (!trainer->has_optimizer)
+        return sd_fail(SURD_E_ARGUMENT, "trainer_set_lr: the graph updates all its parameters "
+                                        "itself, so the trainer's optimizer is not used");
     if (!(lr >= 0 && isfinite(lr)))
         return sd_fail(SURD_E_ARGUMENT, "trainer_set_lr: %g is negative or not finite", lr);
     return surd_tensor_write(trainer->lr, &lr, sizeof lr);

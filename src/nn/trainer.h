@@ -31,6 +31,7 @@ struct surd_trainer {
 
     SD_ARRAY(sd_trainer_input) inputs;
     surd_tensor *lr;
+    bool has_optimizer; /* unless the graph updates all its parameters itself */
 
     size_t result_count;
     sd_output *outputs;

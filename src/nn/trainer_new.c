@@ -112,11 +112,9 @@ static surd_status add_optimizer(maker *m, surd_value *loss, surd_value *weight,
     SD_TRY(add_suspect(m, weight, "the batch's weight", NULL));
     SD_TRY(take_own_updates(m, descent->earlier, &trains));
     if (!trains) return sd_fail(SURD_E_ARGUMENT, "trainer_new: " SD_NOTHING_TO_TRAIN);
-    /* With nothing to train it still counts the steps, unless another does. */
-    if (!descent->count && descent->earlier)
-        descent = descent->earlier;
-    else
-        SD_TRY(append(&m->updates, &descent->updates));
+    SD_TRY(append(&m->updates, &descent->updates));
+    m->trainer->has_optimizer = descent->count > 0;
+    if (!descent->lr) descent = descent->earlier;
     *lr = descent->lr;
     for (; descent; descent = descent->earlier) SD_TRY(take_descent(m, descent));
     return SURD_OK;
@@ -226,7 +224,7 @@ static surd_status make(maker *m, surd_value *loss, const surd_trainer_options *
     SD_TRY(start_run(t, SD_RUN_EVALUATION, SD_RESULT_WEIGHT, &(update_list){0}));
     if (m->flush.count) SD_TRY(start_run(t, SD_RUN_FLUSH, t->result_count, &m->flush));
     SD_TRY(surd_trainer_bind(t, SD_LR_INPUT, t->lr));
-    return surd_trainer_set_lr(t, m->optimizer.lr);
+    return surd_tensor_write(t->lr, &m->optimizer.lr, sizeof(double));
 }
 
 surd_trainer *surd_trainer_new(surd_value *loss, surd_store *store,

@@ -62,43 +62,49 @@ static size_t operands_of(const sd_instruction *instruction) {
     }
 }
 
+/* Where a value is, as the rest of its statement runs. */
 typedef struct {
-    const char *variable; /* NULL if the statement assigns none */
-    bool is_direct;       /* the value gets there as it is */
-} destination;
+    size_t above;                         /* the objects on the stack above the one that holds it */
+    size_t depth;                         /* of the tuples and lists around it */
+    size_t later[SD_TEXT_MAX_LIST_DEPTH]; /* the items after it in each, from the innermost */
+    bool was_used;                        /* as an operand */
+} trail;
 
-/* Follows the value on top of the stack through the rest of its statement. */
-static surd_status find_destination(sd_evaluator *evaluator, destination *found) {
-    const sd_script *script = evaluator->running;
-    *found = (destination){NULL, true};
-    size_t above = 0; /* the objects on the stack above the one that holds the value */
-    for (size_t i = evaluator->next; i < script->code.count; i++) {
-        SD_TRY(sd_spend_steps(evaluator, 1));
-        const sd_instruction *step = &script->code.items[i];
-        sd_action action = step->action;
-        size_t taken = operands_of(step);
-        if (action == SD_DO_STORE && !above) found->variable = step->as.symbol->name;
-        if (found->variable || action == SD_DO_RETURN || action == SD_DO_FINISH ||
-            action == SD_DO_DEFINE || action == SD_DO_LOOP || action == SD_DO_DROP)
-            break;
-        /* As in `a, b = param(2), param(3)`, where the two instructions cancel. */
-        if ((action == SD_DO_TUPLE || action == SD_DO_LIST) && i + 1 < script->code.count &&
-            step[1].action == SD_DO_UNPACK && step[1].count == step->count) {
-            i++;
-            continue;
-        }
-        size_t made = action == SD_DO_STORE ? 0 : action == SD_DO_UNPACK ? step->count : 1;
-        if (taken > above) found->is_direct = false;
-        above = taken > above ? 0 : above - taken + made;
+static void follow(trail *t, const sd_instruction *step) {
+    sd_action action = step->action;
+    size_t taken = operands_of(step);
+    if (taken <= t->above) {
+        t->above += (action == SD_DO_STORE ? 0 : action == SD_DO_UNPACK ? step->count : 1) - taken;
+    } else if (action == SD_DO_UNPACK && t->depth) {
+        t->above = t->later[--t->depth];
+    } else if ((action == SD_DO_TUPLE || action == SD_DO_LIST) && t->depth < SD_COUNT(t->later)) {
+        t->later[t->depth++] = t->above;
+        t->above = 0;
+    } else {
+        t->above = t->depth = 0;
+        t->was_used = true;
     }
-    return SURD_OK;
+}
+
+static bool ends_trail(const trail *t, sd_action action) {
+    return (action == SD_DO_STORE && !t->above) || action == SD_DO_RETURN ||
+           action == SD_DO_FINISH || action == SD_DO_DEFINE || action == SD_DO_LOOP ||
+           action == SD_DO_DROP;
 }
 
 const char *sd_name_state(sd_evaluator *evaluator, const char *fallback) {
-    const char *path = path_of_calls(evaluator);
-    destination to;
-    if (!path || find_destination(evaluator, &to) != SURD_OK) return NULL;
+    const char *path = path_of_calls(evaluator), *word = fallback;
+    if (!path) return NULL;
+    trail t = {0};
+    for (size_t i = evaluator->next; i < evaluator->running->code.count; i++) {
+        const sd_instruction *step = &evaluator->running->code.items[i];
+        if (sd_spend_steps(evaluator, 1) != SURD_OK) return NULL;
+        if (ends_trail(&t, step->action)) {
+            if (step->action == SD_DO_STORE) word = step->as.symbol->name;
+            break;
+        }
+        follow(&t, step);
+    }
     bool is_in_loop = evaluator->nesting.items[evaluator->nesting.count - 1].loops > 0;
-    return take_name(evaluator->scope, path, to.variable ? to.variable : fallback,
-                     to.is_direct && !is_in_loop);
+    return take_name(evaluator->scope, path, word, !t.was_used && !t.depth && !is_in_loop);
 }
