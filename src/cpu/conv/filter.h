@@ -37,8 +37,6 @@ typedef struct {
 
 typedef struct {
     sd_conv conv;
-    int64_t from_channels, to_channels; /* of the source and the result, in a group */
-    int64_t from_weights, to_weights;   /* their strides in w */
     int64_t chunk;
     int64_t extents[SD_SPATIAL_AXES], steps[SD_SPATIAL_AXES]; /* of the result, and of a phase */
     sd_phase *phases;

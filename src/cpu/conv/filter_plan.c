@@ -1,5 +1,4 @@
 #include "cpu/conv/filter.h"
-#include "cpu/routines/routine.h"
 
 enum {
     /* A chunk's panel should stay in the first cache, and its frame in the second. */
@@ -21,12 +20,7 @@ static int64_t period_of(const sd_filter *f, int axis) {
 static sd_filter filter_of(sd_conv conv) {
     const sd_windows *w = &conv.windows;
     bool back = conv.is_transposed;
-    sd_filter f = {.conv = conv,
-                   .from_channels = back ? w->filters : w->channels,
-                   .to_channels = back ? w->channels : w->filters,
-                   .from_weights = back ? w->channels * w->taps : w->taps,
-                   .to_weights = back ? w->taps : w->channels * w->taps,
-                   .phase_count = 1};
+    sd_filter f = {.conv = conv, .phase_count = 1};
     int64_t most_taps = 1;
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++) {
         const sd_window_axis *a = &w->axes[axis];
@@ -37,7 +31,7 @@ static sd_filter filter_of(sd_conv conv) {
         f.has_gaps |= period < f.steps[axis];
         most_taps *= sd_ceil_div(a->kernel, period);
     }
-    f.chunk = sd_even_part(f.from_channels, sd_min(MOST_TERMS / most_taps, MOST_CHANNELS));
+    f.chunk = sd_even_part(f.conv.from_channels, sd_min(MOST_TERMS / most_taps, MOST_CHANNELS));
     return f;
 }
 
@@ -48,8 +42,8 @@ static int64_t width_of(const sd_filter *f, const sd_filter_layout *l) {
 /* What the tiles take for one group. */
 static double tile_cycles(const sd_filter *f, const sd_filter_layout *l, int64_t rows,
                           int64_t panels) {
-    double calls = (double)(sd_ceil_div(f->from_channels, f->chunk) * f->phase_count);
-    double terms = (double)(f->from_channels * f->conv.windows.taps) / calls;
+    double calls = (double)(sd_ceil_div(f->conv.from_channels, f->chunk) * f->phase_count);
+    double terms = (double)(f->conv.from_channels * f->conv.windows.taps) / calls;
     return calls * (double)panels * sd_tile_cycles(l->tile, rows, terms);
 }
 
@@ -64,12 +58,12 @@ static double lay_out_channel_lanes(const sd_filter *f, sd_filter_layout *l) {
         l->box[axis + 1] = sd_min(l->blocks.extent[axis + 1] * f->steps[axis], f->extents[axis]);
         l->row *= l->box[axis + 1];
     }
-    l->sums = l->row * width * (f->chunk < f->from_channels ? panels : 1);
+    l->sums = l->row * width * (f->chunk < f->conv.from_channels ? panels : 1);
     /* A transposed convolution transposes the taps of one channel at a time. */
     int64_t packed = f->conv.is_transposed && taps > 1 ? sd_ceil_div(taps, lanes) * lanes : taps;
     int64_t stored = l->box[0] * sd_ceil_div(l->row / l->box[0], lanes) * lanes;
     double moved =
-        (double)(panels * l->tile->vectors) * (double)(f->from_channels * packed + stored);
+        (double)(panels * l->tile->vectors) * (double)(f->conv.from_channels * packed + stored);
     return tile_cycles(f, l, l->blocks.positions, panels) + SD_TRANSPOSE_CYCLES * moved +
            (double)(PER_CALL * (panels + 2));
 }
@@ -81,7 +75,7 @@ static double lay_out_frame_lanes(const sd_filter *f, sd_filter_layout *l) {
     l->row = panels * width;
     l->sums = f->phase_count * l->range * l->row;
     l->batch = 1;
-    if (f->chunk == f->from_channels && l->range == f->to_channels)
+    if (f->chunk == f->conv.from_channels && l->range == f->conv.to_channels)
         l->batch = sd_even_part(f->conv.windows.groups,
                                 BATCH_BYTES / f->conv.size / sd_max(l->frame.elements, l->sums));
     l->sums *= l->batch;
@@ -96,14 +90,14 @@ static double lay_out(const sd_filter *f, sd_filter_layout *l, int threads) {
     const sd_conv *conv = &f->conv;
     l->frame = sd_frame_of(conv, &l->blocks, f->chunk, !l->has_channel_lanes);
     double cycles = l->has_channel_lanes ? lay_out_channel_lanes(f, l) : lay_out_frame_lanes(f, l);
-    cycles += (double)f->from_channels * sd_frame_cycles(conv, &l->blocks, &l->frame);
+    cycles += (double)f->conv.from_channels * sd_frame_cycles(conv, &l->blocks, &l->frame);
     if (l->batch > 1) l->frame = sd_frame_of(conv, &l->blocks, f->chunk * l->batch, true);
     int64_t batches = sd_ceil_div(conv->windows.groups, l->batch);
     l->span =
         l->batch * sd_even_part(batches, (int64_t)(SPAN_CYCLES / (cycles * (double)l->batch)));
     l->span = sd_min(l->span, conv->windows.groups);
     l->tasks = l->blocks.count * sd_ceil_div(conv->windows.groups, l->span) *
-               sd_ceil_div(f->to_channels, l->range);
+               sd_ceil_div(f->conv.to_channels, l->range);
     double clearing = (double)l->frame.elements / (double)conv->lanes;
     double bytes = (double)(l->frame.elements + l->sums) * (double)conv->size;
     return sd_task_cycles(conv, cycles * (double)l->span + clearing, bytes, l->tasks, threads);
@@ -112,13 +106,13 @@ static double lay_out(const sd_filter *f, sd_filter_layout *l, int threads) {
 /* Tries blocks and ranges of several sizes, and keeps what beats `least`. */
 static void try_sizes(sd_filter *f, sd_filter_layout l, int threads, double *least) {
     int64_t unit = l.has_channel_lanes ? width_of(f, &l) : l.tile->rows;
-    int64_t units = sd_ceil_div(f->to_channels, unit), tried = 0;
+    int64_t units = sd_ceil_div(f->conv.to_channels, unit), tried = 0;
     for (int64_t most = MOST_POSITIONS; most >= FEWEST_POSITIONS; most = most * 3 / 4) {
         l.blocks = sd_blocks_of(&f->conv, most, l.has_channel_lanes ? INT64_MAX : 1);
         if (l.blocks.positions == tried) continue;
         tried = l.blocks.positions;
         for (int64_t parts = 1; parts < 2 * units; parts *= 2) {
-            l.range = sd_min(sd_ceil_div(units, parts) * unit, f->to_channels);
+            l.range = sd_min(sd_ceil_div(units, parts) * unit, f->conv.to_channels);
             double cycles = lay_out(f, &l, threads);
             if (cycles >= *least) continue;
             *least = cycles;
@@ -160,7 +154,7 @@ static bool list_terms(const sd_filter *f, const int64_t *first_tap, sd_arena *a
         for (int64_t c = 0; c < f->chunk; c++, in_frame += l->frame.channel_stride)
             term[c * p->taps] = l->has_channel_lanes
                                     ? (sd_offsets){in_frame, (c * w->taps + number) * width}
-                                    : (sd_offsets){c * f->from_weights + number, in_frame};
+                                    : (sd_offsets){c * f->conv.from_weights + number, in_frame};
         term++;
     } while (sd_advance(SD_SPATIAL_AXES, index, counts));
     return true;
@@ -170,8 +164,8 @@ static bool list_channels(const sd_filter *f, sd_arena *arena, sd_phase *p) {
     const sd_filter_layout *l = &f->layout;
     sd_offsets *rows = sd_arena_alloc(arena, (size_t)l->range, sizeof *rows);
     for (int64_t c = 0; rows && c < l->range; c++)
-        rows[c] =
-            (sd_offsets){c * f->to_weights, ((p - f->phases) * l->batch * l->range + c) * l->row};
+        rows[c] = (sd_offsets){c * f->conv.to_weights,
+                               ((p - f->phases) * l->batch * l->range + c) * l->row};
     p->rows = rows;
     return rows != NULL;
 }
@@ -214,19 +208,20 @@ static bool list_phases(sd_filter *f, sd_arena *arena) {
     return true;
 }
 
-bool sd_plan_conv(const sd_cpu_context *context, const sd_routine *routine, int threads,
-                  sd_routine_job *job) {
+bool sd_plan_filter(const sd_cpu_context *context, const sd_routine *routine, int threads,
+                    sd_routine_job *job) {
     sd_filter *f = sd_arena_alloc(context->arena, 1, sizeof *f);
     if (!f) return false;
     *f = filter_of(sd_conv_of(context->kernels, routine));
     choose_layout(f, threads);
     const sd_filter_layout *l = &f->layout;
     /* The kernels may go a panel past the frame, and a vector past the sums. */
-    int64_t width = width_of(f, l), size = f->conv.size;
-    int64_t panel = l->has_channel_lanes ? f->chunk * f->conv.windows.taps * width : 0;
-    f->sums_at = sd_align((size_t)((l->frame.elements + width) * size));
-    f->panel_at = f->sums_at + sd_align((size_t)((l->sums + f->conv.lanes) * size));
-    f->thread_bytes = f->panel_at + sd_align((size_t)(panel * size));
+    int64_t width = width_of(f, l);
+    sd_take_scratch(&f->conv, &f->thread_bytes, l->frame.elements + width);
+    f->sums_at = sd_take_scratch(&f->conv, &f->thread_bytes, l->sums + f->conv.lanes);
+    f->panel_at =
+        sd_take_scratch(&f->conv, &f->thread_bytes,
+                        l->has_channel_lanes ? f->chunk * f->conv.windows.taps * width : 0);
     *job = (sd_routine_job){
         .run = sd_run_filter, .work = f, .scratch_bytes = (size_t)f->threads * f->thread_bytes};
     return list_phases(f, context->arena);

@@ -1,4 +1,3 @@
-#include "base/memory.h"
 #include "cpu/conv/filter.h"
 #include "cpu/pool.h"
 
@@ -25,41 +24,16 @@ typedef struct {
 
 /* With channels in the lanes. */
 
-static void pack_panel(const task *t, const char *weights, int64_t from_channels, int64_t columns) {
+static void store_sums(const task *t, const char *sums, int64_t first, int64_t count) {
     const sd_filter *f = t->f;
-    int64_t width = f->layout.tile->vectors * f->conv.lanes, taps = f->conv.windows.taps;
-    sd_packing packing = {.rows = from_channels * taps,
-                          .columns = columns,
-                          .to_row = width,
-                          .from_row = taps == 1 ? f->from_weights : 1,
-                          .from_column = f->to_weights,
-                          .outer = {.count = 1},
-                          .inner = {.count = 1}};
-    if (f->conv.is_transposed && taps > 1) {
-        packing.rows = taps;
-        packing.inner = (sd_pack_loop){from_channels, taps * width, f->from_weights};
+    sd_patch patch = {.channels = count, .sizes = {f->conv.windows.groups * f->conv.to_channels}};
+    int64_t stride = f->layout.tile->vectors * f->conv.lanes;
+    for (int level = SD_COLUMNS; level >= 0; stride *= f->layout.box[level--]) {
+        patch.extents[level] = t->extents[level];
+        patch.strides[level] = stride;
+        if (level) patch.sizes[level] = f->extents[level - 1];
     }
-    f->conv.gemm->pack(&packing, t->panel, weights);
-}
-
-static void store_panel(const task *t, const char *sums, int64_t first, int64_t count) {
-    const sd_filter *f = t->f;
-    const int64_t *box = f->layout.box;
-    int64_t width = f->layout.tile->vectors * f->conv.lanes, size = f->conv.size;
-    /* Whole rows, and then whole planes, lie together in the result. */
-    int64_t run = t->extents[3], rows = t->extents[2], planes = t->extents[1];
-    if (run == t->strides[2] && run == box[3]) run *= rows, rows = 1;
-    if (run == t->strides[1] && run == box[3] * box[2]) run *= planes, planes = 1;
-    sd_packing packing = {.rows = count,
-                          .columns = run,
-                          .to_row = t->plane,
-                          .from_row = 1,
-                          .from_column = width,
-                          .outer = {t->extents[0], t->strides[0], box[1] * box[2] * box[3] * width},
-                          .inner = {rows, t->strides[2], box[3] * width}};
-    for (int64_t z = 0; z < planes; z++)
-        f->conv.gemm->pack(&packing, t->result + (first * t->plane + z * t->strides[1]) * size,
-                           sums + z * box[2] * box[3] * width * size);
+    sd_store_patch(&f->conv, &patch, t->result + first * t->plane * f->conv.size, sums);
 }
 
 static void add_chunk_by_channels(const task *t, int64_t start, int64_t chunk) {
@@ -68,9 +42,10 @@ static void add_chunk_by_channels(const task *t, int64_t start, int64_t chunk) {
     int64_t width = l->tile->vectors * f->conv.lanes, size = f->conv.size;
     for (int64_t first = 0; first < t->channels; first += width) {
         int64_t count = sd_min(width, t->channels - first);
-        char *sums = t->sums + (f->chunk < f->from_channels ? first * l->row * size : 0);
-        pack_panel(t, t->weights + (start * f->from_weights + first * f->to_weights) * size, chunk,
-                   count);
+        char *sums = t->sums + (f->chunk < f->conv.from_channels ? first * l->row * size : 0);
+        sd_load_panel(&f->conv, (sd_panel){chunk, count, width}, t->panel,
+                      t->weights +
+                          (start * f->conv.from_weights + first * f->conv.to_weights) * size);
         for (const sd_phase *p = f->phases; p < f->phases + f->phase_count; p++) {
             sd_conv_tiles tiles = {
                 .rows = p->rows,
@@ -82,7 +57,7 @@ static void add_chunk_by_channels(const task *t, int64_t start, int64_t chunk) {
                 .accumulate = start > 0};
             if (tiles.row_count) l->tile->run(&tiles, t->frame, t->panel, sums);
         }
-        if (start + chunk == f->from_channels) store_panel(t, sums, first, count);
+        if (start + chunk == f->conv.from_channels) store_sums(t, sums, first, count);
     }
 }
 
@@ -101,7 +76,7 @@ static void add_chunk_by_frame(const task *t, int64_t start, int64_t chunk) {
         .accumulate = start > 0};
     for (const sd_phase *p = f->phases; p < f->phases + f->phase_count; p++) {
         tiles.rows = p->rows, tiles.terms = p->terms, tiles.term_count = chunk * p->taps;
-        l->tile->run(&tiles, t->weights + start * f->from_weights * f->conv.size, t->frame,
+        l->tile->run(&tiles, t->weights + start * f->conv.from_weights * f->conv.size, t->frame,
                      t->sums);
     }
 }
@@ -164,7 +139,7 @@ static int64_t find_results(task *t) {
         t->plane *= f->extents[axis];
     }
     t->extents[0] = t->block.extent[0];
-    t->strides[0] = t->plane * f->conv.windows.groups * f->to_channels;
+    t->strides[0] = t->plane * f->conv.windows.groups * f->conv.to_channels;
     return offset + t->block.start[0] * t->strides[0];
 }
 
@@ -172,8 +147,8 @@ static void run_groups(const task *t, const char *source) {
     const sd_filter *f = t->f;
     const sd_conv *conv = &f->conv;
     int64_t plane = conv->is_transposed ? conv->windows.outputs : conv->windows.inputs;
-    for (int64_t start = 0; start < f->from_channels; start += f->chunk) {
-        int64_t chunk = sd_min(f->chunk, f->from_channels - start);
+    for (int64_t start = 0; start < f->conv.from_channels; start += f->chunk) {
+        int64_t chunk = sd_min(f->chunk, f->conv.from_channels - start);
         sd_fill_frame(conv, &f->layout.frame, &t->block, source + start * plane * conv->size,
                       chunk * t->groups, t->frame);
         (f->layout.has_channel_lanes ? add_chunk_by_channels : add_chunk_by_frame)(t, start, chunk);
@@ -186,12 +161,13 @@ static void run_task(void *context, int64_t index, int worker) {
     const sd_filter *f = run->filter;
     const sd_filter_layout *l = &f->layout;
     const sd_windows *w = &f->conv.windows;
-    int64_t ranges = sd_ceil_div(f->to_channels, l->range), spans = sd_ceil_div(w->groups, l->span);
+    int64_t ranges = sd_ceil_div(f->conv.to_channels, l->range),
+            spans = sd_ceil_div(w->groups, l->span);
     int64_t first = index % ranges * l->range, group = index / ranges % spans * l->span;
     char *own = run->scratch + (size_t)worker * f->thread_bytes;
     task t = {.f = f,
               .block = sd_block_at(&l->blocks, index / ranges / spans),
-              .channels = sd_min(l->range, f->to_channels - first),
+              .channels = sd_min(l->range, f->conv.to_channels - first),
               .frame = own,
               .sums = own + f->sums_at,
               .panel = own + f->panel_at};
@@ -203,10 +179,11 @@ static void run_task(void *context, int64_t index, int worker) {
     int64_t source_plane = f->conv.is_transposed ? w->outputs : w->inputs;
     for (int64_t end = sd_min(group + l->span, w->groups); group < end; group += t.groups) {
         t.groups = sd_min(l->batch, end - group);
-        t.weights = run->weights +
-                    (group * w->filters * w->channels * w->taps + first * f->to_weights) * size;
-        t.result = run->result + (offset + (group * f->to_channels + first) * t.plane) * size;
-        run_groups(&t, run->source + group * f->from_channels * source_plane * size);
+        t.weights =
+            run->weights +
+            (group * w->filters * w->channels * w->taps + first * f->conv.to_weights) * size;
+        t.result = run->result + (offset + (group * f->conv.to_channels + first) * t.plane) * size;
+        run_groups(&t, run->source + group * f->conv.from_channels * source_plane * size);
     }
 }
 

@@ -1,49 +1,5 @@
 #include "cpu/conv/frame.h"
 
-#include "base/memory.h"
-#include "cpu/pool.h"
-
-sd_conv sd_conv_of(const sd_kernels *kernels, const sd_routine *routine) {
-    surd_dtype dtype = routine->arrays[0].dtype;
-    return (sd_conv){.windows = sd_windows_of(routine),
-                     .is_transposed = routine->kind == SD_CONV_TRANSPOSE,
-                     .size = (int64_t)surd_dtype_size(dtype),
-                     .lanes = kernels->gemm[dtype]->lanes,
-                     .kernels = kernels->conv[dtype],
-                     .gemm = kernels->gemm[dtype]};
-}
-
-sd_blocks sd_blocks_of(const sd_conv *conv, int64_t most_positions, int64_t most_images) {
-    sd_blocks b = {.whole = {conv->windows.images}, .positions = 1, .count = 1};
-    for (int level = SD_COLUMNS; level >= 0; level--) {
-        int64_t most = b.cut ? 1 : most_positions / b.positions;
-        if (level) {
-            const sd_window_axis *a = &conv->windows.axes[level - 1];
-            b.whole[level] = conv->is_transposed ? sd_ceil_div(a->input, a->stride) : a->output;
-        }
-        b.extent[level] = sd_even_part(b.whole[level], level ? most : sd_min(most, most_images));
-        if (!b.cut && b.extent[level] < b.whole[level]) b.cut = level;
-        b.positions *= b.extent[level];
-        b.count *= sd_ceil_div(b.whole[level], b.extent[level]);
-    }
-    return b;
-}
-
-sd_box sd_block_at(const sd_blocks *blocks, int64_t index) {
-    sd_box box;
-    for (int level = SD_COLUMNS; level >= 0; level--) {
-        int64_t whole = blocks->whole[level], extent = blocks->extent[level];
-        box.start[level] = 0;
-        if (extent < whole) {
-            int64_t count = sd_ceil_div(whole, extent);
-            box.start[level] = index % count * extent;
-            index /= count;
-        }
-        box.extent[level] = sd_min(extent, whole - box.start[level]);
-    }
-    return box;
-}
-
 /* Position q reads the source at q * source_stride + source_offset. */
 static int64_t source_stride(const sd_conv *conv, const sd_window_axis *a) {
     return conv->is_transposed ? 1 : a->stride;
@@ -77,9 +33,9 @@ static sd_frame_axis strips_for(const sd_conv *conv, const sd_window_axis *a, in
 }
 
 sd_frame sd_frame_of(const sd_conv *conv, const sd_blocks *blocks, int64_t channels, bool splits) {
-    enum { FEW_LINES = 8 };
+    enum { SMALL_BYTES = 512 };
     sd_frame f;
-    int64_t used = 1, line = SD_ALIGNMENT / conv->size;
+    int64_t used = 1;
     for (int axis = SD_SPATIAL_AXES - 1; axis >= 0; axis--) {
         sd_frame_axis *a = &f.axes[axis];
         *a = strips_for(conv, &conv->windows.axes[axis], blocks->extent[axis + 1], splits);
@@ -87,8 +43,7 @@ sd_frame sd_frame_of(const sd_conv *conv, const sd_blocks *blocks, int64_t chann
         a->position_stride *= used;
         used *= a->length;
     }
-    /* An odd number of cache lines spreads the channels over the cache's sets. */
-    f.channel_stride = used < FEW_LINES * line ? used : (sd_ceil_div(used, line) | 1) * line;
+    f.channel_stride = used * conv->size < SMALL_BYTES ? used : sd_odd_lines(conv, used);
     f.image_stride = f.channel_stride * channels;
     f.elements = f.image_stride * blocks->extent[0];
     for (int axis = SD_SPATIAL_AXES - 1; axis >= 0; axis--) {
@@ -171,27 +126,4 @@ void sd_fill_frame(const sd_conv *conv, const sd_frame *frame, const sd_box *box
     int64_t strip[SD_SPATIAL_AXES] = {0};
     do fill_strip(conv, frame, box, strip, source, channels, to);
     while (sd_advance(SD_SPATIAL_AXES, strip, strips));
-}
-
-double sd_tile_cycles(const sd_conv_tile *tile, int64_t rows, double terms) {
-    enum { PER_TILE = 10 };
-    int sums = tile->rows * tile->vectors, loads = tile->rows + tile->vectors;
-    /* A core does two of either in a cycle, and not quite both at once. */
-    double per_term = fmax(sums / 2.0 + loads / 40.0, (loads + 1) / 2.0);
-    return (double)sd_ceil_div(rows, tile->rows) * (terms * per_term + PER_TILE + sums);
-}
-
-int sd_threads_for(double cycles, int threads) {
-    enum { CYCLES_PER_THREAD = 20000 };
-    return (int)fmax(1, fmin((double)sd_min(threads, SD_MAX_THREADS), cycles / CYCLES_PER_THREAD));
-}
-
-double sd_task_cycles(const sd_conv *conv, double cycles, double bytes, int64_t tasks,
-                      int threads) {
-    enum { PER_TASK = 400 };
-    double spilled = fmax(0, bytes / conv->gemm->block_bytes - 1);
-    double each = (cycles + PER_TASK) * (1 + spilled / 16);
-    threads = sd_threads_for(each * (double)tasks, threads);
-    /* Threads never keep pace, so one waits for part of another's last task. */
-    return each * ((double)sd_ceil_div(tasks, threads) + (threads > 1 ? 0.25 : 0));
 }

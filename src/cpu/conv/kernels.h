@@ -41,6 +41,27 @@ typedef struct {
     sd_pack_loop planes, rows, columns;
 } sd_box_loops;
 
+/* Winograd's transforms, each of a small square of vectors into another. */
+typedef enum {
+    SD_FROM_IMAGE,   /* 4x4 to 4x4 */
+    SD_FROM_WEIGHTS, /* 3x3 to 4x4 */
+    SD_FROM_RESULTS, /* 2x2 to 4x4 */
+    SD_TO_RESULTS,   /* 4x4 to 2x2 */
+    SD_TO_WEIGHTS,   /* 4x4 to 3x3 */
+    SD_TRANSFORMS
+} sd_transform;
+
+/* The squares of one side are of a series of 16 planes. Those of the other have `row` and `column`
+ * as strides. The loops' `to` moves along the planes, and their `from` on the other side, whichever
+ * way the transform goes. Within them it takes so many adjacent vectors. */
+typedef struct {
+    sd_box_loops loops;
+    int64_t vectors, plane, row, column;
+} sd_squares;
+
+/* False if it goes from the planes, and gives anything that is not finite. */
+typedef bool (*sd_transform_fn)(const sd_squares *squares, void *planes, void *other);
+
 enum { SD_CONV_TILES = 5, SD_TERMS_PER_DOT = 9 };
 
 struct sd_conv_kernels {
@@ -52,6 +73,7 @@ struct sd_conv_kernels {
     void (*scatter)(const sd_box_loops *loops, void *to, const void *from);
     /* To adjacent columns, taken from `even` and `odd` by turns. It may read a vector more too. */
     void (*interleave)(const sd_box_loops *loops, void *to, const void *even, const void *odd);
+    const sd_transform_fn *transforms; /* NULL for float64 */
 };
 
 typedef struct sd_conv_kernels sd_conv_kernels;

@@ -2,9 +2,8 @@
  *
  * A task takes a few planes, or a band of one. Nothing is padded: the windows fall into boxes in
  * which the same taps lie inside x, and a vector holds neighbouring windows of a box. */
-#include "cpu/conv/frame.h"
+#include "cpu/conv/conv.h"
 #include "cpu/pool.h"
-#include "cpu/routines/routine.h"
 
 #include <string.h>
 

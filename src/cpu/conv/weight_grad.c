@@ -6,8 +6,6 @@
  * then it takes inner products along the rows. */
 #include "cpu/conv/frame.h"
 #include "cpu/pool.h"
-#include "cpu/routines/routine.h"
-#include "cpu/tile_program.h"
 
 #include <string.h>
 
@@ -16,12 +14,6 @@ enum {
     WINDOWS_PER_PANEL = 320,
     WINDOWS_PER_DOT = 1024,
     DOT_FRAME_BYTES = 24 << 10,
-    /* Parts are made for threads, and to keep sums short, while they stay cheap. */
-    ENOUGH_TASKS = 32,
-    WEIGHTS_PER_TASK = 32 << 10,
-    BLOCKS_IN_SEQUENCE = 64,
-    FEWEST_WINDOWS = 1024,
-    MOST_PARTIAL_BYTES = 2 << 20,
 };
 
 typedef struct {
@@ -33,6 +25,7 @@ typedef struct {
 
 typedef struct {
     sd_conv conv;
+    int64_t y_sizes[SD_LEVELS];
     sd_blocks blocks;
     sd_partials parts;
     layout layout;
@@ -60,55 +53,39 @@ typedef struct {
 
 /* Running. */
 
-static int64_t offset_in_y(const sd_windows *w, const int64_t window[SD_LEVELS]) {
-    int64_t offset = window[0] * w->groups * w->filters;
-    for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
-        offset = offset * w->axes[axis].output + window[axis + 1];
-    return offset;
-}
-
 static void add_outer_products(const task *t, const sd_box *box, const char *y, bool is_first) {
     const gradient *g = t->g;
     const sd_windows *w = &g->conv.windows;
-    int64_t width = g->layout.tile->vectors * g->conv.lanes, size = g->conv.size;
-    int64_t run = box->extent[1] * box->extent[2] * box->extent[3];
-    sd_packing packing = {
-        .rows = run,
-        .to_row = width,
-        .from_row = 1,
-        .from_column = w->outputs,
-        .outer = {.count = 1},
-        .inner = {box->extent[0], run * width, w->groups * w->filters * w->outputs}};
+    int64_t width = g->layout.tile->vectors * g->conv.lanes, size = g->conv.size, windows = 1;
+    sd_patch patch;
+    for (int level = SD_COLUMNS; level >= 0; windows *= box->extent[level--]) {
+        patch.extents[level] = box->extent[level];
+        patch.sizes[level] = g->y_sizes[level];
+        patch.strides[level] = windows * width;
+    }
     sd_conv_tiles tiles = {.rows = g->terms,
                            .terms = g->windows,
                            .row_count = t->channels * w->taps,
-                           .term_count = box->extent[0] * run,
+                           .term_count = windows,
                            .panels = 1,
                            .groups = {.count = 1},
                            .accumulate = !is_first};
     char *panel = t->own + g->panel_at, *sums = t->own + g->sums_at;
     for (int64_t first = 0; first < t->filters; first += width) {
-        packing.columns = sd_min(width, t->filters - first);
-        g->conv.gemm->pack(&packing, panel, y + first * w->outputs * size);
+        patch.channels = sd_min(width, t->filters - first);
+        sd_load_patch(&g->conv, &patch, panel, y + first * w->outputs * size);
         g->layout.tile->run(&tiles, t->own, panel, sums + first * tiles.row_count * size);
     }
 }
 
 static void store_sums(const task *t) {
-    const gradient *g = t->g;
-    const sd_windows *w = &g->conv.windows;
-    int64_t width = g->layout.tile->vectors * g->conv.lanes, size = g->conv.size;
-    sd_packing packing = {.columns = t->channels * w->taps,
-                          .to_row = w->channels * w->taps,
-                          .from_row = 1,
-                          .from_column = width,
-                          .outer = {.count = 1},
-                          .inner = {.count = 1}};
-    for (int64_t first = 0; first < t->filters; first += width) {
-        packing.rows = sd_min(width, t->filters - first);
-        g->conv.gemm->pack(&packing, t->result + first * packing.to_row * size,
-                           t->own + g->sums_at + first * packing.columns * size);
-    }
+    const sd_conv *conv = &t->g->conv;
+    int64_t width = t->g->layout.tile->vectors * conv->lanes,
+            terms = t->channels * conv->windows.taps;
+    for (int64_t first = 0; first < t->filters; first += width)
+        sd_store_panel(conv, (sd_panel){t->channels, sd_min(width, t->filters - first), width},
+                       t->result + first * conv->to_weights * conv->size,
+                       t->own + t->g->sums_at + first * terms * conv->size);
 }
 
 static void add_inner_products(const task *t, const sd_box *box, const char *y, bool is_first) {
@@ -130,25 +107,17 @@ static void add_inner_products(const task *t, const sd_box *box, const char *y, 
 
 static void run_part(const task *t, int64_t part) {
     const gradient *g = t->g;
-    int64_t each = g->blocks.count / g->parts.count, extra = g->blocks.count % g->parts.count;
-    int64_t first = part * each + sd_min(part, extra), end = first + each + (part < extra);
+    int64_t first = sd_first_block(&g->blocks, &g->parts, part);
+    int64_t end = sd_first_block(&g->blocks, &g->parts, part + 1);
     for (int64_t block = first; block < end; block++) {
         sd_box box = sd_block_at(&g->blocks, block);
         /* Whole images all have their padding in the same places. */
         if (block == first || g->blocks.cut) memset(t->own, 0, g->sums_at);
         sd_fill_frame(&g->conv, &g->layout.frame, &box, t->x, t->groups * t->channels, t->own);
-        const char *y = t->y + offset_in_y(&g->conv.windows, box.start) * g->conv.size;
+        const char *y = t->y + sd_offset_in(g->y_sizes, box.start) * g->conv.size;
         (g->layout.tile ? add_outer_products : add_inner_products)(t, &box, y, block == first);
     }
     if (g->layout.tile) store_sums(t);
-}
-
-/* Takes a range of `length` out of `whole` from the task's index, and gives its start. */
-static int64_t take_range(int64_t *index, int64_t whole, int64_t length, int64_t *taken) {
-    int64_t count = sd_ceil_div(whole, length), start = *index % count * length;
-    *index /= count;
-    *taken = sd_min(length, whole - start);
-    return start;
 }
 
 static void run_task(void *context, int64_t index, int worker) {
@@ -156,9 +125,10 @@ static void run_task(void *context, int64_t index, int worker) {
     const gradient *g = run->g;
     const sd_windows *w = &g->conv.windows;
     task t = {.g = g, .own = run->scratch + (size_t)worker * g->thread_bytes};
-    int64_t filter = take_range(&index, w->filters, g->layout.filters, &t.filters);
-    int64_t channel = take_range(&index, w->channels, g->layout.channels, &t.channels);
-    int64_t group = take_range(&index, w->groups, g->layout.groups, &t.groups), size = g->conv.size;
+    int64_t filter = sd_take_range(&index, w->filters, g->layout.filters, &t.filters);
+    int64_t channel = sd_take_range(&index, w->channels, g->layout.channels, &t.channels);
+    int64_t group = sd_take_range(&index, w->groups, g->layout.groups, &t.groups),
+            size = g->conv.size;
     filter += group * w->filters;
     t.x = run->x + (group * w->channels + channel) * w->inputs * size;
     t.y = run->y + filter * w->outputs * size;
@@ -180,16 +150,6 @@ static void run_gradient(const void *work, void *const *arrays, void *scratch) {
 }
 
 /* Planning. */
-
-static int64_t count_parts(const gradient *g) {
-    const sd_windows *w = &g->conv.windows;
-    int64_t tasks = sd_ceil_div(g->parts.width, WEIGHTS_PER_TASK);
-    int64_t wanted = sd_max(ENOUGH_TASKS / tasks, g->blocks.count / BLOCKS_IN_SEQUENCE);
-    int64_t most = sd_min(w->images * w->outputs / FEWEST_WINDOWS,
-                          MOST_PARTIAL_BYTES / g->conv.size / g->parts.width);
-    /* A power of two divides evenly among most numbers of threads. */
-    return INT64_C(1) << ilogb((double)sd_max(1, sd_min(sd_min(wanted, most), g->blocks.count)));
-}
 
 static int64_t count_tasks(const gradient *g, const layout *l) {
     const sd_windows *w = &g->conv.windows;
@@ -273,7 +233,7 @@ static const sd_offsets *list_windows(const gradient *g, int64_t width, sd_arena
     sd_offsets *windows = sd_arena_alloc(arena, (size_t)count, sizeof *windows);
     for (int64_t i = 0; windows && i < count; i++, sd_advance(levels, index, g->blocks.extent))
         windows[i] = (sd_offsets){sd_frame_position(&l->frame, index),
-                                  l->tile ? i * width : offset_in_y(&g->conv.windows, index)};
+                                  l->tile ? i * width : sd_offset_in(g->y_sizes, index)};
     return windows;
 }
 
@@ -286,33 +246,31 @@ static bool takes_dots(const sd_conv *conv) {
     return w->filters == 1 || by_filters < 0.6 * by_columns;
 }
 
-bool sd_plan_conv_weight_grad(const sd_cpu_context *context, const sd_routine *routine, int threads,
-                              sd_routine_job *job) {
+bool sd_plan_weight_grad(const sd_cpu_context *context, const sd_routine *routine, int threads,
+                         sd_routine_job *job) {
     gradient *g = sd_arena_alloc(context->arena, 1, sizeof *g);
     if (!g) return false;
     g->conv = sd_conv_of(context->kernels, routine);
     const sd_windows *w = &g->conv.windows;
     bool dots = takes_dots(&g->conv);
     g->blocks = sd_blocks_of(&g->conv, dots ? WINDOWS_PER_DOT : WINDOWS_PER_PANEL, INT64_MAX);
-    g->parts = (sd_partials){.combine = context->kernels->map[SD_ADD][w->dtype],
-                             .reduce = context->kernels->reduce[SD_ADD][w->dtype],
-                             .size = (int)g->conv.size,
-                             .width = w->groups * w->filters * w->channels * w->taps};
-    g->parts.count = count_parts(g);
+    g->parts = sd_parts_of(context->kernels, &g->conv, &g->blocks);
+    for (int level = 0; level < SD_LEVELS; level++)
+        g->y_sizes[level] = level ? w->axes[level - 1].output : w->groups * w->filters;
     if (dots)
         lay_out_dots(g);
     else
         choose_tiles(g, threads);
 
     const layout *l = &g->layout;
-    int64_t size = g->conv.size, lanes = g->conv.lanes, width = dots ? 0 : l->tile->vectors * lanes;
+    int64_t lanes = g->conv.lanes, width = dots ? 0 : l->tile->vectors * lanes;
     double cycles = routine->work.flops / (double)(dots ? lanes : 4 * lanes);
     g->threads = (int)sd_min(sd_threads_for(cycles, threads), l->tasks);
     if (g->parts.count > 1)
-        g->parts_bytes = sd_align((size_t)(g->parts.count * g->parts.width * size));
-    g->sums_at = sd_align((size_t)((l->frame.elements + lanes) * size));
-    g->panel_at = g->sums_at + sd_align((size_t)(l->sums * size));
-    g->thread_bytes = g->panel_at + sd_align((size_t)(g->blocks.positions * width * size));
+        sd_take_scratch(&g->conv, &g->parts_bytes, g->parts.count * g->parts.width);
+    sd_take_scratch(&g->conv, &g->thread_bytes, l->frame.elements + lanes);
+    g->sums_at = sd_take_scratch(&g->conv, &g->thread_bytes, l->sums);
+    g->panel_at = sd_take_scratch(&g->conv, &g->thread_bytes, g->blocks.positions * width);
     g->terms = list_terms(g, width, context->arena);
     g->windows = list_windows(g, width, context->arena);
     *job = (sd_routine_job){.run = run_gradient,

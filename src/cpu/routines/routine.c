@@ -11,7 +11,7 @@ bool sd_plan_routine(const sd_cpu_context *context, const sd_routine *routine, i
         [SD_ARGSORT] = sd_plan_argsort,
         [SD_CONV] = sd_plan_conv,
         [SD_CONV_TRANSPOSE] = sd_plan_conv,
-        [SD_CONV_WEIGHT_GRAD] = sd_plan_conv_weight_grad,
+        [SD_CONV_WEIGHT_GRAD] = sd_plan_conv,
         [SD_MAX_POOL] = sd_plan_pooling,
         [SD_POOL_PICK] = sd_plan_pooling,
         [SD_POOL_PLACE] = sd_plan_pooling,

@@ -21,7 +21,7 @@ typedef bool sd_routine_planner(const sd_cpu_context *context, const sd_routine 
 sd_routine_planner sd_plan_routine;
 
 sd_routine_planner sd_plan_iota;
-sd_routine_planner sd_plan_conv, sd_plan_conv_weight_grad, sd_plan_pooling;
+sd_routine_planner sd_plan_conv, sd_plan_pooling;
 sd_routine_planner sd_plan_random;
 sd_routine_planner sd_plan_gather, sd_plan_scatter_add, sd_plan_cumsum, sd_plan_argsort;
 

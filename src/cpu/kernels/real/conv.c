@@ -3,6 +3,9 @@
 #include "cpu/conv/kernels.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/real/strided.h"
+#ifdef SD_TYPE_F32
+#include "cpu/kernels/real/winograd.h"
+#endif
 
 enum { MOST_ROWS = 8, MOST_VECTORS = 8 };
 
@@ -221,6 +224,9 @@ SD_ENTRY(sd_enter_conv) {
         .gather = gather,
         .scatter = scatter,
         .interleave = interleave,
+#ifdef SD_TYPE_F32
+        .transforms = transforms,
+#endif
     };
     table->conv[SD_REAL_DTYPE] = &kernels;
 }
