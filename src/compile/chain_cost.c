@@ -17,6 +17,8 @@ enum {
     MOST_SHARED = 1 << 20,
     OWN_PER_SHARED = 4,
     OWN_PER_REDUCED = 8,
+    /* A routine rearranges what its items share for each slice, which must stay a small part. */
+    CYCLES_PER_SHARED_BYTE = 10,
     /* For estimates. */
     FAR_BYTES_PER_CYCLE = 8,
     NEAR_BYTES_PER_CYCLE = 32,
@@ -52,6 +54,11 @@ static void add_demands(const sd_link *link, demands *d) {
     d->bytes = fmax(d->bytes, link->own);
     /* A sink must be left something to fold. */
     if (link->results) d->least = sd_max(d->least, 2);
+    if (link->step->kind == SD_STEP_ROUTINE) {
+        double cycles = sd_step_cycles(link->step) * (double)s->per_unit / (double)cut_extent(link);
+        d->least = sd_max(d->least, (int64_t)ceil(CYCLES_PER_SHARED_BYTE *
+                                                  (link->shared + link->reduced) / cycles));
+    }
     if (link->step->kind != SD_STEP_DOT || s->leading.rank <= link->step->dot.batch.rank) return;
     d->least = sd_max(d->least, sd_ceil_div(s->cuts_terms ? FEWEST_TERMS : ROWS, s->per_unit));
     if (s->per_unit < ROWS)

@@ -119,7 +119,9 @@ static surd_value *apply_identities(const sd_node *node, surd_dtype dtype) {
     surd_value *a = node->in[0], *b = node->in[node->inputs - 1], *negated = operand_of(b, SD_NEG);
     switch (primitive) {
     case SD_CAST: return simplify_cast(a, dtype);
-    case SD_WHERE: return isnan(number_of(a)) ? NULL : number_of(a) != 0 ? node->in[1] : b;
+    case SD_WHERE:
+        if (isnan(number_of(a))) return sd_mask_before_placing(a, node->in[1], b);
+        return number_of(a) != 0 ? node->in[1] : b;
     case SD_NEG: return negated;
     case SD_ADD:
         if (negated) return surd_sub(a, negated);

@@ -118,6 +118,12 @@ void sd_require_range(surd_value *indices, int64_t low, int64_t high, const char
 surd_value *sd_checked_indices(const char *call, surd_value *indices, sd_dim extent,
                                bool from_either_end);
 
+/* Pooling (pooling.c). */
+
+/* In a lowered graph: where(condition, zero, dx) with the mask moved to the maxima, if dx is the
+ * gradient of max_pool(x) and the condition compares x with a number, as after relu. Else NULL. */
+surd_value *sd_mask_before_placing(surd_value *condition, surd_value *zero, surd_value *dx);
+
 /* Calls by name (call.c). */
 
 enum { SD_MAX_PARAMETERS = 10 };

@@ -110,6 +110,22 @@ static const sd_op pool_place = {
     .vjp = place_vjp,
 };
 
+/* Only the chosen elements get a gradient, and they equal the maxima. So x need not be kept. */
+surd_value *sd_mask_before_placing(surd_value *condition, surd_value *zero, surd_value *dx) {
+    static const double positive_zero = 0;
+    const sd_node *place = dx->node, *test = condition->node;
+    if (place->op != &pool_place || test->op->kind != SD_OP_MAP || test->inputs != 2) return NULL;
+    const sd_node *pool = place->in[1]->node;
+    const void *element = sd_uniform_element(zero);
+    if (pool->op != &max_pool || pool->in[0] != test->in[0] || sd_rank(test->in[1]) != 0 ||
+        !element || memcmp(element, &positive_zero, surd_dtype_size(zero->dtype)) != 0)
+        return NULL;
+    surd_value *mask =
+        sd_emit_on(test->op, 2, (surd_value *[]){pool->out, test->in[1]}, &test->attrs);
+    surd_value *dy = sd_broadcast(surd_where(mask, zero, place->in[0]), pool->out->shape);
+    return sd_emit_on(&pool_place, 2, (surd_value *[]){dy, place->in[1]}, &place->attrs);
+}
+
 /* Average pooling. */
 
 /* The weights that sum each window of x. */

@@ -35,6 +35,10 @@ typedef struct {
 } sd_blocks;
 
 typedef struct {
+    int64_t first, end;
+} sd_interval;
+
+typedef struct {
     int64_t start[SD_LEVELS], extent[SD_LEVELS];
 } sd_box;
 

@@ -2,7 +2,7 @@
  *
  * A task takes a block of positions and a range of the result's channels. It goes through the
  * source's channels a chunk at a time: it copies them to a frame, and adds their terms to sums of
- * its own. Only the chunks, which depend on the weights' shape alone, decide the order of a sum.
+ * its own. Only chunks and phases, which depend on shapes alone, decide the order of a sum.
  *
  * The lanes of a vector hold either channels of the result, whose weights are then packed into
  * panels and whose sums are transposed at the end, or neighbouring elements of the frame. The
@@ -42,6 +42,9 @@ typedef struct {
     sd_phase *phases;
     int64_t phase_count;
     bool has_gaps; /* some results meet no tap */
+    /* Each tap is a phase, of just the share of the positions at which it meets no padding. */
+    bool goes_by_taps;
+    double share_of_positions;
     sd_filter_layout layout;
     int threads;
     size_t sums_at, panel_at, thread_bytes; /* a thread's scratch starts with the frame */

@@ -6,6 +6,9 @@ enum {
     MOST_CHANNELS = 128,
     FEWEST_POSITIONS = 8,
     MOST_POSITIONS = 4096,
+    /* Going tap by tap takes whole images, and a tile then costs as much as so many more terms. */
+    LARGEST_IMAGE = 1200,
+    TERMS_PER_TILE = 5,
     /* Small groups share a frame of this size, and a task of about so many cycles. */
     BATCH_BYTES = 12 << 10,
     SPAN_CYCLES = 30000,
@@ -14,13 +17,39 @@ enum {
 /* Along an axis, phase j has the taps j, j + period, and so on. */
 static int64_t period_of(const sd_filter *f, int axis) {
     const sd_window_axis *a = &f->conv.windows.axes[axis];
+    if (f->goes_by_taps) return a->kernel;
     return f->conv.is_transposed ? sd_min(sd_tap_period(a), a->kernel) : 1;
+}
+
+/* Where much of what the windows meet is padding, each tap takes only its own positions. */
+static void consider_going_by_taps(sd_filter *f) {
+    const sd_conv *conv = &f->conv;
+    int64_t results = f->extents[0] * f->extents[1] * f->extents[2];
+    int64_t lanes = sd_ceil_div(conv->to_channels, conv->lanes) * conv->lanes;
+    if (results > LARGEST_IMAGE || conv->windows.taps > LARGEST_IMAGE ||
+        3 * conv->to_channels < 2 * lanes)
+        return;
+    double inside = 1;
+    for (int axis = 0; axis < SD_SPATIAL_AXES; axis++) {
+        int64_t met = 0, kernel = conv->windows.axes[axis].kernel;
+        for (int64_t tap = 0; tap < kernel; tap++) {
+            sd_interval positions = sd_positions_inside(conv, axis, tap);
+            met += positions.end - positions.first;
+        }
+        inside *= (double)met / (double)(kernel * sd_ceil_div(f->extents[axis], f->steps[axis]));
+    }
+    int64_t chunk = sd_even_part(conv->from_channels, MOST_CHANNELS / 2);
+    if (inside * (1 + TERMS_PER_TILE / (double)chunk) > 0.88) return;
+    f->goes_by_taps = true;
+    f->chunk = chunk;
+    f->phase_count = conv->windows.taps;
+    f->share_of_positions = inside;
 }
 
 static sd_filter filter_of(sd_conv conv) {
     const sd_windows *w = &conv.windows;
     bool back = conv.is_transposed;
-    sd_filter f = {.conv = conv, .phase_count = 1};
+    sd_filter f = {.conv = conv, .phase_count = 1, .share_of_positions = 1};
     int64_t most_taps = 1;
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++) {
         const sd_window_axis *a = &w->axes[axis];
@@ -32,6 +61,7 @@ static sd_filter filter_of(sd_conv conv) {
         most_taps *= sd_ceil_div(a->kernel, period);
     }
     f.chunk = sd_even_part(f.conv.from_channels, sd_min(MOST_TERMS / most_taps, MOST_CHANNELS));
+    consider_going_by_taps(&f);
     return f;
 }
 
@@ -64,7 +94,8 @@ static double lay_out_channel_lanes(const sd_filter *f, sd_filter_layout *l) {
     int64_t stored = l->box[0] * sd_ceil_div(l->row / l->box[0], lanes) * lanes;
     double moved =
         (double)(panels * l->tile->vectors) * (double)(f->conv.from_channels * packed + stored);
-    return tile_cycles(f, l, l->blocks.positions, panels) + SD_TRANSPOSE_CYCLES * moved +
+    int64_t rows = (int64_t)ceil((double)l->blocks.positions * f->share_of_positions);
+    return tile_cycles(f, l, rows, panels) + SD_TRANSPOSE_CYCLES * moved +
            (double)(PER_CALL * (panels + 2));
 }
 
@@ -109,7 +140,7 @@ static void try_sizes(sd_filter *f, sd_filter_layout l, int threads, double *lea
     int64_t units = sd_ceil_div(f->conv.to_channels, unit), tried = 0;
     for (int64_t most = MOST_POSITIONS; most >= FEWEST_POSITIONS; most = most * 3 / 4) {
         l.blocks = sd_blocks_of(&f->conv, most, l.has_channel_lanes ? INT64_MAX : 1);
-        if (l.blocks.positions == tried) continue;
+        if (l.blocks.positions == tried || (f->goes_by_taps && l.blocks.cut)) continue;
         tried = l.blocks.positions;
         for (int64_t parts = 1; parts < 2 * units; parts *= 2) {
             l.range = sd_min(sd_ceil_div(units, parts) * unit, f->conv.to_channels);
@@ -128,7 +159,8 @@ static void choose_layout(sd_filter *f, int threads) {
         if (tile->rows > tile->vectors)
             try_sizes(f, (sd_filter_layout){.tile = tile, .has_channel_lanes = true}, threads,
                       &least);
-        if (tile->vectors > 1) try_sizes(f, (sd_filter_layout){.tile = tile}, threads, &least);
+        if (tile->vectors > 1 && !f->goes_by_taps)
+            try_sizes(f, (sd_filter_layout){.tile = tile}, threads, &least);
     }
     f->threads = (int)sd_min(sd_threads_for(least * threads, threads), f->layout.tasks);
 }
@@ -170,22 +202,28 @@ static bool list_channels(const sd_filter *f, sd_arena *arena, sd_phase *p) {
     return rows != NULL;
 }
 
-static bool list_positions(const sd_filter *f, sd_arena *arena, sd_phase *p) {
+static bool list_positions(const sd_filter *f, const int64_t *first_tap, sd_arena *arena,
+                           sd_phase *p) {
     const sd_filter_layout *l = &f->layout;
-    int64_t counts[SD_LEVELS] = {l->box[0]}, index[SD_LEVELS] = {0};
-    p->row_count = p->rows_per_cut = 1;
-    for (int level = 0; level < SD_LEVELS; level++) {
-        if (level)
-            counts[level] = sd_ceil_div(l->box[level] - p->start[level - 1], f->steps[level - 1]);
-        p->row_count *= counts[level];
-        if (level > l->blocks.cut) p->rows_per_cut *= counts[level];
+    int64_t counts[SD_LEVELS] = {l->box[0]}, first[SD_LEVELS] = {0}, index[SD_LEVELS] = {0};
+    p->row_count = l->box[0];
+    p->rows_per_cut = 1;
+    for (int axis = 0; axis < SD_SPATIAL_AXES; axis++) {
+        sd_interval taken = {0, sd_ceil_div(l->box[axis + 1] - p->start[axis], f->steps[axis])};
+        if (f->goes_by_taps) taken = sd_positions_inside(&f->conv, axis, first_tap[axis]);
+        first[axis + 1] = taken.first;
+        p->row_count *= counts[axis + 1] = taken.end - taken.first;
+        if (axis >= l->blocks.cut) p->rows_per_cut *= counts[axis + 1];
     }
     sd_offsets *rows = sd_arena_alloc(arena, (size_t)p->row_count, sizeof *rows);
     for (int64_t i = 0; rows && i < p->row_count; i++, sd_advance(SD_LEVELS, index, counts)) {
-        int64_t in_box = index[0];
-        for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
-            in_box = in_box * l->box[axis + 1] + index[axis + 1] * f->steps[axis] + p->start[axis];
-        rows[i] = (sd_offsets){sd_frame_position(&l->frame, index), in_box * width_of(f, l)};
+        int64_t position[SD_LEVELS] = {index[0]}, in_box = index[0];
+        for (int level = 1; level < SD_LEVELS; level++) {
+            position[level] = first[level] + index[level];
+            in_box = in_box * l->box[level] + position[level] * f->steps[level - 1] +
+                     p->start[level - 1];
+        }
+        rows[i] = (sd_offsets){sd_frame_position(&l->frame, position), in_box * width_of(f, l)};
     }
     p->rows = rows;
     return rows != NULL;
@@ -200,9 +238,9 @@ static bool list_phases(sd_filter *f, sd_arena *arena) {
     do {
         for (int axis = 0; f->conv.is_transposed && axis < SD_SPATIAL_AXES; axis++)
             p->start[axis] = sd_tap_phase(&f->conv.windows.axes[axis], first_tap[axis]);
-        if (!list_terms(f, first_tap, arena, p) ||
-            !(f->layout.has_channel_lanes ? list_positions : list_channels)(f, arena, p))
-            return false;
+        bool has_rows = f->layout.has_channel_lanes ? list_positions(f, first_tap, arena, p)
+                                                    : list_channels(f, arena, p);
+        if (!has_rows || !list_terms(f, first_tap, arena, p)) return false;
         p++;
     } while (sd_advance(SD_SPATIAL_AXES, first_tap, periods));
     return true;

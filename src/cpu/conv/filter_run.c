@@ -46,6 +46,8 @@ static void add_chunk_by_channels(const task *t, int64_t start, int64_t chunk) {
         sd_load_panel(&f->conv, (sd_panel){chunk, count, width}, t->panel,
                       t->weights +
                           (start * f->conv.from_weights + first * f->conv.to_weights) * size);
+        if (start == 0 && (f->has_gaps || f->goes_by_taps))
+            memset(sums, 0, (size_t)(l->row * width * size));
         for (const sd_phase *p = f->phases; p < f->phases + f->phase_count; p++) {
             sd_conv_tiles tiles = {
                 .rows = p->rows,
@@ -54,7 +56,7 @@ static void add_chunk_by_channels(const task *t, int64_t start, int64_t chunk) {
                 .term_count = chunk * p->taps,
                 .panels = 1,
                 .groups = {.count = 1},
-                .accumulate = start > 0};
+                .accumulate = start > 0 || f->goes_by_taps};
             if (tiles.row_count) l->tile->run(&tiles, t->frame, t->panel, sums);
         }
         if (start + chunk == f->conv.from_channels) store_sums(t, sums, first, count);
@@ -171,7 +173,7 @@ static void run_task(void *context, int64_t index, int worker) {
               .frame = own,
               .sums = own + f->sums_at,
               .panel = own + f->panel_at};
-    memset(own, 0, l->has_channel_lanes && f->has_gaps ? f->panel_at : f->sums_at);
+    memset(own, 0, f->sums_at);
     /* Lanes that no channel fills must not hold denormals, which are slow. */
     if (t.channels % (l->tile->vectors * f->conv.lanes))
         memset(t.panel, 0, f->thread_bytes - f->panel_at);

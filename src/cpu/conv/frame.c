@@ -73,6 +73,16 @@ int64_t sd_frame_tap(const sd_conv *conv, const sd_frame *frame,
     return offset;
 }
 
+sd_interval sd_positions_inside(const sd_conv *conv, int axis, int64_t tap) {
+    const sd_window_axis *a = &conv->windows.axes[axis];
+    int64_t offset = source_offset(conv, a, tap), stride = source_stride(conv, a);
+    int64_t left = (conv->is_transposed ? a->output : a->input) - offset;
+    int64_t positions =
+        conv->is_transposed ? sd_ceil_div(a->input - sd_tap_phase(a, tap), a->stride) : a->output;
+    int64_t end = sd_min(positions, sd_ceil_div(sd_max(left, 0), stride));
+    return (sd_interval){sd_min(end, sd_ceil_div(sd_max(-offset, 0), stride)), end};
+}
+
 double sd_frame_cycles(const sd_conv *conv, const sd_blocks *blocks, const sd_frame *frame) {
     enum { PER_ROW = 3 };
     const sd_frame_axis *z = frame->axes, *y = z + 1, *x = z + 2;

@@ -24,6 +24,8 @@ sd_frame sd_frame_of(const sd_conv *conv, const sd_blocks *blocks, int64_t chann
 int64_t sd_frame_position(const sd_frame *frame, const int64_t position[SD_LEVELS]);
 int64_t sd_frame_tap(const sd_conv *conv, const sd_frame *frame,
                      const int64_t tap[SD_SPATIAL_AXES]);
+/* Along an axis, the positions that read the source itself through a tap, and not its padding. */
+sd_interval sd_positions_inside(const sd_conv *conv, int axis, int64_t tap);
 /* Roughly what it costs to fill one channel. */
 double sd_frame_cycles(const sd_conv *conv, const sd_blocks *blocks, const sd_frame *frame);
 

@@ -101,6 +101,10 @@ struct sd_pooling_kernels {
     void (*pick)(const sd_pool_choices *how, void *x, void *y, const void *choices);
     /* Adds to x. */
     void (*place)(const sd_pool_choices *how, void *x, void *y, const void *choices);
+    /* Fills windows of 2 elements that lie side by side, and 2 more `below` those unless that is 0.
+     * The choices are floats. */
+    void (*place_pairs)(const sd_box_loops *loops, int64_t below, void *x, const void *y,
+                        const void *chosen);
 };
 
 typedef struct sd_pooling_kernels sd_pooling_kernels;

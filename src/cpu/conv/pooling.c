@@ -14,8 +14,8 @@ typedef struct {
     sd_windows windows;
     int64_t size, lanes;
     const sd_pooling_kernels *kernels;
-    sd_map_fn to_bytes;
-    bool is_wide;
+    sd_map_fn to_bytes, from_bytes;
+    bool is_wide, places_pairs;
     int64_t x_strides[SD_SPATIAL_AXES], y_strides[SD_SPATIAL_AXES], tap_strides[SD_SPATIAL_AXES];
     const int64_t *offsets; /* of the taps, in x */
     int band_axis;          /* the first that is longer than 1 */
@@ -25,60 +25,56 @@ typedef struct {
 } pooling;
 
 typedef struct {
-    int64_t first, end;
-} range;
-
-typedef struct {
     const pooling *p;
     char *x, *y, *choices, *scratch;
     /* Of a task, at whose first plane the arrays start. */
     int64_t planes;
-    range windows[SD_SPATIAL_AXES];
+    sd_interval windows[SD_SPATIAL_AXES];
 } task;
 
 /* Windows that have the same taps inside x, along each axis. */
 typedef struct {
-    range windows[SD_SPATIAL_AXES], taps[SD_SPATIAL_AXES];
+    sd_interval windows[SD_SPATIAL_AXES], taps[SD_SPATIAL_AXES];
 } box;
 
-static int64_t length_of(range r) { return r.end - r.first; }
+static int64_t length_of(sd_interval r) { return r.end - r.first; }
 
 static int64_t start_of(const sd_window_axis *a, int64_t window) {
     return window * a->stride - a->before;
 }
 
 /* The windows from `first` on that have the same taps inside x as it has. */
-static void find_run(const sd_window_axis *a, int64_t first, int64_t end, range *windows,
-                     range *taps) {
+static void find_run(const sd_window_axis *a, int64_t first, int64_t end, sd_interval *windows,
+                     sd_interval *taps) {
     int64_t start = start_of(a, first), last_inside = a->input - 1 - start;
-    *taps = (range){start < 0 ? sd_ceil_div(-start, a->dilation) : 0,
-                    last_inside < 0 ? 0 : sd_min(a->kernel, last_inside / a->dilation + 1)};
+    *taps = (sd_interval){start < 0 ? sd_ceil_div(-start, a->dilation) : 0,
+                          last_inside < 0 ? 0 : sd_min(a->kernel, last_inside / a->dilation + 1)};
     int64_t count = 1;
     if (start >= 0 && taps->end > 0)
         count += (last_inside - (taps->end - 1) * a->dilation) / a->stride;
-    *windows = (range){first, sd_min(first + count, end)};
+    *windows = (sd_interval){first, sd_min(first + count, end)};
 }
 
-static int64_t first_result(const task *t, const range *windows) {
+static int64_t first_result(const task *t, const sd_interval *windows) {
     int64_t offset = 0;
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
         offset += windows[axis].first * t->p->y_strides[axis];
     return offset;
 }
 
-static int64_t first_start(const pooling *p, const range *windows) {
+static int64_t first_start(const pooling *p, const sd_interval *windows) {
     int64_t offset = 0;
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
         offset += start_of(&p->windows.axes[axis], windows[axis].first) * p->x_strides[axis];
     return offset;
 }
 
-static sd_pack_loop loop_over(const pooling *p, const range *windows, int axis) {
+static sd_pack_loop loop_over(const pooling *p, const sd_interval *windows, int axis) {
     return (sd_pack_loop){length_of(windows[axis]), p->y_strides[axis],
                           p->windows.axes[axis].stride * p->x_strides[axis]};
 }
 
-static sd_box_loops loops_over(const task *t, const range *windows) {
+static sd_box_loops loops_over(const task *t, const sd_interval *windows) {
     const pooling *p = t->p;
     return (sd_box_loops){{t->planes, p->windows.outputs, p->windows.inputs},
                           loop_over(p, windows, 1),
@@ -168,18 +164,22 @@ static void pool_boxes(const task *t, box *b, int axis) {
         pool_box(t, b);
         return;
     }
-    range all = t->windows[axis];
+    sd_interval all = t->windows[axis];
     for (int64_t first = all.first; first < all.end; first = b->windows[axis].end) {
         find_run(&t->p->windows.axes[axis], first, all.end, &b->windows[axis], &b->taps[axis]);
         pool_boxes(t, b, axis + 1);
     }
 }
 
+static int64_t count_results(const task *t) {
+    return t->planes * length_of(t->windows[t->p->band_axis]) * t->p->y_strides[t->p->band_axis];
+}
+
 static void find_maxima(const task *t) {
     const pooling *p = t->p;
     box b;
     pool_boxes(t, &b, 0);
-    int64_t count = t->planes * length_of(t->windows[p->band_axis]) * p->y_strides[p->band_axis];
+    int64_t count = count_results(t);
     if (!p->is_wide)
         p->to_bytes(
             &(sd_map_args){{t->choices + first_result(t, t->windows)}, {t->scratch}, count, 0});
@@ -189,12 +189,22 @@ static void find_maxima(const task *t) {
 static void clear_x(const task *t) {
     const pooling *p = t->p;
     const sd_window_axis *a = &p->windows.axes[p->band_axis];
-    range band = t->windows[p->band_axis];
+    sd_interval band = t->windows[p->band_axis];
     int64_t stride = p->x_strides[p->band_axis];
     int64_t first = band.first ? sd_min(start_of(a, band.first), a->input) * stride : 0;
     int64_t end = band.end < a->output ? sd_min(start_of(a, band.end), a->input) * stride
                                        : t->planes * p->windows.inputs;
     memset(t->x + first * p->size, 0, (size_t)((end - first) * p->size));
+}
+
+static void place_pairs(const task *t) {
+    const pooling *p = t->p;
+    int64_t first = first_result(t, t->windows), below = p->windows.taps > 2 ? p->x_strides[1] : 0;
+    if (p->windows.inputs > p->windows.outputs * p->windows.taps) clear_x(t);
+    p->from_bytes(&(sd_map_args){{t->scratch}, {t->choices + first}, count_results(t), 0});
+    sd_box_loops loops = loops_over(t, t->windows);
+    p->kernels->place_pairs(&loops, below, t->x + first_start(p, t->windows) * p->size,
+                            t->y + first * p->size, t->scratch);
 }
 
 static void follow_choices(const task *t) {
@@ -217,8 +227,8 @@ static void run_task(void *context, int64_t index, int worker) {
     const pooling *p = t.p;
     const sd_windows *w = &p->windows;
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
-        t.windows[axis] = (range){0, w->axes[axis].output};
-    range *band = &t.windows[p->band_axis];
+        t.windows[axis] = (sd_interval){0, w->axes[axis].output};
+    sd_interval *band = &t.windows[p->band_axis];
     int64_t bands = sd_ceil_div(band->end, p->band), plane = index / bands * p->planes;
     band->first = index % bands * p->band;
     band->end = sd_min(band->first + p->band, band->end);
@@ -227,7 +237,7 @@ static void run_task(void *context, int64_t index, int worker) {
     t.y += plane * w->outputs * p->size;
     t.choices += plane * w->outputs * (p->is_wide ? (int64_t)sizeof(int32_t) : 1);
     if (p->thread_bytes) t.scratch += (size_t)worker * p->thread_bytes;
-    (p->kind == SD_MAX_POOL ? find_maxima : follow_choices)(&t);
+    (p->kind == SD_MAX_POOL ? find_maxima : p->places_pairs ? place_pairs : follow_choices)(&t);
 }
 
 static void run_pooling(const void *work, void *const *arrays, void *scratch) {
@@ -241,6 +251,16 @@ static void run_pooling(const void *work, void *const *arrays, void *scratch) {
                 .choices = arrays[chooses ? 2 : 1],
                 .scratch = scratch};
     sd_pool_run(p->threads, p->tasks, run_task, &all);
+}
+
+static bool is_cut_into(const sd_window_axis *a, int64_t length) {
+    return a->kernel == length && a->stride == length && a->dilation == 1 && a->before == 0 &&
+           a->output * length <= a->input;
+}
+
+static bool has_pairs(const sd_window_axis *axes) {
+    return axes[0].input == 1 && is_cut_into(&axes[0], 1) &&
+           (is_cut_into(&axes[1], 1) || is_cut_into(&axes[1], 2)) && is_cut_into(&axes[2], 2);
 }
 
 static bool list_taps(pooling *p, sd_arena *arena) {
@@ -287,12 +307,14 @@ bool sd_plan_pooling(const sd_cpu_context *context, const sd_routine *routine, i
                    .lanes = context->kernels->gemm[w.dtype]->lanes,
                    .kernels = context->kernels->pooling[w.dtype],
                    .to_bytes = context->kernels->cast[w.dtype][SURD_U8],
+                   .from_bytes = context->kernels->cast[SURD_U8][w.dtype],
+                   .places_pairs = routine->kind == SD_POOL_PLACE && has_pairs(w.axes),
                    .is_wide = w.taps > SD_MOST_NARROW_TAPS};
     if (!list_taps(p, context->arena)) return false;
     choose_tasks(p);
     p->threads =
         (int)sd_min(sd_threads_for(routine->work.flops / FLOPS_PER_CYCLE, threads), p->tasks);
-    if (p->kind == SD_MAX_POOL && !p->is_wide)
+    if ((p->kind == SD_MAX_POOL && !p->is_wide) || p->places_pairs)
         p->thread_bytes =
             sd_align((size_t)(p->planes * p->band * p->y_strides[p->band_axis] * p->size));
     *job = (sd_routine_job){
