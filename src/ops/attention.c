@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <surd/indexing.h>
 
 static void weights_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     surd_value *expected = sd_sum_keep(sd_chain_mul(dy, y), sd_axis(sd_rank(y) - 1));
@@ -64,12 +65,47 @@ static surd_value *masked(surd_value *scores, surd_value *mask) {
     return surd_add(scores, surd_where(mask, zero, sd_like(scores, -INFINITY)));
 }
 
-static surd_value *causal_mask(surd_value *scores) {
+static surd_value *causal_mask(surd_value *scores, int64_t first_query) {
     if (!scores) return NULL;
+    surd_graph *graph = sd_graph(scores);
     sd_dim queries = sd_dim_from_end(scores, 2), keys = sd_dim_from_end(scores, 1);
-    surd_value *query = sd_reshape(sd_count_up(sd_graph(scores), queries, scores->dtype),
-                                   &(sd_shape){2, {queries, 1}});
-    return surd_less_equal(sd_count_up(sd_graph(scores), keys, scores->dtype), query);
+    surd_value *query =
+        sd_reshape(sd_count_up(graph, queries, scores->dtype), &(sd_shape){2, {queries, 1}});
+    query = surd_add(query, sd_like(scores, (double)first_query));
+    return surd_less_equal(sd_count_up(graph, keys, scores->dtype), query);
+}
+
+static surd_value *attend(surd_value *const *in, const surd_attention_options *o,
+                          int64_t first_query) {
+    surd_value *scores = surd_mul(surd_matmul(in[0], in[1], false, true), o->scale);
+    if (o->mask) scores = masked(scores, o->mask);
+    if (o->causal) scores = masked(scores, causal_mask(scores, first_query));
+    surd_value *weights =
+        surd_dropout(sd_emit_on(&attention_weights, 1, &scores, NULL), o->dropout);
+    return surd_matmul(weights, in[2], false, false);
+}
+
+enum { MOST_BANDS = 8, SHORTEST_BAND = 64 };
+
+/* Each band of queries leaves out the keys that none of them sees, which is up to half the work. */
+static surd_value *attend_in_bands(surd_value *const *in, const surd_attention_options *o) {
+    int64_t queries = sd_dim_from_end(in[0], 2);
+    int64_t height = sd_ceil_div(queries, (int64_t)MOST_BANDS * SHORTEST_BAND) * SHORTEST_BAND;
+    surd_value *bands[MOST_BANDS];
+    size_t count = 0;
+    for (int64_t first = 0; first < queries; first += height) {
+        surd_value *seen[3];
+        for (int i = 0; i < 3; i++)
+            seen[i] = surd_slice_axis(in[i], -2, i ? 0 : first, first + height, 1);
+        bands[count++] = attend(seen, o, first);
+    }
+    return surd_concat(count, bands, -2);
+}
+
+static bool suits_bands(surd_value *const *in, const surd_attention_options *o) {
+    for (int i = 0; i < 3; i++)
+        if (!sd_dim_is_known(sd_dim_from_end(in[i], 2))) return false;
+    return o->causal && !o->mask && sd_dim_from_end(in[0], 2) / SHORTEST_BAND >= 2;
 }
 
 surd_value *surd_attention(surd_value *q, surd_value *k, surd_value *v,
@@ -87,12 +123,8 @@ surd_value *surd_attention(surd_value *q, surd_value *k, surd_value *v,
         o.scale
             ? sd_expect_shape("attention", "scale", o.scale, &(sd_shape){0})
             : surd_rsqrt(surd_maximum(sd_cast(surd_size(q, -1), SURD_F64), surd_float(graph, 1)));
-    scale = sd_cast(scale, in[0]->dtype);
-    surd_value *scores = surd_mul(surd_matmul(in[0], in[1], false, true), scale);
-    if (o.mask) scores = masked(scores, o.mask);
-    if (o.causal) scores = masked(scores, causal_mask(scores));
-    surd_value *weights = surd_dropout(sd_emit_on(&attention_weights, 1, &scores, NULL), o.dropout);
-    return sd_narrow(surd_matmul(weights, in[2], false, false), dtype);
+    o.scale = sd_cast(scale, in[0]->dtype);
+    return sd_narrow(suits_bands(in, &o) ? attend_in_bands(in, &o) : attend(in, &o, 0), dtype);
 }
 
 static surd_value *build_attention(const sd_call *call) {

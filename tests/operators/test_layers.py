@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import check_gradients, check_values, error
+from harness import check_gradients, check_values, error, evaluate
 
 RANDOM = np.random.default_rng(5)
 
@@ -97,6 +97,23 @@ def test_attention_and_rotary(dtype):
         "rotary(q, places, 50, interleaved=True)": rotary(q, places, 50.0, True),
     }
     check_values(cases, q=q, k=k, v=v, allowed=allowed, added=added, places=places)
+
+
+def test_causal_attention_in_bands():
+    q, k, v, dy = draw(2, 150, 4), draw(2, 170, 4), draw(2, 170, 3), draw(2, 150, 3)
+    late = np.where(np.tri(150, 170), 0, -np.inf)
+    cases = {
+        "attention(q, k, v, causal=True)": attention(q, k, v, late),
+        "attention(q, k[:, :100], v[:, :100], causal=True)": attention(
+            q, k[:, :100], v[:, :100], late[:, :100]
+        ),
+    }
+    whole = evaluate(
+        [f"grad(attention(q, k, v, late), {x}, dy)" for x in "qkv"], q=q, k=k, v=v, dy=dy, late=late
+    )
+    for x, want in zip("qkv", whole, strict=True):
+        cases[f"grad(attention(q, k, v, causal=True), {x}, dy)"] = want
+    check_values(cases, q=q, k=k, v=v, dy=dy)
 
 
 def test_gradients():
