@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 surd_status run_eval(const command_line *line, json_t *report);
+surd_status run_train(const command_line *line, json_t *report);
 surd_status run_show(const command_line *line, json_t *report);
 surd_status run_info(const command_line *line, json_t *report);
 

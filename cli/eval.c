@@ -1,16 +1,12 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "commands.h"
 #include "job.h"
 #include "json.h"
+#include "process.h"
 #include "profile.h"
 
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <surd/io.h>
-#include <time.h>
 
 typedef struct {
     SD_ARRAY(const char *) names;
@@ -20,18 +16,7 @@ typedef struct {
     surd_profile *profile;
 } results;
 
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-static int compare_times(const void *a, const void *b) {
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
-static surd_status time_runs(surd_run *run, size_t runs, double *median_us) {
+static surd_status time_runs(surd_run *run, size_t runs, double *median) {
     int64_t *times = sd_calloc(runs, sizeof *times);
     if (!times) return SURD_E_MEMORY;
     surd_status status = SURD_OK;
@@ -40,9 +25,7 @@ static surd_status time_runs(surd_run *run, size_t runs, double *median_us) {
         status = surd_execute(run, NULL);
         times[i] = now_ns() - start;
     }
-    qsort(times, runs, sizeof *times, compare_times);
-    int64_t middle_two = times[(runs - 1) / 2] + times[runs / 2];
-    *median_us = (double)middle_two / 2e3;
+    *median = median_us(times, runs);
     sd_free(times);
     return status;
 }
@@ -60,7 +43,7 @@ static surd_status compute(job *work, results *out) {
                                         "outputs; write an .npz file, or pick one with --outputs");
     out->runs = line->repeat ? line->repeat : 1;
     SD_TRY(time_runs(work->run, (size_t)out->runs, &out->median_us));
-    SD_TRY(profile_take(work, &out->profile));
+    SD_TRY(profile_take(line, work->run, &out->profile));
     const char *name;
     for (size_t i = 0; (name = surd_program_output(work->program, i)) != NULL; i++) {
         surd_tensor *tensor = surd_result(work->run, name);
@@ -73,24 +56,18 @@ static surd_status compute(job *work, results *out) {
 static surd_status save_outputs(const char *path, const results *out) {
     if (has_extension(path, ".npy") && out->tensors.count == 1)
         return surd_save_npy(path, out->tensors.items[0]);
+    if (has_extension(path, ".safetensors"))
+        return surd_save_safetensors(path, out->names.count, out->names.items, out->tensors.items,
+                                     NULL);
     return surd_save_npz(path, out->names.count, out->names.items, out->tensors.items);
 }
 
-static volatile sig_atomic_t held_signal;
-
-static void hold_signal(int number) { held_signal = number; }
-
 /* Ctrl-C takes effect once the files are written or given up, so no temporary file stays behind. */
 static surd_status save(const command_line *line, const results *out) {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction hold = {.sa_handler = hold_signal, .sa_flags = SA_RESETHAND};
-    struct sigaction before[SD_COUNT(signals)];
-    sigemptyset(&hold.sa_mask);
-    for (size_t i = 0; i < SD_COUNT(signals); i++) sigaction(signals[i], &hold, &before[i]);
+    signals_hold(true);
     surd_status status = line->output ? save_outputs(line->output, out) : SURD_OK;
     if (status == SURD_OK && line->trace) status = profile_save_trace(line->trace, out->profile);
-    for (size_t i = 0; i < SD_COUNT(signals); i++) sigaction(signals[i], &before[i], NULL);
-    if (held_signal) raise(held_signal);
+    signals_release();
     return status;
 }
 
@@ -107,7 +84,7 @@ static surd_status print_results(const results *out) {
 }
 
 static surd_status report_results(const job *work, const results *out, json_t *report) {
-    SD_TRY(job_report(work, report));
+    SD_TRY(job_report(work, work->run, report));
     SD_TRY(report_set(report, "compile_ms", json_real(out->compile_ms)));
     SD_TRY(report_set(report, "repeat", json_integer(out->runs)));
     SD_TRY(report_set(report, "median_us", json_real(out->median_us)));

@@ -3,12 +3,14 @@
 #include "inputs.h"
 
 #include "base/dtype.h"
+#include "internal.h"
+#include "process.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <surd/io.h>
 #include <surd/text.h>
 #include <sys/stat.h>
 
@@ -62,15 +64,35 @@ static surd_tensor *load_literal(const char *text) {
     return NULL;
 }
 
+static void close_archive(input_set *inputs) {
+    surd_archive_free(inputs->archive);
+    inputs->archive = NULL;
+}
+
+static surd_tensor *load_file(input_set *inputs, input *in, const char *path, const char *key) {
+    bool is_new = !inputs->archive || strcmp(inputs->archive_path, path) != 0;
+    if (is_new) {
+        close_archive(inputs);
+        inputs->archive = surd_archive_open(path);
+    }
+    in->path = inputs->archive_path = path;
+    surd_tensor *tensor = surd_archive_read(inputs->archive, key);
+    int64_t dropped = tensor && is_new ? surd_archive_dropped_rows(inputs->archive) : 0;
+    if (dropped)
+        note("%s: leaving out %" PRId64 " row%s with missing cells", path, dropped,
+             dropped == 1 ? "" : "s");
+    return tensor;
+}
+
 /* FILE, FILE:key or a literal. A file's name may hold colons itself. */
-static surd_tensor *load_source(const char *source, sd_arena *arena) {
+static surd_tensor *load_source(input_set *inputs, input *in, const char *source) {
     if (is_plain_literal(source)) return load_literal(source);
-    if (strcmp(source, "-") == 0) return surd_load("/dev/stdin", NULL);
-    if (is_file(source)) return surd_load(source, NULL);
+    if (strcmp(source, "-") == 0) return load_file(inputs, in, "/dev/stdin", NULL);
+    if (is_file(source)) return load_file(inputs, in, source, NULL);
     for (const char *colon = source; (colon = strchr(colon, ':')) != NULL; colon++) {
-        const char *path = sd_arena_string(arena, source, (size_t)(colon - source));
+        const char *path = sd_arena_string(&inputs->arena, source, (size_t)(colon - source));
         if (!path) return NULL;
-        if (is_file(path)) return surd_load(path, colon + 1);
+        if (is_file(path)) return load_file(inputs, in, path, colon + 1);
     }
     return load_literal(source);
 }
@@ -91,76 +113,111 @@ static surd_status read_bare_shape(const char *source, sd_arena *arena, input *i
     return SURD_OK;
 }
 
-static surd_status move_to(surd_device *device, surd_tensor **tensor) {
-    if (surd_tensor_device(*tensor) == device) return SURD_OK;
-    surd_tensor *on_host = *tensor;
-    *tensor = surd_tensor_new(device, surd_tensor_dtype(on_host), surd_tensor_rank(on_host),
-                              surd_tensor_shape(on_host));
-    surd_status status = surd_tensor_copy(*tensor, on_host, NULL);
-    surd_tensor_free(on_host);
-    return status;
-}
-
 /* Takes over the input's tensor. */
-static surd_status add_input(input_set *inputs, input in, surd_device *device) {
-    if (!SD_PUSH(&inputs->all, in)) {
-        surd_tensor_free(in.tensor);
-        return SURD_E_MEMORY;
-    }
-    return in.tensor ? move_to(device, &inputs->all.items[inputs->all.count - 1].tensor) : SURD_OK;
+static surd_status add_input(input_set *inputs, input in) {
+    if (SD_PUSH(&inputs->all, in)) return SURD_OK;
+    surd_tensor_free(in.tensor);
+    return SURD_E_MEMORY;
 }
 
-static surd_status load_named(input_set *inputs, const input_option *given, bool needs_data,
-                              surd_device *device) {
+static surd_status load_named(input_set *inputs, const input_option *given, command_kind command) {
     input in = {.name = given->name};
     SD_TRY(read_bare_shape(given->source, &inputs->arena, &in));
-    if (in.shape && needs_data)
+    if (in.shape && command != COMMAND_SHOW)
         return sd_fail(SURD_E_ARGUMENT,
                        "a shape without data is only for show; try 'ones(%.200s, %s)'", in.shape,
                        surd_dtype_name(in.dtype));
-    if (!in.shape) in.tensor = load_source(given->source, &inputs->arena);
-    return in.shape || in.tensor ? add_input(inputs, in, device) : sd_failure();
+    if (!in.shape) in.tensor = load_source(inputs, &in, given->source);
+    if (command == COMMAND_TRAIN && in.path && surd_tensor_rank(in.tensor) > 0)
+        in.use = INPUT_BATCHED;
+    return in.shape || in.tensor ? add_input(inputs, in) : sd_failure();
 }
 
-static bool is_named(const command_line *line, const char *name) {
-    for (size_t i = 0; i < line->inputs.count; i++)
-        if (strcmp(line->inputs.items[i].name, name) == 0) return true;
-    return false;
+surd_status inputs_load(input_set *inputs, const input_options *given, command_kind command) {
+    for (size_t i = 0; i < given->count; i++) {
+        surd_status status = load_named(inputs, &given->items[i], command);
+        if (status != SURD_OK)
+            return sd_fail(status, "input %.64s: %s", given->items[i].name, surd_last_error());
+    }
+    close_archive(inputs);
+    return SURD_OK;
 }
 
-static surd_status load_weights(input_set *inputs, const command_line *line, surd_archive *archive,
-                                surd_device *device) {
+input *inputs_find(const input_set *inputs, const char *name) {
+    for (size_t i = 0; i < inputs->all.count; i++)
+        if (strcmp(inputs->all.items[i].name, name) == 0) return &inputs->all.items[i];
+    return NULL;
+}
+
+static surd_status load_weights(input_set *inputs, const char *path) {
+    surd_archive *archive = inputs->archive = surd_archive_open(path);
     if (!archive) return sd_failure();
     if (!surd_archive_name(archive, 0))
-        return sd_fail(SURD_E_FORMAT, "%.400s: an .npy file has no names; give it as NAME=FILE",
-                       line->weights);
+        return sd_fail(SURD_E_FORMAT, "%.400s: the file has no names; give it as NAME=FILE", path);
     const char *name;
     for (size_t i = 0; (name = surd_archive_name(archive, i)) != NULL; i++) {
-        if (is_named(line, name)) continue;
-        input in = {.name = sd_arena_string(&inputs->arena, name, strlen(name))};
+        if (strncmp(name, SD_RESERVED, strlen(SD_RESERVED)) == 0 || inputs_find(inputs, name))
+            continue;
+        input in = {.name = sd_arena_string(&inputs->arena, name, strlen(name)),
+                    .path = path,
+                    .use = INPUT_WEIGHT};
         if (in.name) in.tensor = surd_archive_read(archive, name);
         if (!in.tensor) return sd_failure();
-        SD_TRY(add_input(inputs, in, device));
+        SD_TRY(add_input(inputs, in));
     }
     return SURD_OK;
 }
 
-surd_status inputs_load(input_set *inputs, const command_line *line, surd_device *device) {
-    for (size_t i = 0; i < line->inputs.count; i++) {
-        const input_option *given = &line->inputs.items[i];
-        surd_status status = load_named(inputs, given, line->command != COMMAND_SHOW, device);
-        if (status != SURD_OK)
-            return sd_fail(status, "input %.64s: %s", given->name, surd_last_error());
-    }
-    if (!line->weights) return SURD_OK;
-    surd_archive *archive = surd_archive_open(line->weights);
-    surd_status status = load_weights(inputs, line, archive, device);
-    surd_archive_free(archive);
+surd_status inputs_load_weights(input_set *inputs, const char *path) {
+    surd_status status = load_weights(inputs, path);
+    close_archive(inputs);
     return status == SURD_OK ? SURD_OK : sd_fail(status, "--weights: %s", surd_last_error());
 }
 
 void inputs_free(input_set *inputs) {
     for (size_t i = 0; i < inputs->all.count; i++) surd_tensor_free(inputs->all.items[i].tensor);
+    close_archive(inputs);
     sd_free(inputs->all.items);
     sd_arena_free(&inputs->arena);
+}
+
+surd_status input_move(input *in, surd_device *device) {
+    surd_tensor *old = in->tensor;
+    if (!old || surd_tensor_device(old) == device) return SURD_OK;
+    in->tensor = surd_tensor_new(device, surd_tensor_dtype(old), surd_tensor_rank(old),
+                                 surd_tensor_shape(old));
+    surd_status status = surd_tensor_copy(in->tensor, old, NULL);
+    surd_tensor_free(old);
+    return status;
+}
+
+surd_status input_convert(input *in, surd_dtype dtype) {
+    surd_tensor *old = in->tensor;
+    surd_dtype old_dtype = surd_tensor_dtype(old);
+    if (old_dtype == dtype) return SURD_OK;
+    surd_tensor *fresh =
+        surd_tensor_new(NULL, dtype, surd_tensor_rank(old), surd_tensor_shape(old));
+    if (!fresh) return sd_failure();
+    char *to = surd_tensor_data(fresh), *from = surd_tensor_data(old);
+    size_t size = surd_dtype_size(dtype), old_size = surd_dtype_size(old_dtype);
+    for (size_t i = 0, count = (size_t)surd_tensor_count(old); i < count; i++)
+        sd_convert(dtype, to + i * size, old_dtype, from + i * old_size);
+    surd_tensor_free(old);
+    in->tensor = fresh;
+    return SURD_OK;
+}
+
+sd_shape input_shape(const input *in) {
+    sd_shape shape = {.rank = surd_tensor_rank(in->tensor)};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = surd_tensor_shape(in->tensor)[axis];
+    return shape;
+}
+
+sd_text input_type(const input *in) {
+    sd_shape shape = input_shape(in);
+    sd_text text;
+    snprintf(text.s, sizeof text.s, "%s %.200s", surd_dtype_name(surd_tensor_dtype(in->tensor)),
+             sd_shape_text(&shape).s);
+    return text;
 }

@@ -2,25 +2,78 @@
 
 #include "internal.h"
 #include "json.h"
+#include "process.h"
+#include "weights.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <surd/text.h>
 
+/* Its length is a symbol, so that a short last batch needs no other graph. */
+static surd_value *declare_batched(const job *work, surd_graph *graph, const input *in) {
+    char symbol[32] = "batch", text[sizeof symbol + sizeof(sd_text)];
+    for (int i = 1; inputs_find(&work->inputs, symbol); i++)
+        snprintf(symbol, sizeof symbol, "batch%d", i);
+    sd_shape shape = input_shape(in);
+    snprintf(text, sizeof text, "(%s%s", symbol, strchr(sd_shape_text(&shape).s, ','));
+    return surd_input(graph, in->name, surd_tensor_dtype(in->tensor), text);
+}
+
+static surd_value *declare(const job *work, surd_graph *graph, const input *in) {
+    if (!in->tensor) return surd_input(graph, in->name, in->dtype, in->shape);
+    if (in->use == INPUT_BATCHED) return declare_batched(work, graph, in);
+    return surd_input_sized(graph, in->name, surd_tensor_dtype(in->tensor),
+                            surd_tensor_rank(in->tensor), surd_tensor_shape(in->tensor));
+}
+
+/* Declares the inputs whose use comes no later than `last`, and reads the programs. */
+static surd_status parse(const job *work, surd_graph *graph, surd_scope *scope, input_use last,
+                         bool partial) {
+    for (size_t i = 0; i < work->inputs.all.count; i++) {
+        const input *in = &work->inputs.all.items[i];
+        if (in->use <= last && !declare(work, graph, in)) return sd_failure();
+    }
+    surd_parse_options options = {
+        .size = sizeof options, .origin = work->text.path, .partial = partial || work->line->then};
+    SD_TRY(surd_scope_parse(scope, work->text.text, &options));
+    if (!work->line->then) return SURD_OK;
+    options.origin = work->then.path ? work->then.path : "--then";
+    options.partial = partial;
+    return surd_scope_parse(scope, work->then.text, &options);
+}
+
+/* A trial without the weights shows which of them the program declares itself. Should it fail, the
+ * real reading says why. */
+static void find_state(job *work) {
+    surd_graph *graph = surd_graph_new();
+    surd_scope *scope = surd_scope_new(graph);
+    (void)parse(work, graph, scope, INPUT_BATCHED, true);
+    for (size_t i = 0; i < work->inputs.all.count; i++) {
+        input *in = &work->inputs.all.items[i];
+        if (in->use == INPUT_WEIGHT && surd_graph_role(graph, in->name) != SURD_ROLE_NONE)
+            in->use = INPUT_STATE;
+    }
+    surd_scope_free(scope);
+    surd_graph_free(graph);
+}
+
 surd_status job_load(job *work) {
     const command_line *line = work->line;
     SD_TRY(command_line_options(line, &work->options));
     const char *absence = line->onednn ? surd_internal_onednn_absence() : NULL;
-    if (absence) fprintf(stderr, "surd: going on without oneDNN: %s\n", absence);
+    if (absence) note("going on without oneDNN: %s", absence);
     SD_TRY(program_text_read(line->program, &work->text));
     if (line->then) SD_TRY(program_text_read(line->then, &work->then));
-    return inputs_load(&work->inputs, line, work->options.device);
-}
-
-static surd_value *declare(surd_graph *graph, const input *in) {
-    if (!in->tensor) return surd_input(graph, in->name, in->dtype, in->shape);
-    return surd_input_sized(graph, in->name, surd_tensor_dtype(in->tensor),
-                            surd_tensor_rank(in->tensor), surd_tensor_shape(in->tensor));
+    SD_TRY(inputs_load(&work->inputs, &line->inputs, line->command));
+    if (line->weights) {
+        SD_TRY(inputs_load_weights(&work->inputs, line->weights));
+        find_state(work);
+    }
+    for (size_t i = 0; i < work->inputs.all.count; i++) {
+        input *in = &work->inputs.all.items[i];
+        if (input_is_bound(in)) SD_TRY(input_move(in, work->options.device));
+    }
+    return SURD_OK;
 }
 
 static const char *output_name(const command_line *line, const surd_scope *scope, size_t index) {
@@ -28,32 +81,25 @@ static const char *output_name(const command_line *line, const surd_scope *scope
     return index < line->outputs.count ? line->outputs.items[index] : NULL;
 }
 
-static surd_status parse(const job *work, surd_scope *scope) {
-    const command_line *line = work->line;
-    surd_parse_options options = {.size = sizeof options,
-                                  .origin = work->text.path,
-                                  .partial = line->outputs.count || line->then};
-    SD_TRY(surd_scope_parse(scope, work->text.text, &options));
-    if (line->then) {
-        options.origin = work->then.path ? work->then.path : "--then";
-        options.partial = line->outputs.count > 0;
-        SD_TRY(surd_scope_parse(scope, work->then.text, &options));
-    }
-    if (!output_name(line, scope, 0))
+static surd_status declare_outputs(job *work, surd_scope *scope) {
+    if (!output_name(work->line, scope, 0))
         return sd_fail(SURD_E_SYNTAX, "the program returns nothing; end it with 'return', an "
                                       "expression or an assignment, or give --outputs");
     const char *name;
-    for (size_t i = 0; (name = output_name(line, scope, i)) != NULL; i++)
-        SD_TRY(surd_output(name, surd_scope_value(scope, name)));
+    for (size_t i = 0; (name = output_name(work->line, scope, i)) != NULL; i++) {
+        surd_metric output = {sd_arena_string(&work->inputs.arena, name, strlen(name)),
+                              surd_scope_value(scope, name)};
+        SD_TRY(surd_output(name, output.value));
+        if (!output.name || !SD_PUSH(&work->outputs, output)) return SURD_E_MEMORY;
+    }
     return SURD_OK;
 }
 
 surd_status job_build(job *work) {
     work->graph = surd_graph_new();
-    for (size_t i = 0; i < work->inputs.all.count; i++)
-        if (!declare(work->graph, &work->inputs.all.items[i])) return sd_failure();
     surd_scope *scope = surd_scope_new(work->graph);
-    surd_status status = parse(work, scope);
+    surd_status status = parse(work, work->graph, scope, INPUT_WEIGHT, work->line->outputs.count);
+    if (status == SURD_OK) status = declare_outputs(work, scope);
     surd_scope_free(scope);
     return status;
 }
@@ -72,44 +118,77 @@ static bool declared_shape(const job *work, const input *in, sd_shape *shape) {
 const char *job_symbolic_input(const job *work) {
     sd_shape shape;
     for (size_t i = 0; i < work->inputs.all.count; i++)
-        if (!declared_shape(work, &work->inputs.all.items[i], &shape))
+        if (work->inputs.all.items[i].shape &&
+            !declared_shape(work, &work->inputs.all.items[i], &shape))
             return work->inputs.all.items[i].name;
     return NULL;
+}
+
+static surd_status bind_inputs(job *work) {
+    for (size_t i = 0; i < work->inputs.all.count; i++) {
+        input *in = &work->inputs.all.items[i];
+        if (!input_is_bound(in)) continue;
+        sd_shape shape;
+        if (!in->tensor && declared_shape(work, in, &shape))
+            in->tensor =
+                surd_tensor_new(work->options.device, in->dtype, (int)shape.rank, shape.dims);
+        SD_TRY(work->trainer ? surd_trainer_bind(work->trainer, in->name, in->tensor)
+                             : surd_bind(work->run, in->name, in->tensor));
+    }
+    return SURD_OK;
 }
 
 surd_status job_prepare(job *work) {
     work->program = surd_compile(work->graph, &work->options);
     work->run = surd_run_new(work->program);
     if (!work->run) return sd_failure();
-    for (size_t i = 0; i < work->inputs.all.count; i++) {
-        input *in = &work->inputs.all.items[i];
-        sd_shape shape;
-        if (!in->tensor && declared_shape(work, in, &shape))
-            in->tensor =
-                surd_tensor_new(work->options.device, in->dtype, (int)shape.rank, shape.dims);
-        SD_TRY(surd_bind(work->run, in->name, in->tensor));
-    }
+    SD_TRY(weights_store(work));
+    SD_TRY(weights_check_for_eval(work));
+    SD_TRY(surd_store_init(work->store, work->graph));
+    SD_TRY(surd_store_bind(work->store, work->run));
+    SD_TRY(bind_inputs(work));
     return surd_prepare(work->run);
 }
 
-surd_status job_report(const job *work, json_t *report) {
+surd_status job_make_trainer(job *work, const train_options *settings) {
+    const char *warning;
+    for (size_t i = 0; (warning = surd_graph_warning(work->graph, i)) != NULL; i++)
+        note("warning: %s", warning);
+    if (settings->freeze && surd_freeze(work->graph, settings->freeze) != SURD_OK)
+        return sd_fail(sd_failure(), "--%s", surd_last_error());
+    SD_TRY(weights_store(work));
+    SD_TRY(weights_check_for_train(work));
+    surd_trainer_options options = {.size = sizeof options,
+                                    .optimizer = &settings->optimizer,
+                                    .schedule = &settings->schedule,
+                                    .metrics = work->outputs.items + 1,
+                                    .metric_count = work->outputs.count - 1,
+                                    .compile = &work->options};
+    work->trainer = surd_trainer_new(work->outputs.items[0].value, work->store, &options);
+    return work->trainer ? bind_inputs(work) : sd_failure();
+}
+
+surd_status job_report(const job *work, const surd_run *run, json_t *report) {
     const char *device = surd_device_name(work->options.device);
     SD_TRY(report_set(report, "backend", json_stringn(device, strcspn(device, ":"))));
     SD_TRY(report_set(report, "device", json_string(device)));
     SD_TRY(report_set(report, "isa", json_string(surd_cpu_isa())));
     SD_TRY(report_set(report, "threads", json_integer(work->options.threads)));
-    SD_TRY(report_set(report, "kernels", json_integer((json_int_t)surd_run_kernels(work->run))));
+    SD_TRY(report_set(report, "kernels", json_integer((json_int_t)surd_run_kernels(run))));
     json_t *engines = json_array();
     SD_TRY(report_set(report, "engines", engines));
     const char *engine;
-    for (size_t i = 0; (engine = surd_run_engine(work->run, i)) != NULL; i++)
+    for (size_t i = 0; (engine = surd_run_engine(run, i)) != NULL; i++)
         SD_TRY(report_append(engines, json_string(engine)));
     return report_set(report, "workspace_bytes",
-                      json_integer((json_int_t)surd_run_workspace_bytes(work->run)));
+                      json_integer((json_int_t)surd_run_workspace_bytes(run)));
 }
 
 void job_free(job *work) {
+    surd_trainer_free(work->trainer);
     surd_run_free(work->run);
+    surd_store_free(work->store);
+    sd_free(work->outputs.items);
     surd_program_free(work->program);
     surd_graph_free(work->graph);
     inputs_free(&work->inputs);

@@ -30,12 +30,13 @@ json_t *report_string(const char *text) {
     return string;
 }
 
+json_t *report_real(double real) {
+    return isfinite(real) ? json_real(real) : json_string(non_finite_text(real));
+}
+
 /* What JSON or Jansson has no number for is a string. */
 static json_t *element_json(surd_dtype dtype, const void *element) {
-    if (sd_is_float(dtype)) {
-        double real = sd_to_double(dtype, element);
-        return isfinite(real) ? json_real(real) : json_string(non_finite_text(real));
-    }
+    if (sd_is_float(dtype)) return report_real(sd_to_double(dtype, element));
     int64_t integer;
     sd_convert(SURD_I64, &integer, dtype, element);
     if (dtype == SURD_BOOL) return json_boolean(integer);

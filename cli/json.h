@@ -11,6 +11,8 @@ surd_status report_set(json_t *object, const char *key, json_t *value);
 surd_status report_append(json_t *list, json_t *value);
 /* Copes with text that is not UTF-8. */
 json_t *report_string(const char *text);
+/* NaN and the infinities are strings. */
+json_t *report_real(double real);
 /* The dtype and shape of a tensor, and perhaps its values as nested lists. */
 surd_status report_tensor(json_t *object, const char *name, const surd_tensor *tensor,
                           bool with_values);

@@ -1,7 +1,9 @@
 #define _POSIX_C_SOURCE 200809L
 
+#include "base/string.h"
 #include "commands.h"
 #include "json.h"
+#include "process.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -10,12 +12,19 @@
 
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
+static surd_status give_help(const command_line *line, json_t *report) {
+    sd_string parts = {0};
+    for (const char *const *part = help_parts; *part; part++) sd_string_printf(&parts, "%s", *part);
+    char *text = sd_string_finish(&parts);
+    if (!text) return SURD_E_MEMORY;
+    surd_status status = line->json ? report_set(report, "help", json_string(text)) : SURD_OK;
+    if (!line->json) fputs(text, stdout);
+    sd_free(text);
+    return status;
+}
+
 static surd_status run(const command_line *line, json_t *report) {
-    if (line->help) {
-        if (line->json) return report_set(report, "help", json_string(help_text));
-        fputs(help_text, stdout);
-        return SURD_OK;
-    }
+    if (line->help) return give_help(line, report);
     if (line->version) {
         if (line->json) return report_set(report, "version", json_string(surd_version()));
         printf("surd %s\n", surd_version());
@@ -23,18 +32,10 @@ static surd_status run(const command_line *line, json_t *report) {
     }
     switch (line->command) {
     case COMMAND_EVAL: return run_eval(line, report);
+    case COMMAND_TRAIN: return run_train(line, report);
     case COMMAND_SHOW: return run_show(line, report);
     default: return run_info(line, report);
     }
-}
-
-/* A message may quote a file, whose bytes must not control the terminal. */
-static void print_error(const char *message) {
-    char shown[SD_ERROR_CAPACITY];
-    snprintf(shown, sizeof shown, "%s", message);
-    for (char *at = shown; *at; at++)
-        if ((unsigned char)*at < ' ' && *at != '\n') *at = '?';
-    fprintf(stderr, "surd: %s\n", shown);
 }
 
 int main(int count, char **arguments) {
@@ -51,8 +52,9 @@ int main(int count, char **arguments) {
         code = EXIT_FAILED;
 
     if (code != EXIT_OK) {
-        print_error(surd_last_error());
-        if (code == EXIT_USAGE) fputs("usage: surd eval|show|info ...; see surd --help\n", stderr);
+        note("%s", surd_last_error());
+        if (code == EXIT_USAGE)
+            fputs("usage: surd eval|train|show|info ...; see surd --help\n", stderr);
         json_object_clear(report);
         report_set(report, "error", report_string(surd_last_error()));
     }
@@ -63,5 +65,6 @@ int main(int count, char **arguments) {
     }
     json_decref(report);
     command_line_free(&line);
+    signals_release();
     return code;
 }

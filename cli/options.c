@@ -2,146 +2,53 @@
 
 #include "options.h"
 
+#include "base/shape.h"
+
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-const char help_text[] =
-    "usage: surd eval PROGRAM [NAME=FILE|LITERAL]... [OPTION]...\n"
-    "       surd show PROGRAM [NAME=FILE|LITERAL|DTYPE[SHAPE]]... [OPTION]...\n"
-    "       surd info [OPTION]...\n"
-    "\n"
-    "  eval   runs a program, and prints or saves what it returns\n"
-    "  show   prints its graph with the gradients, its fused kernels and its memory plan\n"
-    "  info   prints the version, instruction set, threads, devices and libraries\n"
-    "\n"
-    "PROGRAM is text in a subset of Python with NumPy's names, a .surd file, or - for\n"
-    "standard input. Its free names are inputs: x=a.npy, x=b.npz:key, x=4.0, 'x=[1, 2, 3]'.\n"
-    "\n"
-    "eval:\n"
-    "  -o FILE            save the outputs in an .npz file, or the only one in an .npy file\n"
-    "  --repeat N         run N times, and report the median time\n"
-    "  --profile          report each kernel's time, GFLOP/s and GB/s beside the machine's limits\n"
-    "  --trace FILE       save each kernel's times as a Chrome trace\n"
-    "eval and show:\n"
-    "  --outputs A,B      compute these variables; inputs they do not need may be left out\n"
-    "  --then PROGRAM     continue with a second program, and compute what that returns\n"
-    "  --weights FILE     make each array of an .npz file an input\n"
-    "  --ieee-gradients   let zero times infinity be NaN in the chain rule\n"
-    "  --no-fusion        use one kernel for each operator\n"
-    "  --no-jit           interpret the CPU's loops, and make no machine code\n"
-    "  --onednn           let oneDNN, if it is installed, run the CPU's kernels that it can\n"
-    "  --tf32             let a GPU round the operands of a float32 matmul to 10 bits\n"
-    "  --no-replay        do not record a repeated run on a GPU as a CUDA graph\n"
-    "show:\n"
-    "  --graphviz         write Graphviz instead of text\n"
-    "  --only graph|plan  print one of the two parts\n"
-    "  --only source      print the code generated for a GPU\n"
-    "every command:\n"
-    "  --device DEVICE    cpu (the default), cuda or cuda:N\n"
-    "  --threads N        the default is every core\n"
-    "  --json             write one JSON object and nothing else\n"
-    "  --help, --version\n"
-    "\n"
-    "examples:\n"
-    "  surd eval 'y = sqrt(x); dx = grad(y, x); return y, dx' 'x=[1.0, 4.0, 9.0]'\n"
-    "  surd eval model.surd x=batch.npy --weights trained.npz -o out.npz\n"
-    "  surd show 'softmax(x @ w)' 'x=float32[128,784]' 'w=float32[784,10]'\n";
-
 enum {
     MOST_THREADS = 1024,
     MOST_REPEATS = 100000000,
-    WITH_PROGRAM = COMMAND_EVAL | COMMAND_SHOW,
+    RUNNING = COMMAND_EVAL | COMMAND_TRAIN,
+    WITH_PROGRAM = RUNNING | COMMAND_SHOW,
     EVERY_COMMAND = WITH_PROGRAM | COMMAND_INFO
 };
 
-/* One of `flag`, `text` and `number` takes the option. */
+/* One of `flag`, `text`, `number` and `list` takes the option. */
 typedef struct {
     const char *name;
     unsigned commands;
     bool *flag;
     const char **text;
+    bool is_bare; /* it takes no value, so `text` is only made not NULL */
     int *number;
     int most;
+    input_options *list;
 } option;
+
+/* The values that are looked into once all are known. */
+typedef struct {
+    const char *outputs, *seed;
+} raw_values;
 
 bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-static bool is_number(const char *text) { return *text && !text[strspn(text, "0123456789")]; }
-
-static surd_status set_option(const option *target, const char *value) {
-    if (!value || !*value) return sd_fail(SURD_E_ARGUMENT, "%s needs a value", target->name);
-    if (target->text ? *target->text != NULL : *target->number != 0)
-        return sd_fail(SURD_E_ARGUMENT, "%s is given twice", target->name);
-    if (target->text) {
-        *target->text = value;
+surd_status option_read_whole(const char *name, const char *text, uint64_t least, uint64_t most,
+                              uint64_t *number) {
+    errno = 0;
+    *number = strtoull(text, NULL, 10);
+    if (!text[strspn(text, "0123456789")] && !errno && *number >= least && *number <= most)
         return SURD_OK;
-    }
-    long number = is_number(value) ? strtol(value, NULL, 10) : 0;
-    if (number < 1 || number > target->most)
-        return sd_fail(SURD_E_ARGUMENT, "%s takes a whole number from 1 to %d, not '%.64s'",
-                       target->name, target->most, value);
-    *target->number = (int)number;
-    return SURD_OK;
-}
-
-/* Takes --name, --name=value or --name value from `*rest`, a list that ends with NULL. */
-static surd_status take_option(command_line *line, const char **outputs, char ***rest) {
-    const option options[] = {
-        {"-o", COMMAND_EVAL, .text = &line->output},
-        {"--repeat", COMMAND_EVAL, .number = &line->repeat, .most = MOST_REPEATS},
-        {"--profile", COMMAND_EVAL, .flag = &line->profile},
-        {"--trace", COMMAND_EVAL, .text = &line->trace},
-        {"--outputs", WITH_PROGRAM, .text = outputs},
-        {"--then", WITH_PROGRAM, .text = &line->then},
-        {"--weights", WITH_PROGRAM, .text = &line->weights},
-        {"--ieee-gradients", WITH_PROGRAM, .flag = &line->ieee_gradients},
-        {"--no-fusion", WITH_PROGRAM, .flag = &line->no_fusion},
-        {"--no-jit", WITH_PROGRAM, .flag = &line->no_jit},
-        {"--onednn", WITH_PROGRAM, .flag = &line->onednn},
-        {"--tf32", WITH_PROGRAM, .flag = &line->tf32},
-        {"--no-replay", WITH_PROGRAM, .flag = &line->no_replay},
-        {"--graphviz", COMMAND_SHOW, .flag = &line->graphviz},
-        {"--only", COMMAND_SHOW, .text = &line->only},
-        {"--device", EVERY_COMMAND, .text = &line->device},
-        {"--threads", EVERY_COMMAND, .number = &line->threads, .most = MOST_THREADS},
-        {"--json", EVERY_COMMAND, .flag = &line->json},
-        {"--help", EVERY_COMMAND, .flag = &line->help},
-        {"-h", EVERY_COMMAND, .flag = &line->help},
-        {"--version", EVERY_COMMAND, .flag = &line->version},
-    };
-    const char *argument = *(*rest)++;
-    size_t length = strcspn(argument, "=");
-    for (size_t i = 0; i < SD_COUNT(options); i++) {
-        const option *found = &options[i];
-        if (strlen(found->name) != length || strncmp(found->name, argument, length) != 0) continue;
-        if (found->commands != EVERY_COMMAND && !(found->commands & line->command))
-            return sd_fail(SURD_E_ARGUMENT, "%s is an option of %s%s", found->name,
-                           found->commands == COMMAND_SHOW ? "show" : "eval",
-                           found->commands == WITH_PROGRAM ? " and show" : "");
-        if (found->flag) {
-            *found->flag = true;
-            if (argument[length]) return sd_fail(SURD_E_ARGUMENT, "%s takes no value", found->name);
-            return SURD_OK;
-        }
-        if (argument[length]) return set_option(found, argument + length + 1);
-        bool has_value = **rest && strncmp(**rest, "--", 2) != 0;
-        return set_option(found, has_value ? *(*rest)++ : NULL);
-    }
-    return sd_fail(SURD_E_ARGUMENT, "unknown option '%.64s'", argument);
-}
-
-static surd_status take_command(command_line *line, const char *name) {
-    if (strcmp(name, "eval") == 0) line->command = COMMAND_EVAL;
-    if (strcmp(name, "show") == 0) line->command = COMMAND_SHOW;
-    if (strcmp(name, "info") == 0) line->command = COMMAND_INFO;
-    line->help |= strcmp(name, "help") == 0;
-    if (line->command || line->help) return SURD_OK;
-    return sd_fail(SURD_E_ARGUMENT, "unknown command '%.64s'; the commands are eval, show and info",
-                   name);
+    return sd_fail(SURD_E_ARGUMENT,
+                   "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%.64s'", name,
+                   least, most, text);
 }
 
 /* Copies `length` bytes without the spaces around them. */
@@ -151,7 +58,7 @@ static char *copy_trimmed(command_line *line, const char *text, size_t length) {
     return sd_arena_string(&line->arena, text, length);
 }
 
-static surd_status take_input(command_line *line, const char *argument) {
+static surd_status take_input(command_line *line, input_options *list, const char *argument) {
     size_t length = strcspn(argument, "=");
     input_option input = {copy_trimmed(line, argument, length), argument + length + 1};
     if (!input.name) return SURD_E_MEMORY;
@@ -160,17 +67,123 @@ static surd_status take_input(command_line *line, const char *argument) {
                        "expected NAME=FILE or NAME=LITERAL, not '%.64s'; the program comes first, "
                        "and anything with spaces needs quotes",
                        argument);
-    for (size_t i = 0; i < line->inputs.count; i++)
-        if (strcmp(line->inputs.items[i].name, input.name) == 0)
-            return sd_fail(SURD_E_ARGUMENT, "the input '%.64s' is given twice", input.name);
-    return SD_PUSH(&line->inputs, input) ? SURD_OK : SURD_E_MEMORY;
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].name, input.name) == 0)
+            return sd_fail(
+                SURD_E_ARGUMENT, "the input '%.64s' is given twice%s", input.name,
+                line->validation.count ? "; each validation file needs its own --validate" : "");
+    return SD_PUSH(list, input) ? SURD_OK : SURD_E_MEMORY;
+}
+
+static surd_status set_option(command_line *line, const option *target, const char *value) {
+    if (!value || !*value) return sd_fail(SURD_E_ARGUMENT, "%s needs a value", target->name);
+    if (target->list) return take_input(line, target->list, value);
+    if (target->text ? *target->text != NULL : *target->number != 0)
+        return sd_fail(SURD_E_ARGUMENT, "%s is given twice", target->name);
+    if (target->text) {
+        *target->text = value;
+        return SURD_OK;
+    }
+    uint64_t number;
+    SD_TRY(option_read_whole(target->name, value, 1, (uint64_t)target->most, &number));
+    *target->number = (int)number;
+    return SURD_OK;
+}
+
+/* It has no name if there is none. */
+static option find_option(command_line *line, raw_values *raw, const char *name, size_t length) {
+    const option options[] = {
+        {"-o", RUNNING, .text = &line->output},
+        {"--repeat", COMMAND_EVAL, .number = &line->repeat, .most = MOST_REPEATS},
+        {"--profile", RUNNING, .flag = &line->profile},
+        {"--trace", RUNNING, .text = &line->trace},
+        {"--outputs", WITH_PROGRAM, .text = &raw->outputs},
+        {"--then", WITH_PROGRAM, .text = &line->then},
+        {"--weights", WITH_PROGRAM, .text = &line->weights},
+        {"--seed", WITH_PROGRAM, .text = &raw->seed},
+        {"--ieee-gradients", WITH_PROGRAM, .flag = &line->ieee_gradients},
+        {"--no-fusion", WITH_PROGRAM, .flag = &line->no_fusion},
+        {"--no-jit", WITH_PROGRAM, .flag = &line->no_jit},
+        {"--onednn", WITH_PROGRAM, .flag = &line->onednn},
+        {"--tf32", WITH_PROGRAM, .flag = &line->tf32},
+        {"--no-replay", WITH_PROGRAM, .flag = &line->no_replay},
+        {"--resume", COMMAND_TRAIN, .flag = &line->resume},
+        {"--force", COMMAND_TRAIN, .flag = &line->force},
+        {"--validate", COMMAND_TRAIN, .list = &line->validation},
+        {"--log", COMMAND_TRAIN, .text = &line->log},
+        {"--plot", COMMAND_TRAIN, .text = &line->plot},
+        {"--graphviz", COMMAND_SHOW, .flag = &line->graphviz},
+        {"--only", COMMAND_SHOW, .text = &line->only},
+        {"--device", EVERY_COMMAND, .text = &line->device},
+        {"--threads", EVERY_COMMAND, .number = &line->threads, .most = MOST_THREADS},
+        {"--json", EVERY_COMMAND, .flag = &line->json},
+        {"--help", EVERY_COMMAND, .flag = &line->help},
+        {"-h", EVERY_COMMAND, .flag = &line->help},
+        {"--version", EVERY_COMMAND, .flag = &line->version},
+    };
+    for (size_t i = 0; i < SD_COUNT(options); i++)
+        if (strlen(options[i].name) == length && strncmp(options[i].name, name, length) == 0)
+            return options[i];
+    train_option_slot slot = train_option_find(&line->train, name, length);
+    return (option){slot.name, slot.shapes_step ? COMMAND_TRAIN | COMMAND_SHOW : COMMAND_TRAIN,
+                    .text = slot.text, .is_bare = slot.is_flag};
+}
+
+static const struct {
+    const char *name;
+    command_kind kind;
+} commands[] = {{"eval", COMMAND_EVAL},
+                {"train", COMMAND_TRAIN},
+                {"show", COMMAND_SHOW},
+                {"info", COMMAND_INFO}};
+
+/* As in "eval, train and show". */
+static sd_text command_names(unsigned left) {
+    sd_text text = {""};
+    for (size_t i = 0, length = 0; i < SD_COUNT(commands); i++) {
+        if (!(left & commands[i].kind)) continue;
+        left &= ~(unsigned)commands[i].kind;
+        const char *joint = left ? ", " : " and ";
+        length += (size_t)snprintf(text.s + length, sizeof text.s - length, "%s%s",
+                                   length ? joint : "", commands[i].name);
+    }
+    return text;
+}
+
+/* Takes --name, --name=value or --name value from `*rest`, a list that ends with NULL. */
+static surd_status take_option(command_line *line, raw_values *raw, char ***rest) {
+    const char *argument = *(*rest)++;
+    size_t length = strcspn(argument, "=");
+    option found = find_option(line, raw, argument, length);
+    if (!found.name) return sd_fail(SURD_E_ARGUMENT, "unknown option '%.64s'", argument);
+    if (found.commands != EVERY_COMMAND && !(found.commands & line->command))
+        return sd_fail(SURD_E_ARGUMENT, "%s is an option of %s", found.name,
+                       command_names(found.commands).s);
+    if (found.flag || found.is_bare) {
+        if (found.flag) *found.flag = true;
+        if (found.is_bare) *found.text = "";
+        if (argument[length]) return sd_fail(SURD_E_ARGUMENT, "%s takes no value", found.name);
+        return SURD_OK;
+    }
+    if (argument[length]) return set_option(line, &found, argument + length + 1);
+    bool has_value = **rest && strncmp(**rest, "--", 2) != 0;
+    return set_option(line, &found, has_value ? *(*rest)++ : NULL);
+}
+
+static surd_status take_command(command_line *line, const char *name) {
+    for (size_t i = 0; i < SD_COUNT(commands); i++)
+        if (strcmp(name, commands[i].name) == 0) line->command = commands[i].kind;
+    line->help |= strcmp(name, "help") == 0;
+    if (line->command || line->help) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT, "unknown command '%.64s'; the commands are %s", name,
+                   command_names(EVERY_COMMAND).s);
 }
 
 static surd_status take_positional(command_line *line, const char *argument) {
     if (!line->command) return take_command(line, argument);
     if (line->command == COMMAND_INFO)
         return sd_fail(SURD_E_ARGUMENT, "info takes no argument, but got '%.64s'", argument);
-    if (line->program) return take_input(line, argument);
+    if (line->program) return take_input(line, &line->inputs, argument);
     line->program = argument;
     return SURD_OK;
 }
@@ -190,9 +203,39 @@ static surd_status split_outputs(command_line *line, const char *list) {
     }
 }
 
-static surd_status check_values(const command_line *line) {
-    static const char *const other_formats[] = {".csv", ".txt", ".json", ".safetensors", ".surd"};
-    if (!line->command) return sd_fail(SURD_E_ARGUMENT, "give a command: eval, show or info");
+static surd_status check_output(const command_line *line) {
+    static const char *const not_arrays[] = {".csv", ".txt", ".json", ".jsonl", ".svg", ".surd"};
+    if (!line->output) return SURD_OK;
+    bool trains = line->command == COMMAND_TRAIN;
+    bool is_wrong =
+        trains && (has_extension(line->output, ".npy") || has_extension(line->output, ".npz"));
+    for (size_t i = 0; i < SD_COUNT(not_arrays); i++)
+        is_wrong |= has_extension(line->output, not_arrays[i]);
+    if (!is_wrong) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT, "-o writes %s, not %s",
+                   trains ? ".safetensors" : ".npz, .npy or .safetensors",
+                   strrchr(line->output, '.'));
+}
+
+static surd_status check_training(command_line *line) {
+    SD_TRY(train_options_finish(&line->train));
+    if (!line->output && (line->resume || line->train.save_every))
+        return sd_fail(SURD_E_ARGUMENT, "%s needs -o, which names the checkpoint",
+                       line->resume ? "--resume" : "--save-every");
+    if (!line->log && line->train.log_every)
+        return sd_fail(SURD_E_ARGUMENT, "--log-every needs --log, which names the log");
+    if (line->log && !has_extension(line->log, ".csv") && !has_extension(line->log, ".jsonl"))
+        return sd_fail(SURD_E_ARGUMENT, "--log writes .csv or .jsonl, so end its name with one");
+    if (line->plot && !has_extension(line->plot, ".svg"))
+        return sd_fail(SURD_E_ARGUMENT, "--plot writes .svg, so end its name with that");
+    if (line->validation.count && line->train.holdout > 0)
+        return sd_fail(SURD_E_ARGUMENT, "give either --validate or --holdout");
+    return SURD_OK;
+}
+
+static surd_status check_values(command_line *line) {
+    if (!line->command)
+        return sd_fail(SURD_E_ARGUMENT, "give a command: eval, train, show or info");
     if (line->command != COMMAND_INFO && !line->program)
         return sd_fail(SURD_E_ARGUMENT, "give a program, as in: surd eval 'sqrt(x)' x=2.0");
     if (line->only && strcmp(line->only, "graph") != 0 && strcmp(line->only, "plan") != 0 &&
@@ -207,10 +250,12 @@ static surd_status check_values(const command_line *line) {
         return sd_fail(SURD_E_ARGUMENT, "-o and --trace name the same file");
     if (line->trace && (has_extension(line->trace, ".npy") || has_extension(line->trace, ".npz")))
         return sd_fail(SURD_E_ARGUMENT, "--trace writes JSON; the outputs are saved by -o");
-    for (size_t i = 0; line->output && i < SD_COUNT(other_formats); i++)
-        if (has_extension(line->output, other_formats[i]))
-            return sd_fail(SURD_E_ARGUMENT, "-o writes .npz or .npy, not %s", other_formats[i]);
-    return SURD_OK;
+    SD_TRY(check_output(line));
+    return command_line_trains(line) ? check_training(line) : SURD_OK;
+}
+
+bool command_line_trains(const command_line *line) {
+    return line->command == COMMAND_TRAIN || train_options_any(&line->train);
 }
 
 /* Where the program is due, -x is a program and not an option. */
@@ -225,7 +270,7 @@ surd_status command_line_parse(int count, char **arguments, command_line *line) 
     /* Known beforehand, so that a mistake in an earlier argument is reported as JSON too. */
     for (int i = 1; i < count && strcmp(arguments[i], "--") != 0; i++)
         line->json |= strcmp(arguments[i], "--json") == 0;
-    const char *outputs = NULL;
+    raw_values raw = {0};
     bool past_options = false;
     for (char **rest = arguments + (count > 0); *rest;) {
         if (past_options || !is_option(line, *rest))
@@ -233,15 +278,18 @@ surd_status command_line_parse(int count, char **arguments, command_line *line) 
         else if (strcmp(*rest, "--") == 0)
             past_options = *rest++ != NULL;
         else
-            SD_TRY(take_option(line, &outputs, &rest));
+            SD_TRY(take_option(line, &raw, &rest));
     }
     if (line->help || line->version) return SURD_OK;
-    if (outputs) SD_TRY(split_outputs(line, outputs));
+    if (raw.outputs) SD_TRY(split_outputs(line, raw.outputs));
+    line->has_seed = raw.seed != NULL;
+    if (raw.seed) SD_TRY(option_read_whole("--seed", raw.seed, 0, UINT64_MAX, &line->seed));
     return check_values(line);
 }
 
 void command_line_free(command_line *line) {
     sd_free(line->inputs.items);
+    sd_free(line->validation.items);
     sd_free((void *)line->outputs.items);
     sd_arena_free(&line->arena);
 }

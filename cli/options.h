@@ -3,14 +3,14 @@
 #define CLI_OPTIONS_H
 
 #include "base/memory.h"
-
-#include <surd/program.h>
+#include "train_options.h"
 
 typedef enum {
     COMMAND_NONE = 0,
     COMMAND_EVAL = 1,
     COMMAND_SHOW = 2,
-    COMMAND_INFO = 4
+    COMMAND_INFO = 4,
+    COMMAND_TRAIN = 8
 } command_kind;
 
 /* NAME=SOURCE */
@@ -18,14 +18,18 @@ typedef struct {
     const char *name, *source;
 } input_option;
 
+typedef SD_ARRAY(input_option) input_options;
+
 /* A string is NULL, and a number 0, if it was not given. */
 typedef struct {
     command_kind command;
-    const char *program, *then, *weights, *output, *trace, *device, *only;
-    SD_ARRAY(input_option) inputs;
+    const char *program, *then, *weights, *output, *trace, *device, *only, *log, *plot;
+    input_options inputs, validation;
     SD_ARRAY(const char *) outputs;
     int threads, repeat;
-    bool help, version, json, graphviz, profile;
+    uint64_t seed;
+    train_options train;
+    bool help, version, json, graphviz, profile, has_seed, resume, force;
     bool ieee_gradients, no_fusion, no_jit, onednn, tf32, no_replay;
     sd_arena arena;
 } command_line;
@@ -33,10 +37,15 @@ typedef struct {
 /* `line` needs command_line_free even after a failure. */
 surd_status command_line_parse(int count, char **arguments, command_line *line);
 void command_line_free(command_line *line);
+/* Whether it is train, or show with an option of training. */
+bool command_line_trains(const command_line *line);
 surd_status command_line_options(const command_line *line, surd_options *options);
 
-extern const char help_text[];
+/* Ends with NULL. */
+extern const char *const help_parts[];
 
+surd_status option_read_whole(const char *name, const char *text, uint64_t least, uint64_t most,
+                              uint64_t *number);
 /* Ignores letter case. */
 bool has_extension(const char *path, const char *extension);
 

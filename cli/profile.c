@@ -1,30 +1,24 @@
 #include "profile.h"
 
-#include "io/output.h"
-#include "io/system.h"
+#include "files.h"
 #include "json.h"
 
 /* Every execution's times are kept, and go into the trace. */
 enum { MOST_EXECUTIONS = 1000 };
 
-surd_status profile_take(const job *work, surd_profile **profile) {
-    const command_line *line = work->line;
+surd_status profile_take(const command_line *line, surd_run *run, surd_profile **profile) {
     *profile = NULL;
     if (!line->profile && !line->trace) return SURD_OK;
     surd_profile_options options = {.size = sizeof options,
                                     .repeat = (int)sd_min(line->repeat, MOST_EXECUTIONS),
                                     .no_limits = !line->profile};
-    *profile = surd_run_profile(work->run, &options);
+    *profile = surd_run_profile(run, &options);
     return *profile ? SURD_OK : sd_failure();
-}
-
-static surd_status write_text(FILE *file, const void *text) {
-    return fputs(text, file) == EOF ? sd_fail_system("write") : SURD_OK;
 }
 
 surd_status profile_save_trace(const char *path, const surd_profile *profile) {
     char *text = surd_profile_trace(profile);
-    surd_status status = text ? sd_write_file(path, write_text, text) : sd_failure();
+    surd_status status = text ? file_save_text(path, text) : sd_failure();
     surd_string_free(text);
     return status;
 }

@@ -22,6 +22,16 @@ static bool wants(const command_line *line, const char *part) {
     return !line->only || strcmp(line->only, part) == 0;
 }
 
+/* With an option of training, the run is a step of that. */
+static surd_run *prepare(job *work) {
+    if (!command_line_trains(work->line)) return job_prepare(work) == SURD_OK ? work->run : NULL;
+    train_options settings = work->line->train;
+    train_options_end_schedule(&settings, 1);
+    if (job_make_trainer(work, &settings) != SURD_OK) return NULL;
+    surd_run *run = surd_trainer_run(work->trainer);
+    return surd_prepare(run) == SURD_OK ? run : NULL;
+}
+
 static surd_status show(job *work, json_t *report) {
     const command_line *line = work->line;
     surd_format format = line->graphviz ? SURD_FORMAT_GRAPHVIZ : SURD_FORMAT_TEXT;
@@ -39,12 +49,13 @@ static surd_status show(job *work, json_t *report) {
         fprintf(stderr, "surd: %s\n", surd_last_error());
         return SURD_OK;
     }
-    SD_TRY(job_prepare(work));
-    if (line->json) SD_TRY(job_report(work, report));
+    surd_run *run = prepare(work);
+    if (!run) return sd_failure();
+    if (line->json) SD_TRY(job_report(work, run, report));
     if (!wants(line, "plan"))
-        return show_part(line, "source", surd_run_describe(work->run, SURD_FORMAT_SOURCE), report);
+        return show_part(line, "source", surd_run_describe(run, SURD_FORMAT_SOURCE), report);
     if (!line->json && !line->only) putchar('\n');
-    return show_part(line, "plan", surd_run_describe(work->run, format), report);
+    return show_part(line, "plan", surd_run_describe(run, format), report);
 }
 
 surd_status run_show(const command_line *line, json_t *report) {

@@ -1,0 +1,168 @@
+/* Beside the store and the position in the data, a checkpoint of the command holds notes in JSON:
+ * the run's identity, its record, and how far its log had come. */
+#include "files.h"
+#include "identity.h"
+#include "json.h"
+#include "process.h"
+#include "session.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const char notes_key[] = "surd_train";
+
+enum { WRITTEN_FILES = 4 };
+
+typedef struct {
+    const char *option, *path; /* the path may be NULL */
+} written_file;
+
+static written_file written(const command_line *line, int index) {
+    const written_file all[WRITTEN_FILES] = {{"-o", line->output},
+                                             {"--log", line->log},
+                                             {"--plot", line->plot},
+                                             {"--trace", line->trace}};
+    return all[index];
+}
+
+surd_status checkpoint_check_files(session *run) {
+    const command_line *line = run->line;
+    bool exists = line->output && file_is_regular(line->output);
+    if (exists && !line->resume && !line->force)
+        return sd_fail(SURD_E_IO,
+                       "%.400s exists; continue it with --resume, or overwrite it with --force",
+                       line->output);
+    run->owns_checkpoint = exists || line->force;
+    for (int i = 0; i < WRITTEN_FILES; i++) {
+        written_file file = written(line, i);
+        /* The log is written in place, and opened before the first step. */
+        if (file.path && file.path != line->log) SD_TRY(file_check_writable(file.path));
+        for (int k = 0; k < i; k++)
+            if (file_is_same(written(line, k).path, file.path))
+                return sd_fail(SURD_E_ARGUMENT, "%s and %s name the same file",
+                               written(line, k).option, file.option);
+    }
+    return SURD_OK;
+}
+
+static surd_status check_read(const command_line *line, const char *path) {
+    for (int i = 0; i < WRITTEN_FILES; i++)
+        if (file_is_same(written(line, i).path, path))
+            return sd_fail(SURD_E_ARGUMENT, "%s would overwrite %.400s, which this run reads",
+                           written(line, i).option, path);
+    return SURD_OK;
+}
+
+surd_status checkpoint_check_inputs(const session *run) {
+    const input_set *sets[] = {&run->work.inputs, &run->data.validation_inputs};
+    for (size_t set = 0; set < SD_COUNT(sets); set++)
+        for (size_t i = 0; i < sets[set]->all.count; i++) {
+            const input *in = &sets[set]->all.items[i];
+            /* Weights may be tuned in place. */
+            if (in->use != INPUT_STATE) SD_TRY(check_read(run->line, in->path));
+        }
+    SD_TRY(check_read(run->line, run->work.text.path));
+    return check_read(run->line, run->work.then.path);
+}
+
+/* Gives NULL for a checkpoint that a C program saved. */
+static surd_status read_notes(const char *path, json_t **notes) {
+    surd_archive *archive = surd_archive_open(path);
+    if (!archive) return sd_failure();
+    const char *text = surd_archive_metadata(archive, notes_key);
+    *notes = text ? json_loads(text, 0, NULL) : NULL;
+    surd_status status = SURD_OK;
+    if (!surd_archive_checkpoint_version(archive))
+        status = sd_fail(
+            SURD_E_FORMAT,
+            "%.400s is not a checkpoint; to start from its arrays, give it as --weights", path);
+    else if (text && !*notes)
+        status = sd_fail(SURD_E_FORMAT, "%.400s: its notes of the run are damaged", path);
+    surd_archive_free(archive);
+    return status;
+}
+
+static log_mark saved_mark(const json_t *notes) {
+    const json_t *bytes = json_object_get(notes, "log_bytes");
+    return (log_mark){bytes ? json_integer_value(bytes) : -1,
+                      (uint32_t)json_integer_value(json_object_get(notes, "log_checksum"))};
+}
+
+static surd_status check_agreement(const session *run, json_t *notes) {
+    const command_line *line = run->line;
+    if (identity_compare(json_object_get(notes, "identity"), run->identity) != SURD_OK) {
+        if (!line->force)
+            return sd_fail(sd_failure(),
+                           "%.200s is of another run; give the same settings, or add --force to "
+                           "continue with these:%s",
+                           line->output, surd_last_error());
+        note("continuing with changes:%s", surd_last_error());
+    }
+    if (line->force || log_can_continue(&run->log, saved_mark(notes))) return SURD_OK;
+    return sd_fail(SURD_E_FORMAT,
+                   "%.400s is not the log that goes with %.400s; name another, or add --force to "
+                   "overwrite it",
+                   line->log, line->output);
+}
+
+static surd_status load(session *run, json_t *notes) {
+    const char *path = run->line->output;
+    surd_batches *batches = run->data.training;
+    record_read(&run->past, json_object_get(notes, "record"));
+    if (surd_load_checkpoint(path, run->work.store, batches) != SURD_OK) {
+        if (!run->line->force) return sd_failure();
+        /* The position means nothing in other batches, so the epoch starts again. */
+        SD_TRY(surd_load_checkpoint(path, run->work.store, NULL));
+        SD_TRY(surd_batches_seek(batches, run->past.epochs, 0));
+    }
+    /* Only the batches just before the position can still await their validation. */
+    int64_t epoch = surd_batches_epoch(batches);
+    if (run->past.epochs != epoch - 1 || surd_batches_index(batches) ||
+        tally_is_empty(&run->past.epoch))
+        run->past.epochs = epoch;
+    run->steps = run->saved_steps = surd_trainer_steps(run->work.trainer);
+    return run->steps < 0 ? sd_failure() : SURD_OK;
+}
+
+static surd_status resume(session *run) {
+    json_t *notes = NULL;
+    surd_status status = read_notes(run->line->output, &notes);
+    if (status == SURD_OK) status = check_agreement(run, notes);
+    if (status == SURD_OK) status = load(run, notes);
+    if (status == SURD_OK) status = log_open(&run->log, saved_mark(notes));
+    if (status == SURD_OK) note("resuming %s after step %" PRId64, run->line->output, run->steps);
+    json_decref(notes);
+    return status;
+}
+
+surd_status checkpoint_start(session *run) {
+    const command_line *line = run->line;
+    run->identity = identity_of(&run->work, &run->settings);
+    if (!run->identity) return sd_failure();
+    if (line->resume && file_is_regular(line->output)) return resume(run);
+    if (line->resume) note("there is no %s yet, so this run starts afresh", line->output);
+    if (!line->output) note("the weights will not be saved, as there is no -o");
+    return log_open(&run->log, (log_mark){0});
+}
+
+surd_status checkpoint_save(session *run) {
+    if (!run->line->output || !run->is_unsaved) return SURD_OK;
+    SD_TRY(log_sync(&run->log));
+    json_t *notes = json_pack("{s:O, s:o, s:I, s:I}", "identity", run->identity, "record",
+                              record_json(&run->past), "log_bytes", (json_int_t)run->log.mark.bytes,
+                              "log_checksum", (json_int_t)run->log.mark.checksum);
+    char *text = json_dumps(notes, JSON_COMPACT);
+    json_decref(notes);
+    if (!text) return sd_fail(SURD_E_MEMORY, "out of memory");
+    surd_checkpoint_options options = {.size = sizeof options,
+                                       .batches = run->data.training,
+                                       .metadata = (const char *[]){notes_key, text, NULL},
+                                       .replace = run->owns_checkpoint};
+    surd_status status = surd_save_checkpoint(run->line->output, run->work.store, &options);
+    free(text);
+    SD_TRY(status);
+    run->owns_checkpoint = true;
+    run->is_unsaved = false;
+    run->saved_steps = run->steps;
+    return SURD_OK;
+}

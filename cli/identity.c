@@ -1,0 +1,97 @@
+#include "identity.h"
+
+#include "base/string.h"
+#include "internal.h"
+#include "json.h"
+#include "number_format.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <zlib.h>
+
+/* Of a large array it takes samples, since reading it all would delay the first step. */
+static unsigned long checksum(const unsigned char *bytes, size_t count) {
+    enum { WHOLE_UP_TO = 4 << 20, SAMPLES = 64, SAMPLE_BYTES = 1024 };
+    if (count <= WHOLE_UP_TO) return crc32_z(0, bytes, count);
+    unsigned long sum = 0;
+    for (size_t i = 0; i < SAMPLES; i++)
+        sum = crc32_z(sum, bytes + (count - SAMPLE_BYTES) / (SAMPLES - 1) * i, SAMPLE_BYTES);
+    return sum;
+}
+
+static json_t *text_json(const char *text) {
+    if (!text) return json_null();
+    return json_sprintf("checksum %08lx", checksum((const unsigned char *)text, strlen(text)));
+}
+
+static surd_status describe_input(const input *in, json_t *identity) {
+    host_array copy = {0};
+    if (in->use != INPUT_BATCHED) SD_TRY(host_array_read(in->tensor, &copy));
+    size_t bytes =
+        (size_t)surd_tensor_count(in->tensor) * surd_dtype_size(surd_tensor_dtype(in->tensor));
+    unsigned long sum = checksum(copy.data ? copy.data : surd_tensor_data(in->tensor), bytes);
+    host_array_free(&copy);
+    json_t *key = json_sprintf("the input '%s'", in->name);
+    surd_status status = report_set(identity, key ? json_string_value(key) : "an input",
+                                    json_sprintf("%s with checksum %08lx", input_type(in).s, sum));
+    json_decref(key);
+    return status;
+}
+
+static surd_status describe(const job *work, const train_options *settings, json_t *identity) {
+    SD_TRY(report_set(identity, "the program", text_json(work->text.text)));
+    SD_TRY(report_set(identity, "--then", text_json(work->then.text)));
+    SD_TRY(report_set(identity, "the loss", report_string(work->outputs.items[0].name)));
+    const surd_program *step = surd_internal_run_program(surd_trainer_run(work->trainer));
+    for (size_t i = 0; i < work->inputs.all.count; i++) {
+        const input *in = &work->inputs.all.items[i];
+        if (in->use != INPUT_STATE && surd_program_needs(step, in->name))
+            SD_TRY(describe_input(in, identity));
+    }
+    SD_TRY(report_set(identity, "--seed", json_sprintf("%" PRIu64, work->line->seed)));
+    SD_TRY(report_set(identity, "--ieee-gradients", json_boolean(work->line->ieee_gradients)));
+    return train_options_describe(settings, identity);
+}
+
+json_t *identity_of(const job *work, const train_options *settings) {
+    json_t *identity = json_object();
+    if (describe(work, settings, identity) == SURD_OK) return identity;
+    json_decref(identity);
+    return NULL;
+}
+
+static void append_value(sd_string *text, const json_t *value) {
+    double real = json_real_value(value);
+    if (json_is_string(value))
+        sd_string_printf(text, "%.100s", json_string_value(value));
+    else if (json_is_integer(value))
+        sd_string_printf(text, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_real(value))
+        sd_string_printf(text, "%s", scalar_text(SURD_F64, &real).s);
+    else
+        sd_string_printf(text, "%s", json_is_true(value) ? "given" : "not given");
+}
+
+/* A setting that a later version adds is not held against an earlier checkpoint. */
+surd_status identity_compare(json_t *saved, json_t *now) {
+    enum { MOST_SHOWN = 3 };
+    sd_string changes = {0};
+    int count = 0;
+    for (void *at = json_object_iter(saved); at; at = json_object_iter_next(saved, at)) {
+        const char *key = json_object_iter_key(at);
+        const json_t *old = json_object_iter_value(at), *fresh = json_object_get(now, key);
+        if (json_equal(old, fresh) || ++count > MOST_SHOWN) continue;
+        sd_string_printf(&changes, "\n  %.80s was ", key);
+        append_value(&changes, old);
+        sd_string_printf(&changes, ", and is now ");
+        append_value(&changes, fresh);
+        if (strcmp(key, "--schedule-steps") == 0)
+            sd_string_printf(&changes, " (by default it is the length of the run)");
+    }
+    if (count > MOST_SHOWN) sd_string_printf(&changes, "\n  and %d more", count - MOST_SHOWN);
+    char *text = sd_string_finish(&changes);
+    surd_status status = text ? SURD_OK : SURD_E_MEMORY;
+    if (text && count) status = sd_fail(SURD_E_ARGUMENT, "%s", text);
+    sd_free(text);
+    return status;
+}

@@ -1,0 +1,295 @@
+#include "commands.h"
+#include "json.h"
+#include "process.h"
+#include "profile.h"
+#include "session.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { PLOT_PAUSE_MS = 2000 };
+
+static int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+
+static int64_t steps_per_epoch(const session *run) {
+    return divide_up(surd_batches_per_epoch(run->data.training),
+                     run->settings.optimizer.accumulate);
+}
+
+static int64_t steps_in_all(const session *run) {
+    const train_options *settings = &run->settings;
+    int64_t most = settings->steps ? settings->steps : INT64_MAX;
+    if (!settings->epochs || settings->epochs > most / steps_per_epoch(run)) return most;
+    return settings->epochs * steps_per_epoch(run);
+}
+
+static int64_t epochs_in_all(const session *run) {
+    return sd_max(divide_up(steps_in_all(run), steps_per_epoch(run)), run->past.epochs + 1);
+}
+
+static double batches_left(const session *run) {
+    int64_t steps = steps_in_all(run), per_epoch = surd_batches_per_epoch(run->data.training);
+    int64_t epochs = steps / steps_per_epoch(run) - surd_batches_epoch(run->data.training);
+    int64_t batches = steps % steps_per_epoch(run) * run->settings.optimizer.accumulate -
+                      surd_batches_index(run->data.training);
+    return fmax((double)epochs * (double)per_epoch + (double)batches, 0);
+}
+
+static bool is_over(const session *run) {
+    const train_options *settings = &run->settings;
+    return (settings->epochs && run->past.epochs >= settings->epochs) ||
+           (settings->steps && run->steps >= settings->steps);
+}
+
+static surd_status start(session *run) {
+    job *work = &run->work;
+    SD_TRY(checkpoint_check_files(run));
+    SD_TRY(job_load(work));
+    SD_TRY(datasets_open(&run->data, work));
+    SD_TRY(checkpoint_check_inputs(run));
+    SD_TRY(job_build(work));
+    train_options_end_schedule(&run->settings, steps_in_all(run));
+    SD_TRY(job_make_trainer(work, &run->settings));
+
+    size_t columns = work->outputs.count;
+    SD_TRY(record_init(&run->past, columns));
+    for (size_t i = 0; i < columns; i++)
+        run->past.names[i] = i ? work->outputs.items[i].name : "loss";
+    run->values = sd_calloc(columns, sizeof *run->values);
+    run->log = (metrics_log){.path = run->line->log,
+                             .names = run->past.names,
+                             .columns = columns,
+                             .validates = run->data.validation != NULL};
+    return run->values ? checkpoint_start(run) : SURD_E_MEMORY;
+}
+
+static const double *latest_values(const session *run) {
+    for (size_t i = 0; i < run->past.columns; i++)
+        run->values[i] = surd_trainer_metric(run->work.trainer, run->past.names[i]);
+    return run->values;
+}
+
+/* The plot is a convenience, so epochs that take no time do not each draw it. */
+static surd_status draw(session *run, bool is_due) {
+    if (!run->line->plot || !(is_due || (now_ns() - run->plotted_ns) / 1000000 >= PLOT_PAUSE_MS))
+        return SURD_OK;
+    run->plotted_ns = now_ns();
+    const char *path = run->work.text.path, *slash = path ? strrchr(path, '/') : NULL;
+    return record_plot(&run->past, slash ? slash + 1 : path, run->line->plot);
+}
+
+static surd_status step(session *run) {
+    surd_batches *batches = run->data.training;
+    SD_TRY(datasets_feed(batches, &run->work));
+    SD_TRY(surd_trainer_step(run->work.trainer));
+    if (surd_batches_index(batches) == 0) SD_TRY(surd_trainer_flush(run->work.trainer));
+    run->steps = surd_trainer_steps(run->work.trainer);
+    return run->steps < 0 ? sd_failure() : SURD_OK;
+}
+
+static surd_status blame_step(const session *run, surd_status status, int64_t batch) {
+    char kept[512] = "";
+    if (run->saved_steps >= 0)
+        snprintf(kept, sizeof kept, "\n%.200s still holds the run as it was after step %" PRId64,
+                 run->line->output, run->saved_steps);
+    return sd_fail(status, "epoch %" PRId64 ", batch %" PRId64 ": %.700s%s", run->past.epochs + 1,
+                   batch, surd_last_error(), kept);
+}
+
+static surd_status after_update(session *run) {
+    const train_options *settings = &run->settings;
+    record *past = &run->past;
+    if (settings->log_every && run->steps % settings->log_every == 0) {
+        SD_TRY(log_write(&run->log, &(log_row){.kind = "steps",
+                                               .epoch = past->epochs + 1,
+                                               .step = run->steps,
+                                               .lr = past->lr,
+                                               .training = &past->window}));
+        tally_clear(&past->window);
+    }
+    if (!settings->save_every || run->steps % settings->save_every) return SURD_OK;
+    return checkpoint_save(run);
+}
+
+static surd_status train_batch(session *run) {
+    record *past = &run->past;
+    surd_batches *batches = run->data.training;
+    int64_t batch = surd_batches_index(batches) + 1, steps_before = run->steps, began = now_ns();
+    surd_status status = step(run);
+    if (status != SURD_OK) return blame_step(run, status, batch);
+    run->times[run->bar.batches % TIMES_KEPT] = now_ns() - began;
+    run->is_unsaved = true;
+
+    int64_t rows = surd_batches_loaded_rows(batches);
+    const double *values = latest_values(run);
+    if (batch == 1) tally_clear(&past->epoch);
+    tally_add(&past->epoch, (double)rows, values);
+    if (run->settings.log_every) tally_add(&past->window, (double)rows, values);
+    history_add(&past->trained, (double)rows, steps_before + 1, values);
+    past->lr = surd_trainer_lr(run->work.trainer);
+    if (progress_count(&run->bar, rows)) {
+        progress_show(&run->bar,
+                      &(progress_position){past->epochs + 1, epochs_in_all(run), batch,
+                                           surd_batches_per_epoch(batches), batches_left(run),
+                                           tally_mean(&past->epoch, 0)});
+        SD_TRY(draw(run, false));
+    }
+    return run->steps > steps_before ? after_update(run) : SURD_OK;
+}
+
+/* A signal cuts it short, and leaves the tally empty. */
+static surd_status validate(session *run) {
+    surd_batches *batches = run->data.validation;
+    record *past = &run->past;
+    tally_clear(&past->validation);
+    SD_TRY(surd_batches_seek(batches, 0, 0));
+    while (surd_batches_epoch(batches) == 0) {
+        if (signals_noted()) {
+            tally_clear(&past->validation);
+            return SURD_OK;
+        }
+        SD_TRY(datasets_feed(batches, &run->work));
+        SD_TRY(surd_trainer_evaluate(run->work.trainer));
+        tally_add(&past->validation, (double)surd_batches_loaded_rows(batches), latest_values(run));
+    }
+    for (size_t i = 0; i < past->columns; i++) run->values[i] = tally_mean(&past->validation, i);
+    history_add(&past->validated, 1, run->steps, run->values);
+    return SURD_OK;
+}
+
+static void print_means(FILE *out, const record *past, const char *prefix, const tally *total) {
+    for (size_t i = 0; total && i < past->columns; i++)
+        fprintf(out, "  %s%s %#.4g", prefix, past->names[i], tally_mean(total, i));
+}
+
+static void print_row(session *run, const log_row *row) {
+    FILE *out = run->line->json ? stderr : stdout;
+    progress_clear(&run->bar);
+    fprintf(out, "epoch %" PRId64 "/%" PRId64 "  step %" PRId64, row->epoch, epochs_in_all(run),
+            row->step);
+    print_means(out, &run->past, "", row->training);
+    print_means(out, &run->past, "val_", row->validation);
+    double left = batches_left(run);
+    if (run->bar.batches) fprintf(out, "  %s", progress_rate(&run->bar).s);
+    if (run->bar.batches && left > 0)
+        fprintf(out, "  %s left", progress_duration(progress_seconds_left(&run->bar, left)).s);
+    fputc('\n', out);
+    fflush(out);
+}
+
+/* Validates and reports the epoch so far. It leaves `*is_done` false if a signal cut that short. */
+static surd_status sum_up(session *run, bool *is_done) {
+    record *past = &run->past;
+    if (run->data.validation && validate(run) != SURD_OK) {
+        surd_status status = sd_fail(sd_failure(), "validation: %s", surd_last_error());
+        sd_saved_error cause;
+        sd_save_error(&cause);
+        (void)checkpoint_save(run); /* the training was sound */
+        sd_restore_error(&cause);
+        return status;
+    }
+    *is_done = !run->data.validation || !tally_is_empty(&past->validation);
+    if (!*is_done) return SURD_OK;
+    log_row row = {"epoch",  past->epochs + 1, run->steps,
+                   past->lr, &past->epoch,     run->data.validation ? &past->validation : NULL};
+    print_row(run, &row);
+    return log_write(&run->log, &row);
+}
+
+static surd_status close_epoch(session *run) {
+    bool is_done = false;
+    SD_TRY(sum_up(run, &is_done));
+    if (!is_done) return SURD_OK;
+    run->past.epochs++;
+    run->is_unsaved = true;
+    if (!run->settings.save_every) SD_TRY(checkpoint_save(run));
+    return draw(run, false);
+}
+
+static surd_status train(session *run) {
+    surd_batches *batches = run->data.training;
+    run->bar = progress_begin();
+    while (!signals_noted()) {
+        if (run->past.epochs < surd_batches_epoch(batches))
+            SD_TRY(close_epoch(run));
+        else if (is_over(run))
+            break;
+        else
+            SD_TRY(train_batch(run));
+    }
+    SD_TRY(checkpoint_save(run));
+    /* This comes after the checkpoint, so that a run which goes on from there forgets it. */
+    bool is_partway = surd_batches_index(batches) && !tally_is_empty(&run->past.epoch);
+    return is_partway && !signals_noted() ? sum_up(run, &is_partway) : SURD_OK;
+}
+
+/* The plot of a run that failed shows how that came about. */
+static surd_status train_and_draw(session *run) {
+    surd_status status = train(run);
+    progress_clear(&run->bar);
+    if (status == SURD_OK) return draw(run, true);
+    sd_saved_error cause;
+    sd_save_error(&cause);
+    (void)draw(run, true);
+    sd_restore_error(&cause);
+    return status;
+}
+
+/* On a full batch. It moves the weights on, so it comes after the last checkpoint. */
+static surd_status describe_step(session *run, json_t *report) {
+    const command_line *line = run->line;
+    SD_TRY(surd_batches_seek(run->data.training, 0, 0));
+    SD_TRY(datasets_feed(run->data.training, &run->work));
+    surd_run *one_step = surd_trainer_run(run->work.trainer);
+    SD_TRY(surd_prepare(one_step));
+    if (line->json) SD_TRY(job_report(&run->work, one_step, report));
+    surd_profile *profile;
+    SD_TRY(profile_take(line, one_step, &profile));
+    surd_status status = line->trace ? profile_save_trace(line->trace, profile) : SURD_OK;
+    if (status == SURD_OK && line->profile) status = profile_report(line, profile, report);
+    surd_profile_free(profile);
+    return status;
+}
+
+static surd_status report_run(session *run, json_t *report) {
+    const record *past = &run->past;
+    SD_TRY(report_set(report, "epochs", json_integer(past->epochs)));
+    SD_TRY(report_set(report, "steps", json_integer(run->steps)));
+    SD_TRY(report_set(report, "interrupted", json_boolean(signals_noted())));
+    SD_TRY(report_set(report, "lr", report_real(past->lr)));
+    SD_TRY(report_set(report, "training", record_means(past, &past->epoch)));
+    if (run->data.validation)
+        SD_TRY(report_set(report, "validation", record_means(past, &past->validation)));
+    SD_TRY(report_set(report, "seconds", json_real(progress_seconds(&run->bar))));
+    size_t timed = (size_t)sd_min(run->bar.batches, TIMES_KEPT);
+    return report_set(report, "median_us",
+                      timed ? json_real(median_us(run->times, timed)) : json_null());
+}
+
+static surd_status conduct(session *run, json_t *report) {
+    const command_line *line = run->line;
+    SD_TRY(start(run));
+    signals_hold(false);
+    SD_TRY(train_and_draw(run));
+    if (signals_noted() && run->saved_steps >= 0)
+        note("stopped after step %" PRId64 "; continue %s with --resume", run->steps, line->output);
+    else if (!run->bar.batches && !signals_noted())
+        note("it has come this far already; raise --epochs or --steps to train more");
+    if (line->json) SD_TRY(report_run(run, report));
+    bool is_asked = line->json || line->profile || line->trace;
+    return is_asked && !signals_noted() ? describe_step(run, report) : SURD_OK;
+}
+
+surd_status run_train(const command_line *line, json_t *report) {
+    session run = {
+        .line = line, .settings = line->train, .work = {.line = line}, .saved_steps = -1};
+    surd_status status = conduct(&run, report);
+    log_close(&run.log);
+    record_free(&run.past);
+    json_decref(run.identity);
+    sd_free(run.values);
+    datasets_free(&run.data);
+    job_free(&run.work);
+    return status;
+}
