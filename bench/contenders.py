@@ -1,5 +1,6 @@
 """The contenders on a CPU, behind one interface. Each imports its library only when it is used."""
 
+import itertools
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import libsurd
+import models
 import numpy as np
 from workloads import Array, Arrays
 
@@ -16,6 +18,7 @@ SURD, WITHOUT_JIT, WITH_ONEDNN = "surd", "surd, no JIT", "surd, oneDNN"
 EVERYONE = [*PEERS, SURD, WITHOUT_JIT, WITH_ONEDNN]
 
 Inputs = dict[str, Any]
+CHECKED_STEPS = 5
 
 
 class UnfairError(Exception):
@@ -32,6 +35,17 @@ class Entry:
     abstains: bool = False  # it would only repeat another contender
 
 
+def _train(step: Callable[..., Any], batches: list[Inputs]) -> Entry:
+    """Each call is a step on the next batch. The results are the losses of the first few."""
+    feed = itertools.cycle([tuple(batch.values()) for batch in batches])
+
+    def call() -> float:
+        return float(step(*next(feed)))
+
+    first = call()
+    return Entry(call, lambda: [np.array([first, *(call() for _ in range(CHECKED_STEPS - 1))])])
+
+
 class Contender(ABC):
     version = ""
 
@@ -42,6 +56,10 @@ class Contender(ABC):
     @abstractmethod
     def start(self, program: str, inputs: Inputs) -> Entry:
         """Does all that it takes to get the first result."""
+
+    @abstractmethod
+    def train(self, model: models.Model, batches: list[Inputs]) -> Entry:
+        """Does all that it takes to make the first step."""
 
 
 class Torch(Contender):
@@ -64,6 +82,11 @@ class Torch(Contender):
         function, tensors = self.function(program, inputs), list(inputs.values())
         function(*tensors)
         return Entry(lambda: function(*tensors), lambda: [x.numpy() for x in function(*tensors)])
+
+    def train(self, model: models.Model, batches: list[Inputs]) -> Entry:
+        import torch_models
+
+        return _train(torch_models.trainer(model, isinstance(self, Inductor)), batches)
 
 
 class Inductor(Torch):
@@ -117,6 +140,11 @@ class Jax(Contender):
         call()
         return Entry(call, lambda: [np.asarray(x) for x in function(*arrays)])
 
+    def train(self, model: models.Model, batches: list[Inputs]) -> Entry:
+        import jax_models
+
+        return _train(jax_models.trainer(model), batches)
+
 
 class Surd(Contender):
     def __init__(self, library: Path, **flags: int) -> None:
@@ -131,6 +159,12 @@ class Surd(Contender):
         weakref.finalize(entry, run.close)
         self.device.check(entry.call())
         entry.abstains = "onednn" in self.flags and "onednn" not in run.engines()
+        return entry
+
+    def train(self, model: models.Model, batches: list[Inputs]) -> Entry:
+        trainer = libsurd.Trainer(self.device, model, batches[0], **self.flags)
+        entry = _train(trainer.step, batches)
+        entry.abstains = "onednn" in self.flags and "onednn" not in trainer.engines()
         return entry
 
 

@@ -1,4 +1,4 @@
-"""Times workloads on surd beside PyTorch eager, torch.compile and JAX.
+"""Times workloads, and steps of training, on surd beside PyTorch eager, torch.compile and JAX.
 
 Each contender has all the cores, the same inputs and a process of its own. Its results must match
 float64 before its time counts. Rounds alternate between contenders, and the best round's median
@@ -17,6 +17,8 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
+import cold_start
+import models
 import report
 import workloads
 from contenders import EVERYONE, WITH_ONEDNN
@@ -24,6 +26,8 @@ from results import Figures, Results, Row, Startup
 from worker import Worker, WorkerError
 
 SECONDS_PER_ROUND = 0.2
+
+Choice = workloads.Workload | models.Model
 
 
 def processor() -> str:
@@ -53,10 +57,9 @@ def survey(build: Path) -> tuple[Results, list[str]]:
     return results, EVERYONE
 
 
-def measure(workload: workloads.Workload, workers: list[Worker], rounds: int, scratch: Path) -> Row:
-    fields, reference = asdict(workload), str(scratch / "reference.npz")
-    workers[0].ask("save_reference", fields, reference)
-    entered = {worker: worker.ask("enter", fields, reference) for worker in workers}
+def measure(workers: list[Worker], rounds: int, method: str, *arguments: object) -> Row:
+    """`method` makes a worker start, and check its results."""
+    entered = {worker: worker.ask(method, *arguments) for worker in workers}
     times: dict[Worker, list[float]] = {worker: [] for worker in workers if entered[worker]}
     for _ in range(rounds):
         for worker, own in times.items():
@@ -64,8 +67,31 @@ def measure(workload: workloads.Workload, workers: list[Worker], rounds: int, sc
     return {worker.name: Figures(min(own), **entered[worker]) for worker, own in times.items()}
 
 
-def race(chosen: dict[str, workloads.Workload], build: Path, rounds: int) -> Results:
+def add_row(
+    results: Results,
+    name: str,
+    choice: Choice,
+    workers: list[Worker],
+    build: Path,
+    scratch: Path,
+) -> Row:
+    reference = str(scratch / "reference.npz")
+    if isinstance(choice, workloads.Workload):
+        workers[0].ask("save_reference", asdict(choice), reference)
+        row = results.rows[name] = measure(
+            workers, results.rounds, "enter", asdict(choice), reference
+        )
+    else:
+        workers[0].ask("save_losses", name, reference)
+        row = measure(workers, results.rounds, "enter_training", name, reference)
+        results.cold_starts[name] = cold_start.measure(name, build, scratch)
+        results.training[name] = row
+    return row
+
+
+def race(chosen: dict[str, Choice], build: Path, rounds: int) -> Results:
     results, names = survey(build)
+    results.rounds = rounds
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=build))).resolve()
         workers = []
@@ -76,9 +102,9 @@ def race(chosen: dict[str, workloads.Workload], build: Path, rounds: int) -> Res
             results.versions += [version] if version and version not in results.versions else []
             results.startups[name] = Startup(**facts)
         print(f"{'microseconds':26}" + "".join(f"{c:>14}" for c in [*names, "ratio"]), flush=True)
-        for name, workload in chosen.items():
+        for name, choice in chosen.items():
             try:
-                row = results.rows[name] = measure(workload, workers, rounds, scratch)
+                row = add_row(results, name, choice, workers, build, scratch)
             except WorkerError as error:
                 results.failures[name] = str(error)
                 print(f"{name:26} FAILED: {error}", flush=True)
@@ -89,7 +115,9 @@ def race(chosen: dict[str, workloads.Workload], build: Path, rounds: int) -> Res
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="by default, bench/workloads.toml")
+    parser.add_argument(
+        "files", nargs="*", type=Path, help="by default, bench/workloads.toml and the models"
+    )
     parser.add_argument("--build", type=Path, default="build", help="holds surd and libsurd.so")
     parser.add_argument("--only", default="", help="a pattern for their names")
     parser.add_argument("--rounds", type=int, default=5)
@@ -99,13 +127,13 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def choose(files: list[Path], pattern: str) -> dict[str, workloads.Workload]:
+def choose(files: list[Path], pattern: str) -> dict[str, Choice]:
     try:
         wanted = re.compile(pattern)
     except re.error as error:
         sys.exit(f"--only: {error}")
-    chosen: dict[str, workloads.Workload] = {}
-    for path in files:
+    chosen: dict[str, Choice] = {}
+    for path in files or [workloads.STANDARD]:
         try:
             found = {k: v for k, v in workloads.read(path).items() if wanted.search(k)}
         except (OSError, ValueError, TypeError) as error:
@@ -113,6 +141,8 @@ def choose(files: list[Path], pattern: str) -> dict[str, workloads.Workload]:
         if repeated := chosen.keys() & found.keys():
             sys.exit(f"two workloads are called {min(repeated)}")
         chosen |= found
+    if not files:
+        chosen |= {name: model for name, model in models.STANDARD.items() if wanted.search(name)}
     if not chosen:
         sys.exit("no workload has such a name")
     return chosen
@@ -121,16 +151,15 @@ def choose(files: list[Path], pattern: str) -> dict[str, workloads.Workload]:
 def main() -> int:
     options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    chosen = choose(options.files or [workloads.STANDARD], options.only)
+    chosen = choose(options.files, options.only)
     folder = options.build / "bench"
     folder.mkdir(exist_ok=True)
     try:
         results = race(chosen, options.build, options.rounds)
     except WorkerError as error:
         sys.exit(str(error))
-    results.rounds = options.rounds
     results.save(folder / "results.json")
-    if results.rows:
+    if results.rows or results.training:
         report.write(results, folder)
         print(f"\n{report.headline(results)}\nThe tables and the chart are in {folder}.")
     return int(bool(results.failures))

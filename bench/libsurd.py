@@ -3,11 +3,12 @@
 import ctypes
 import weakref
 from collections.abc import Callable
-from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import models
 import numpy as np
 from workloads import Array
 
@@ -43,6 +44,20 @@ SIGNATURES: dict[str, list[Any]] = {
     "bind": [c_int, c_void_p, c_char_p, c_void_p],
     "execute": [c_int, c_void_p, c_void_p],
     "result": [c_void_p, c_void_p, c_char_p],
+    "scope_new": [c_void_p, c_void_p],
+    "scope_free": [None, c_void_p],
+    "scope_parse": [c_int, c_void_p, c_char_p, c_void_p],
+    "scope_value": [c_void_p, c_void_p, c_char_p],
+    "store_new": [c_void_p, c_void_p, c_uint64],
+    "store_free": [None, c_void_p],
+    "store_set": [c_int, c_void_p, c_char_p, c_void_p],
+    "optimizer_defaults": [c_int, c_void_p, c_char_p],
+    "trainer_new": [c_void_p, c_void_p, c_void_p, c_void_p],
+    "trainer_free": [None, c_void_p],
+    "trainer_bind": [c_int, c_void_p, c_char_p, c_void_p],
+    "trainer_step": [c_int, c_void_p],
+    "trainer_metric": [c_double, c_void_p, c_char_p],
+    "trainer_run": [c_void_p, c_void_p],
 }
 
 
@@ -55,6 +70,13 @@ class Options(ctypes.Structure):
 
     FLAGS = "threads plan_cache ieee_gradients no_fusion tf32 no_replay no_jit onednn training"
     _fields_ = (("size", c_size_t), ("device", c_void_p), *((n, c_int) for n in FLAGS.split()))
+
+
+class TrainerOptions(ctypes.Structure):
+    """surd_trainer_options. Each field is as wide as a pointer."""
+
+    FIELDS = "size optimizer schedule metrics metric_count weight compile"
+    _fields_ = tuple((name, c_void_p) for name in FIELDS.split())
 
 
 class Device:
@@ -73,6 +95,10 @@ class Device:
     def check(self, failed: object) -> None:
         if failed:
             raise SurdError(self.c.surd_last_error().decode())
+
+    def engines(self, run: int) -> list[str]:
+        kernels = range(self.c.surd_run_kernels(run))
+        return [self.c.surd_run_engine(run, kernel).decode() for kernel in kernels]
 
     def synchronize(self) -> None:
         self.check(self.c.surd_stream_synchronize(self.stream))
@@ -120,9 +146,7 @@ class Run:
         return partial(self.device.c["surd_execute"], c_void_p(self.handle), None)
 
     def engines(self) -> list[str]:
-        c = self.device.c
-        kernels = range(c.surd_run_kernels(self.handle))
-        return [c.surd_run_engine(self.handle, kernel).decode() for kernel in kernels]
+        return self.device.engines(self.handle)
 
     def results(self) -> list[Array]:
         c, results = self.device.c, []
@@ -137,3 +161,44 @@ class Run:
 
     def close(self) -> None:
         self.device.c.surd_run_free(self.handle)
+
+
+class Trainer:
+    """A model with its weights, and its optimizer at the default settings."""
+
+    def __init__(
+        self, device: Device, model: models.Model, batch: dict[str, Tensor], **flags: int
+    ) -> None:
+        self.device, c = device, device.c
+        graph, store = c.surd_graph_new(), c.surd_store_new(device.handle, 0)
+        for name, tensor in batch.items():
+            c.surd_input_sized(graph, name.encode(), *tensor.type)
+        scope = c.surd_scope_new(graph)
+        c.surd_scope_parse(scope, model.program().encode(), None)
+        for name, array in model.weights().items():
+            weight = Tensor(device, array)
+            device.check(c.surd_store_set(store, name.encode(), weight.handle))
+        optimizer = (c_size_t * 64)()  # ample room for a surd_optimizer, whose size comes first
+        optimizer[0] = ctypes.sizeof(optimizer)
+        device.check(c.surd_optimizer_defaults(optimizer, model.optimizer.encode()))
+        compiling = Options(ctypes.sizeof(Options), device.handle, **flags)
+        options = TrainerOptions(ctypes.sizeof(TrainerOptions), ctypes.addressof(optimizer))
+        options.compile = ctypes.addressof(compiling)
+        self.handle = c.surd_trainer_new(c.surd_scope_value(scope, b"loss"), store, byref(options))
+        weakref.finalize(self, c.surd_trainer_free, self.handle)
+        c.surd_scope_free(scope)
+        c.surd_graph_free(graph)
+        c.surd_store_free(store)
+        device.check(not self.handle)
+
+    def step(self, x: Tensor, y: Tensor) -> float:
+        """Gives the loss."""
+        c, handle = self.device.c, self.handle
+        c.surd_trainer_bind(handle, b"x", x.handle)
+        c.surd_trainer_bind(handle, b"y", y.handle)
+        self.device.check(c.surd_trainer_step(handle))
+        loss: float = c.surd_trainer_metric(handle, b"loss")
+        return loss
+
+    def engines(self) -> list[str]:
+        return self.device.engines(self.device.c.surd_trainer_run(self.handle))

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import chart
+import models
 import workloads
-from results import Figures, Results, Row, ratio
+from contenders import PEERS, SURD
+from results import ColdStart, Figures, Results, Row, ratio
 
 BEGIN, END = "<!-- make bench-publish writes from here -->", "<!-- to here -->"
 CHART = "performance.svg"
@@ -36,7 +38,7 @@ def table(headings: list[str], rows: dict[str, list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def headline(results: Results) -> str:
+def _rows_headline(results: Results) -> str:
     worst = min(results.rows, key=lambda name: ratio(results.rows[name]))
     text = f"The ratio's geometric mean is {results.mean_ratio():.2f}"
     if 0 < sum(name.startswith("core-") for name in results.rows) < len(results.rows):
@@ -44,25 +46,54 @@ def headline(results: Results) -> str:
     text += f". The least is {ratio(results.rows[worst]):.2f}, on `{worst}`."
     if scalar := [n for n, row in results.rows.items() if any(f.is_scalar for f in row.values())]:
         text += f" torch.compile chose scalar code for `{'`, `'.join(scalar)}`."
-    if results.failures:
-        text += f" These failed, and do not count: `{'`, `'.join(results.failures)}`."
     return text
+
+
+def headline(results: Results) -> str:
+    sentences = [_rows_headline(results)] if results.rows else []
+    if ratios := [f"{ratio(row):.2f} on `{name}`" for name, row in results.training.items()]:
+        sentences.append(f"For a whole step of training the ratio is {', '.join(ratios)}.")
+    if results.failures:
+        sentences.append(f"These failed, and do not count: `{'`, `'.join(results.failures)}`.")
+    return " ".join(sentences)
+
+
+def cold_table(results: Results) -> str:
+    def row(starts: dict[str, ColdStart]) -> list[str]:
+        peer, own = starts[PEERS[0]], starts[SURD]
+        times = [number(start.first_step_seconds * 1e3) for start in (peer, own)]
+        sizes = [f"{start.peak_bytes / MIB:.1f}" for start in (peer, own)]
+        return [*times, *sizes, f"{own.peak_bytes / peer.peak_bytes:.0%}"]
+
+    facts = ["ms to the first step", "peak MiB"]
+    headings = [f"{name}, {fact}" for fact in facts for name in (PEERS[0], SURD)]
+    rows = {name: row(starts) for name, starts in results.cold_starts.items()}
+    return table([*headings, "surd's share"], rows)
 
 
 def markdown(results: Results) -> str:
     names, startups = list(results.startups), results.startups.values()
 
     def each(text: Callable[[Figures], str]) -> dict[str, list[str]]:
-        return {name: cells(row, names, text) for name, row in results.rows.items()}
+        rows = results.rows | results.training
+        return {name: cells(row, names, text) for name, row in rows.items()}
+
+    def timed(rows: dict[str, Row]) -> str:
+        return table([*names, "Ratio"], {name: times(row, names) for name, row in rows.items()})
 
     first = {"(starting up, once)": [number(s.start_seconds * 1e3) for s in startups]}
     idle = {"(the idle process)": [f"{s.idle_bytes / MIB:.1f}" for s in startups]}
-    parts = [
-        headline(results),
-        f"![Each peer's time over surd's]({CHART})",
-        f"{results.machine}.\n{'; '.join(results.versions)}. The best of {results.rounds} rounds.",
-        "## Microseconds for one run",
-        table([*names, "Ratio"], {name: times(row, names) for name, row in results.rows.items()}),
+    parts = [headline(results)]
+    if results.rows:
+        parts.append(f"![Each peer's time over surd's]({CHART})")
+    versions = "; ".join(results.versions)
+    parts.append(f"{results.machine}.\n{versions}. The best of {results.rounds} rounds.")
+    if results.rows:
+        parts += ["## Microseconds for one run", timed(results.rows)]
+    if results.training:
+        parts += ["## Microseconds for a step of training", timed(results.training)]
+        parts += ["## Training from files, in a fresh process", cold_table(results)]
+    parts += [
         "## Milliseconds to the first result",
         table(names, first | each(lambda f: number(f.first_seconds * 1e3))),
         "## Peak memory in MiB, beyond the inputs",
@@ -73,12 +104,14 @@ def markdown(results: Results) -> str:
 
 def write(results: Results, folder: Path) -> None:
     (folder / "performance.md").write_text(markdown(results))
-    (folder / CHART).write_text(chart.draw(results))
+    if results.rows:
+        (folder / CHART).write_text(chart.draw(results))
 
 
 def publish(results: Results, page: Path) -> None:
     """Replaces the marked part of the page, and the chart beside it."""
-    if results.failures or list(results.rows) != list(workloads.read(workloads.STANDARD)):
+    standard = [*workloads.read(workloads.STANDARD), *models.STANDARD]
+    if results.failures or [*results.rows, *results.training] != standard:
         sys.exit("only a whole run of the standard workloads, without failures, is published")
     before, _, rest = page.read_text().partition(BEGIN)
     _, end, after = rest.partition(END)

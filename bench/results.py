@@ -22,6 +22,14 @@ class Startup:
     idle_bytes: int
 
 
+@dataclass
+class ColdStart:
+    """Of a fresh process that trains from files."""
+
+    first_step_seconds: float
+    peak_bytes: int
+
+
 Row = dict[str, Figures]  # by contender; one that abstains is left out
 
 
@@ -36,6 +44,8 @@ class Results:
     rounds: int = 0
     startups: dict[str, Startup] = field(default_factory=dict)
     rows: dict[str, Row] = field(default_factory=dict)
+    training: dict[str, Row] = field(default_factory=dict)
+    cold_starts: dict[str, dict[str, ColdStart]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
     def mean_ratio(self, prefix: str = "") -> float:
@@ -49,6 +59,8 @@ class Results:
     def load(path: Path) -> "Results":
         saved = json.loads(path.read_text())
         saved["startups"] = {name: Startup(**facts) for name, facts in saved["startups"].items()}
-        for row in saved["rows"].values():
+        for row in [*saved["rows"].values(), *saved["training"].values()]:
             row.update({name: Figures(**facts) for name, facts in row.items()})
+        for row in saved["cold_starts"].values():
+            row.update({name: ColdStart(**facts) for name, facts in row.items()})
         return Results(**saved)

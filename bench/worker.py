@@ -14,12 +14,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import contenders
+import models
 import numpy as np
-from workloads import Array, Workload
+from workloads import Array, Workload, check_losses
 
 Facts = dict[str, Any]
 
@@ -38,6 +40,7 @@ WARM_UP = Workload(
 )
 # A peer is checked only to show that it computes the same thing.
 PEERS_LEEWAY = 100
+BATCHES = 32  # that a model trains on in turn
 LEAST_SAMPLES, LEAST_SAMPLE_SECONDS = 3, 50e-6
 
 
@@ -45,10 +48,10 @@ class WorkerError(Exception):
     pass
 
 
-def _resident_bytes(field: str) -> int:
-    found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) << 10
+def resident_bytes(field: str, process: int | str = "self") -> int:
+    """0 for a process that has ended."""
+    found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) << 10 if found else 0
 
 
 def _settle_memory() -> int:
@@ -57,7 +60,7 @@ def _settle_memory() -> int:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    return _resident_bytes("VmRSS")
+    return resident_bytes("VmRSS")
 
 
 def _seconds_per_call(call: Callable[[], object], count: int) -> float:
@@ -90,20 +93,45 @@ class Session:
         wide = {name: array.astype(np.float64) for name, array in workload.arrays().items()}
         np.savez(path, *self.contender.start(workload.program, self.contender.copy(wide)).results())
 
+    def save_losses(self, name: str, path: str) -> None:
+        model = replace(models.STANDARD[name], dtype="float64")
+        np.savez(path, *self.contender.train(model, self.batches(model)).results())
+
+    def batches(self, model: models.Model) -> list[contenders.Inputs]:
+        return [self.contender.copy(batch) for batch in model.batches(BATCHES)]
+
+    def begin(
+        self, start: Callable[[], contenders.Entry], check: Callable[[list[Array]], None]
+    ) -> Facts | None:
+        before = _settle_memory()
+        began = time.perf_counter()
+        self.entry = entry = start()
+        seconds = time.perf_counter() - began
+        peak = max(resident_bytes("VmHWM") - before, 0)
+        if entry.abstains:
+            return None
+        check(entry.results())
+        return {"first_seconds": seconds, "peak_bytes": peak, "is_scalar": entry.is_scalar}
+
     def enter(self, fields: Facts, reference: str) -> Facts | None:
         """Starts on a workload, and checks its results. None if it abstains."""
         self.entry = None
         workload = Workload(**fields)
         inputs = self.contender.copy(workload.arrays())
-        before = _settle_memory()
-        start = time.perf_counter()
-        self.entry = entry = self.contender.start(workload.program, inputs)
-        seconds = time.perf_counter() - start
-        peak = max(_resident_bytes("VmHWM") - before, 0)
-        if entry.abstains:
-            return None
-        workload.check(entry.results(), _load(reference), self.leeway)
-        return {"first_seconds": seconds, "peak_bytes": peak, "is_scalar": entry.is_scalar}
+        return self.begin(
+            lambda: self.contender.start(workload.program, inputs),
+            lambda results: workload.check(results, _load(reference), self.leeway),
+        )
+
+    def enter_training(self, name: str, reference: str) -> Facts | None:
+        """The same for a model, whose first losses are checked."""
+        self.entry = None
+        model = models.STANDARD[name]
+        batches = self.batches(model)
+        return self.begin(
+            lambda: self.contender.train(model, batches),
+            lambda results: check_losses(results[0], _load(reference)[0]),
+        )
 
     def time(self, seconds: float) -> float:
         """The median time of a call. Short ones are timed in batches, to leave out the clock."""

@@ -13,6 +13,7 @@ Arrays = dict[str, Array]
 
 STANDARD = Path(__file__).with_name("workloads.toml")
 TINY_EXTENT = 12
+LOSS_TOLERANCE = 1e-4
 
 
 class WrongResultError(Exception):
@@ -55,6 +56,12 @@ class Workload:
             error, norm = np.linalg.norm(np.ravel(got - want)), np.linalg.norm(np.ravel(want))
             if not error <= leeway * self.tolerance * norm:
                 raise WrongResultError(f"result {index} is off by {error:.1e} in {norm:.1e}")
+
+
+def check_losses(got: Array, want: Array) -> None:
+    """Raises WrongResultError unless each step's loss is near the float64 reference."""
+    if not np.allclose(got, want, rtol=LOSS_TOLERANCE, atol=0):
+        raise WrongResultError(f"the losses are {got}, but should be {want}")
 
 
 def read(path: Path) -> dict[str, Workload]:

@@ -9,14 +9,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import chart
+import cold_start
 import contenders
 import cpu_race
 import libsurd
+import models
 import numpy as np
 import pytest
 import report
 import workloads
-from results import Figures, Results, Startup
+from results import ColdStart, Figures, Results, Startup
 from worker import Worker, WorkerError
 
 ROOT = Path(__file__).parents[2]
@@ -25,11 +27,18 @@ LIBRARY = Path(shlex.split(COMMAND)[-1]).with_name("libsurd.so")
 ROOTS = workloads.Workload("y = sqrt(x); return y", {"x": [1 << 22]}, positive=["x"])
 
 
-def test_the_options_are_the_headers():
-    header = (ROOT / "include/surd/program.h").read_text()
-    struct = header[header.index("typedef struct surd_options") : header.index("} surd_options")]
-    declared = re.findall(r"^    \w+ \*?(\w+);", struct, re.MULTILINE)
-    fields = [name for name, _ in libsurd.Options._fields_]
+@pytest.mark.parametrize(
+    ("file", "tag", "mirror"),
+    [
+        ("program.h", "options", libsurd.Options),
+        ("train.h", "trainer_options", libsurd.TrainerOptions),
+    ],
+)
+def test_the_options_are_the_headers(file, tag, mirror):
+    header = (ROOT / "include/surd" / file).read_text()
+    struct = header[header.index(f"typedef struct surd_{tag}") : header.index(f"}} surd_{tag}")]
+    declared = re.findall(r"^    (?:const )?\w+ \*?(\w+);", struct, re.MULTILINE)
+    fields = [name for name, _ in mirror._fields_]
     assert fields == declared[: len(fields)]
 
 
@@ -47,6 +56,7 @@ def test_a_workloads_own_tolerance_holds_in_any_dtype():
 def test_mistakes_in_choosing_workloads_are_named(tmp_path):
     standard, own = workloads.STANDARD, tmp_path / "own.toml"
     assert list(cpu_race.choose([standard], "sqrt$")) == ["core-sqrt", "core-rsqrt"]
+    assert list(cpu_race.choose([], "mlp")) == ["step-mlp", "train-mlp"]
     for files, pattern, complaint in [
         ([standard], "(", "--only"),
         ([standard], "nothing", "no workload"),
@@ -76,6 +86,24 @@ def test_a_time_needs_right_results(tmp_path):
         assert worker.ask("time", 0.01) > 0
 
 
+def test_a_time_of_training_needs_right_losses(tmp_path):
+    reference = str(tmp_path / "r.npz")
+    with closing(Worker(contenders.SURD, tmp_path)) as worker:
+        worker.ask("open", contenders.SURD, str(LIBRARY))
+        worker.ask("save_losses", "train-mlp", reference)
+        assert worker.ask("enter_training", "train-mlp", reference)["first_seconds"] > 0
+        np.savez(reference, np.load(reference)["arr_0"] * [1, 1, 1, 1, 1.001])
+        with pytest.raises(WorkerError, match="WrongResultError"):
+            worker.ask("enter_training", "train-mlp", reference)
+
+
+def test_a_cold_start_counts_the_commands_own_memory(tmp_path):
+    model, ballast = models.Mlp(pixels=64, hidden=8), np.ones(1 << 23)
+    cold_start.write_files(model, tmp_path)
+    peak = cold_start.measure_surd(LIBRARY.parent, model, tmp_path).peak_bytes
+    assert 1 << 20 < peak < ballast.nbytes / 2
+
+
 def test_onednn_abstains_where_it_runs_nothing():
     surd = contenders.make(contenders.WITH_ONEDNN, LIBRARY)
     assert surd.start("y = x + 1; return y", surd.copy({"x": np.ones(3)})).abstains
@@ -88,12 +116,16 @@ def made_up(names):
     results.startups = {name: Startup(1, 1 << 20) for name in [*racers, contenders.WITH_ONEDNN]}
     for index, name in enumerate(names):
         times = zip(racers, [30e-6, 8e-6, 20e-6, 1e-6 if index else 4e-6], strict=True)
-        results.rows[name] = {racer: Figures(time, 0.25, 3 << 20) for racer, time in times}
+        rows = results.training if name in models.STANDARD else results.rows
+        rows[name] = {racer: Figures(time, 0.25, 3 << 20) for racer, time in times}
+    for name in results.training:
+        starts = {"PyTorch": ColdStart(2, 400 << 20), "surd": ColdStart(0.05, 40 << 20)}
+        results.cold_starts[name] = starts
     return results
 
 
 def test_the_tables_give_ratios_and_admit_what_is_amiss(tmp_path):
-    results = made_up(["core-a", "b|c"])
+    results = made_up(["core-a", "b|c", "train-mlp"])
     results.rows["core-a"]["torch.compile"].is_scalar = True
     results.failures["d"] = "wrong"
     results.save(tmp_path / "results.json")
@@ -102,6 +134,8 @@ def test_the_tables_give_ratios_and_admit_what_is_amiss(tmp_path):
     assert "scalar code for `core-a`" in text
     assert "do not count: `d`" in text
     assert "| core-a | 30.0 | 8.00 (scalar) | 20.0 | 4.00 | - | 2.00 |" in text
+    assert "training the ratio is 8.00 on `train-mlp`" in text
+    assert "| train-mlp | 2,000 | 50.0 | 400.0 | 40.0 | 10% |" in text
     assert "| b\\|c | 250 | 250 | 250 | 250 | - |" in text
     assert "| b\\|c | 3.0 | 3.0 | 3.0 | 3.0 | - |" in text
 
@@ -117,12 +151,15 @@ def test_the_chart_is_to_scale_and_its_text_stays_text():
 def test_publishing_replaces_only_its_part_and_only_with_a_whole_run(tmp_path):
     page, manual = tmp_path / "performance.md", (ROOT / "docs/performance.md").read_text()
     page.write_text(manual)
-    with pytest.raises(SystemExit, match="whole run"):
-        report.publish(made_up(["core-sqrt"]), page)
+    standard = list(workloads.read(workloads.STANDARD))
+    for names in [["core-sqrt"], standard]:
+        with pytest.raises(SystemExit, match="whole run"):
+            report.publish(made_up(names), page)
     assert page.read_text() == manual
-    report.publish(made_up(workloads.read(workloads.STANDARD)), page)
+    report.publish(made_up([*standard, *models.STANDARD]), page)
     text = page.read_text()
     assert text.partition(report.BEGIN)[0] == manual.partition(report.BEGIN)[0]
     assert text.partition(report.END)[2] == manual.partition(report.END)[2]
     assert text.count("| step-mlp |") == 3
+    assert text.count("| train-gpt |") == 4
     assert (tmp_path / report.CHART).is_file()
