@@ -1,0 +1,3 @@
+if(SURD_IO)
+    surd_add_pytest(parity)
+endif()
