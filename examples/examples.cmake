@@ -9,6 +9,14 @@ file(STRINGS examples/digits/digits.txt images)
 list(JOIN images "\",\n\"" images)
 file(CONFIGURE OUTPUT embedded/digits.inc CONTENT "\"${images}\"\n")
 
-add_executable(digits examples/digits/train.c examples/digits/model.c)
+add_executable(digits examples/digits/train.c)
 target_include_directories(digits PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_link_libraries(digits PRIVATE surd_static)
+
+add_executable(gpt examples/gpt/train.c examples/gpt/model.c)
+target_link_libraries(gpt PRIVATE surd_static)
+
+if(SURD_IO)
+    add_executable(fashion examples/fashion/train.c)
+    target_link_libraries(fashion PRIVATE surd_io_static)
+endif()

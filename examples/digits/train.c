@@ -1,11 +1,10 @@
-/* Trains the model of model.c on handwritten digits, holding out every fifth image.
+/* Trains a small attention model on handwritten digits, holding out every fifth image.
  * README.md credits the data.
  *
  * usage: digits [cpu|cuda[:N] [EPOCHS]] */
-#include "model.h"
-
 #include <stdio.h>
 #include <stdlib.h>
+#include <surd/surd.h>
 #include <time.h>
 
 static const char *const lines[] = {
@@ -16,29 +15,102 @@ enum {
     IMAGES = sizeof lines / sizeof *lines,
     HELD_OUT = (IMAGES + 4) / 5,
     TRAINED = IMAGES - HELD_OUT,
-    BATCH = 32
+    SIDE = 8
 };
 
-typedef struct {
-    float pixels[SIDE * SIDE];
-    float label[CLASSES]; /* one-hot */
-} example;
+/* The held-out ones come last. */
+static uint8_t pixels[IMAGES][SIDE * SIDE], labels[IMAGES];
 
-static example training[TRAINED], testing[HELD_OUT];
-static surd_device *device;
-static surd_tensor *fed; /* room on the device for the examples that a run is given */
-
-static void check(surd_status status) {
-    if (status == SURD_OK) return;
+static void check(bool ok) {
+    if (ok) return;
     fprintf(stderr, "digits: %s\n", surd_last_error());
     exit(EXIT_FAILURE);
 }
 
-/* Uniform in [0, 1), and the same on every system. */
-static double draw(void) {
-    static uint64_t state = 1;
-    state = state * 6364136223846793005U + 1442695040888963407U;
-    return (double)(state >> 11) * 0x1p-53;
+static surd_value *weight(surd_graph *g, const char *name, const char *shape, double spread) {
+    return surd_param_scaled(g, name, SURD_F32, shape, "uniform", spread);
+}
+
+static surd_value *project(surd_value *x, const char *name, const char *shape) {
+    return surd_linear(x, weight(surd_value_graph(x), name, shape, 0.2), NULL);
+}
+
+static surd_value *normalise(surd_value *x, const char *name) {
+    return surd_rms_norm(x, surd_param(surd_value_graph(x), name, SURD_F32, "(48,)", "ones"), 1e-6);
+}
+
+/* An image's rows are its tokens. */
+static surd_value *classify(surd_graph *g, surd_value *images) {
+    surd_value *x = surd_div(surd_astype(images, SURD_F32), surd_float(g, 16));
+    x = surd_linear(x, weight(g, "embed", "(8, 48)", 0.6), NULL);
+    x = surd_add(x, weight(g, "position", "(8, 48)", 0.6));
+    surd_value *h = normalise(x, "gain");
+    x = surd_add(x, surd_attention(project(h, "query", "(48, 48)"), project(h, "key", "(48, 48)"),
+                                   project(h, "value", "(48, 48)"), NULL));
+    h = surd_relu(project(normalise(x, "pool_gain"), "mix", "(48, 96)"));
+    /* mean(h^p)^(1/p) over the tokens: the mean at p = 1, and nearer the maximum as p grows. */
+    surd_value *p = surd_param_scaled(g, "exponent", SURD_F32, "()", "ones", 3);
+    h = surd_mean(surd_pow(surd_add(h, surd_float(g, 1e-3)), p), 1, false);
+    return surd_linear(surd_pow(h, surd_reciprocal(p)), weight(g, "head", "(96, 10)", 0.2),
+                       surd_param(g, "bias", SURD_F32, "(10,)", "zeros"));
+}
+
+static surd_trainer *make_trainer(surd_store *store, int64_t steps) {
+    surd_graph *g = surd_graph_new();
+    surd_value *logits = classify(g, surd_input(g, "x", SURD_U8, "(n, 8, 8)"));
+    surd_value *y = surd_input(g, "y", SURD_U8, "(n,)");
+    surd_metric metrics[] = {{"accuracy", surd_equal(surd_argmax(logits, -1, false), y)},
+                             {"exponent", surd_graph_find(g, "exponent")}};
+    surd_optimizer adam = {.size = sizeof adam};
+    surd_optimizer_defaults(&adam, "adam");
+    adam.lr = 3e-3;
+    surd_schedule falling = {.size = sizeof falling, .name = "linear", .steps = steps};
+    surd_trainer_options options = {.size = sizeof options,
+                                    .optimizer = &adam,
+                                    .schedule = &falling,
+                                    .metrics = metrics,
+                                    .metric_count = 2};
+    surd_value *loss = surd_cross_entropy_with(logits, y, -100, 0.1, SURD_REDUCE_MEAN);
+    surd_trainer *trainer = surd_trainer_new(loss, store, &options);
+    surd_graph_free(g);
+    check(trainer);
+    return trainer;
+}
+
+static void read_images(void) {
+    for (int i = 0; i < IMAGES; i++) {
+        int row = i % 5 == 0 ? TRAINED + i / 5 : i - i / 5 - 1;
+        labels[row] = (uint8_t)(lines[i][0] - '0');
+        for (int k = 0; k < SIDE * SIDE; k++) {
+            char digit = lines[i][2 + k];
+            pixels[row][k] = (uint8_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+        }
+    }
+}
+
+static surd_batches *make_batches(surd_device *device, int first, int count, int batch_size) {
+    int64_t shape[] = {count, SIDE, SIDE};
+    surd_tensor *data[] = {surd_tensor_wrap(NULL, pixels[first], SURD_U8, 3, shape, NULL),
+                           surd_tensor_wrap(NULL, &labels[first], SURD_U8, 1, shape, NULL)};
+    surd_batch_options options = {
+        .size = sizeof options, .device = device, .batch_size = batch_size, .shuffle = 1};
+    surd_batches *batches = surd_batches_new(2, (const char *[]){"x", "y"}, data, &options);
+    surd_tensor_free(data[0]);
+    surd_tensor_free(data[1]);
+    check(batches);
+    return batches;
+}
+
+/* `act` is surd_trainer_step or surd_trainer_evaluate. */
+static void one_epoch(surd_trainer *trainer, surd_batches *batches,
+                      surd_status (*act)(surd_trainer *)) {
+    surd_trainer_reset_means(trainer);
+    do {
+        check(surd_batches_next(batches, NULL) == SURD_OK &&
+              surd_trainer_bind(trainer, "x", surd_batches_tensor(batches, "x")) == SURD_OK &&
+              surd_trainer_bind(trainer, "y", surd_batches_tensor(batches, "y")) == SURD_OK &&
+              act(trainer) == SURD_OK);
+    } while (surd_batches_index(batches) != 0);
 }
 
 static double seconds(void) {
@@ -47,134 +119,33 @@ static double seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static void read_examples(void) {
-    for (int i = 0; i < IMAGES; i++) {
-        example *e = i % 5 == 0 ? &testing[i / 5] : &training[i - i / 5 - 1];
-        e->label[lines[i][0] - '0'] = 1;
-        for (int k = 0; k < SIDE * SIDE; k++) {
-            char digit = lines[i][2 + k];
-            e->pixels[k] = (float)(digit <= '9' ? digit - '0' : digit - 'a' + 10) / 16;
-        }
-    }
-}
-
-static void shuffle(void) {
-    for (int i = TRAINED - 1; i > 0; i--) {
-        example *other = &training[(int)(draw() * (i + 1))], kept = *other;
-        *other = training[i];
-        training[i] = kept;
-    }
-}
-
-/* The run keeps the tensor alive. */
-static void give(surd_run *run, const char *name, surd_tensor *tensor) {
-    check(surd_bind(run, name, tensor));
-    surd_tensor_free(tensor);
-}
-
-static float scalar(const surd_tensor *tensor) {
-    float value;
-    check(surd_tensor_read(tensor, &value, sizeof value));
-    return value;
-}
-
-/* The examples go over in one piece, and strides pick out their pixels and their labels. */
-static void give_examples(surd_run *run, const example *first, int count, bool with_labels) {
-    int64_t apart = sizeof(example) / sizeof(float);
-    float *there = surd_tensor_data(fed);
-    surd_tensor *rows =
-        surd_tensor_wrap(device, there, SURD_F32, 2, (int64_t[]){count, apart}, NULL);
-    check(surd_tensor_write(rows, first, (size_t)count * sizeof *first));
-    surd_tensor_free(rows);
-    give(run, "images",
-         surd_tensor_wrap(device, there, SURD_F32, 3, (int64_t[]){count, SIDE, SIDE},
-                          (int64_t[]){apart, SIDE, 1}));
-    if (with_labels)
-        give(run, "labels",
-             surd_tensor_wrap(device, there + SIDE * SIDE, SURD_F32, 2, (int64_t[]){count, CLASSES},
-                              (int64_t[]){apart, 1}));
-}
-
-/* The two programs share the weights, so prediction sees each update. Returns the exponent. */
-static const surd_tensor *give_parameters(surd_run *train, surd_run *predict) {
-    const surd_tensor *exponent = NULL;
-    for (int i = 0; i < PARAMETERS; i++) {
-        const parameter *p = &parameters[i];
-        surd_tensor *weight = surd_tensor_new(device, SURD_F32, 2, p->shape);
-        float values[WIDTH * FEATURES]; /* the largest */
-        size_t count = (size_t)surd_tensor_count(weight);
-        for (size_t k = 0; k < count; k++)
-            values[k] = p->centre + p->spread * (float)(2 * draw() - 1);
-        check(surd_tensor_write(weight, values, count * sizeof *values));
-        if (i == EXPONENT) exponent = weight;
-        check(surd_bind(predict, p->name, weight));
-        give(train, p->name, weight);
-        give(train, p->mean_name, surd_tensor_new(device, SURD_F32, 2, p->shape));
-        give(train, p->square_name, surd_tensor_new(device, SURD_F32, 2, p->shape));
-    }
-    give(train, "step", surd_tensor_new(device, SURD_F32, 0, NULL));
-    return exponent;
-}
-
-/* Returns the mean loss. */
-static double train_epoch(surd_run *train) {
-    shuffle();
-    double total = 0;
-    for (int first = 0; first < TRAINED; first += BATCH) {
-        int count = TRAINED - first < BATCH ? TRAINED - first : BATCH;
-        give_examples(train, &training[first], count, true);
-        check(surd_execute(train, NULL));
-        total += (double)count * scalar(surd_result(train, "loss"));
-    }
-    return total / TRAINED;
-}
-
-static double test_accuracy(surd_run *predict) {
-    give_examples(predict, testing, HELD_OUT, false);
-    check(surd_execute(predict, NULL));
-    float logits[HELD_OUT][CLASSES];
-    check(surd_tensor_read(surd_result(predict, "logits"), logits, sizeof logits));
-    double right = 0;
-    for (int i = 0; i < HELD_OUT; i++) {
-        int best = 0;
-        for (int k = 1; k < CLASSES; k++) best = logits[i][k] > logits[i][best] ? k : best;
-        right += testing[i].label[best];
-    }
-    return right / HELD_OUT;
-}
-
-static surd_run *start(surd_program *program) {
-    surd_run *run = surd_run_new(program);
-    surd_program_free(program);
-    return run;
-}
-
 int main(int count, char **arguments) {
-    check(surd_device_find(count > 1 ? arguments[1] : "cpu", &device));
+    surd_device *device;
+    check(surd_device_find(count > 1 ? arguments[1] : "cpu", &device) == SURD_OK);
     long epochs = count > 2 ? strtol(arguments[2], NULL, 10) : 40;
-    read_examples();
+    read_images();
     double began = seconds();
-    surd_run *train = start(compile_training(device)), *predict = start(compile_prediction(device));
-    const surd_tensor *exponent = give_parameters(train, predict);
-    surd_tensor *rate = surd_tensor_new(device, SURD_F32, 0, NULL);
-    give(train, "rate", rate);
-    fed = surd_tensor_new(device, SURD_U8, 1, (int64_t[]){sizeof testing});
+    surd_batches *training = make_batches(device, 0, TRAINED, 32);
+    surd_batches *testing = make_batches(device, TRAINED, HELD_OUT, HELD_OUT);
+    surd_store *store = surd_store_new(device, 1);
+    surd_trainer *trainer = make_trainer(store, epochs * surd_batches_per_epoch(training));
 
     printf("%d training and %d test images on %s; %s, %d threads\n", TRAINED, HELD_OUT,
            surd_device_name(device), surd_cpu_isa(), surd_cpu_threads());
     for (long epoch = 1; epoch <= epochs; epoch++) {
-        float falling = 3e-3F * (float)(epochs + 1 - epoch) / (float)epochs;
-        check(surd_tensor_write(rate, &falling, sizeof falling));
-        double loss = train_epoch(train);
+        one_epoch(trainer, training, surd_trainer_step);
         if (epoch == 1 || epoch % 5 == 0)
-            printf("epoch %2ld  loss %.4f  exponent %.2f  %.2f s\n", epoch, loss, scalar(exponent),
+            printf("epoch %2ld  loss %.4f  exponent %.2f  %.2f s\n", epoch,
+                   surd_trainer_mean(trainer, "loss"), surd_trainer_metric(trainer, "exponent"),
                    seconds() - began);
         fflush(stdout);
     }
     printf("trained in %.2f s, compiling included\n", seconds() - began);
-    printf("test accuracy %.4f\n", test_accuracy(predict));
-    surd_run_free(train);
-    surd_run_free(predict);
-    surd_tensor_free(fed);
+    one_epoch(trainer, testing, surd_trainer_evaluate);
+    printf("test accuracy %.4f\n", surd_trainer_mean(trainer, "accuracy"));
+    surd_trainer_free(trainer);
+    surd_store_free(store);
+    surd_batches_free(training);
+    surd_batches_free(testing);
     return EXIT_SUCCESS;
 }
