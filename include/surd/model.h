@@ -45,9 +45,9 @@ SURD_API surd_value *surd_param_sized(surd_graph *graph, const char *name, surd_
 SURD_API surd_value *surd_param_from(const char *name, surd_value *initial);
 SURD_API surd_value *surd_state_from(const char *name, surd_value *initial);
 
-/* Keeps later optimizers from training the parameters that match, or lets them again. `patterns`
- * are separated by commas, and use the shell's wildcards, as in "embed,block.0.*". One that matches
- * no parameter is an error, which changes nothing and leaves the graph usable. */
+/* Keeps later optimizers and trainers from training the parameters that match, or lets them again.
+ * `patterns` are separated by commas, and use the shell's wildcards, as in "embed,block.0.*". One
+ * that matches no parameter is an error, which changes nothing and leaves the graph usable. */
 SURD_API surd_status surd_freeze(surd_graph *graph, const char *patterns);
 SURD_API surd_status surd_unfreeze(surd_graph *graph, const char *patterns);
 

@@ -113,15 +113,30 @@ static surd_value *simplify_quotient(sd_primitive primitive, surd_value *a, surd
     return primitive == SD_CHAIN_DIV && is_plain ? surd_div(a, b) : NULL;
 }
 
+/* An update may have several scalar conditions, each of which can keep the old value. They become
+ * one choice per element. */
+static surd_value *simplify_where(surd_value *const *in) {
+    if (!isnan(number_of(in[0]))) return in[number_of(in[0]) != 0 ? 1 : 2];
+    for (int side = 1; side <= 2 && sd_rank(in[0]) == 0; side++) {
+        surd_value *inner = operand_of(in[side], SD_WHERE), *old = in[3 - side];
+        if (!inner || sd_rank(inner) > 0) continue;
+        surd_value *const *choices = in[side]->node->in;
+        int kept = choices[2] == old ? 2 : 1;
+        if (choices[kept] != old) continue;
+        surd_value *outer = side == 1 ? in[0] : surd_logical_not(in[0]);
+        surd_value *both = surd_logical_and(outer, kept == 2 ? inner : surd_logical_not(inner));
+        return surd_where(both, choices[3 - kept], old);
+    }
+    return sd_mask_before_placing(in[0], in[1], in[2]);
+}
+
 /* A simpler value, perhaps of a smaller shape, or NULL. */
 static surd_value *apply_identities(const sd_node *node, surd_dtype dtype) {
     sd_primitive primitive = node->op->primitive;
     surd_value *a = node->in[0], *b = node->in[node->inputs - 1], *negated = operand_of(b, SD_NEG);
     switch (primitive) {
     case SD_CAST: return simplify_cast(a, dtype);
-    case SD_WHERE:
-        if (isnan(number_of(a))) return sd_mask_before_placing(a, node->in[1], b);
-        return number_of(a) != 0 ? node->in[1] : b;
+    case SD_WHERE: return simplify_where(node->in);
     case SD_NEG: return negated;
     case SD_ADD:
         if (negated) return surd_sub(a, negated);

@@ -2,6 +2,8 @@
 #include "base/string.h"
 #include "nn/optimizer.h"
 
+#include <float.h>
+
 surd_value *sd_state_beside(surd_value *param, const char *group, const char *what,
                             surd_dtype dtype, double initial) {
     sd_string string = {0};
@@ -38,9 +40,18 @@ static surd_value *times(const work *w, surd_value *scalar, surd_value *x) {
     return surd_mul(sd_nn_cast(scalar, w->dtype), x);
 }
 
+/* Where a gradient stays zero, as behind a dead relu, a moment would decay to a denormal that
+ * rounding never takes to zero. Those are several times slower, so they are not stored. */
+static surd_value *keep_decaying(const work *w, surd_value *state, surd_value *value) {
+    surd_value *size = surd_abs(value);
+    surd_value *is_tiny = surd_less(size, number(w, w->dtype == SURD_F32 ? FLT_MIN : DBL_MIN));
+    keep(w, state, surd_where(is_tiny, number(w, 0), value));
+    return value;
+}
+
 static surd_value *running_mean(const work *w, const char *what, surd_value *x, double decay) {
     surd_value *mean = moment(w, what, 0), *kept = sd_nn_scale(mean, decay);
-    return keep(w, mean, surd_add(kept, sd_nn_scale(x, 1 - decay)));
+    return keep_decaying(w, mean, surd_add(kept, sd_nn_scale(x, 1 - decay)));
 }
 
 static surd_value *plus_eps(const work *w, surd_value *x) {
@@ -58,7 +69,8 @@ static surd_value *sgd(const work *w, surd_value *grad) {
         surd_value *whole = number(w, 1);
         added = times(w, surd_where(is_first, whole, number(w, 1 - o->dampening)), grad);
     }
-    surd_value *velocity = keep(w, buffer, surd_add(sd_nn_scale(buffer, o->momentum), added));
+    surd_value *velocity =
+        keep_decaying(w, buffer, surd_add(sd_nn_scale(buffer, o->momentum), added));
     return times(w, w->rule->lr,
                  o->nesterov ? surd_add(grad, sd_nn_scale(velocity, o->momentum)) : velocity);
 }
@@ -100,7 +112,7 @@ static surd_value *rmsprop(const work *w, surd_value *grad) {
     surd_value *ratio = surd_div(grad, plus_eps(w, surd_sqrt(square)));
     if (o->momentum != 0) {
         surd_value *buffer = moment(w, "momentum_buffer", 0);
-        ratio = keep(w, buffer, surd_add(sd_nn_scale(buffer, o->momentum), ratio));
+        ratio = keep_decaying(w, buffer, surd_add(sd_nn_scale(buffer, o->momentum), ratio));
     }
     return times(w, w->rule->lr, ratio);
 }

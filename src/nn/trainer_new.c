@@ -81,10 +81,13 @@ static surd_status take_own_updates(maker *m, const sd_descent *descents, bool *
         surd_value *state = surd_graph_find(m->graph, name);
         surd_value *update = surd_internal_inspect(state).update;
         if (!update) continue;
+        surd_role role = surd_graph_role(m->graph, name);
+        bool has_optimizer = is_trained_by(descents, state);
+        if (has_optimizer && role == SURD_ROLE_FROZEN) continue;
         if (!SD_PUSH(&m->updates, (sd_update){state, update})) return SURD_E_MEMORY;
-        if (surd_graph_role(m->graph, name) == SURD_ROLE_STATE) continue;
-        *trains = true;
-        if (!is_trained_by(descents, state)) SD_TRY(add_suspect(m, update, "the new", name));
+        *trains |= has_optimizer || role != SURD_ROLE_STATE;
+        if (!has_optimizer && role != SURD_ROLE_STATE)
+            SD_TRY(add_suspect(m, update, "the new", name));
     }
     return SURD_OK;
 }
@@ -107,7 +110,7 @@ static surd_status add_optimizer(maker *m, surd_value *loss, surd_value *weight,
     sd_descent_request request = {&m->optimizer, lr_input(m->graph), m->options.schedule, weight};
     const sd_descent *descent = sd_descend(loss, &request);
     if (!descent) return surd_internal_graph_status(m->graph);
-    bool trains = descent->count || descent->earlier;
+    bool trains = descent->count > 0;
     SD_TRY(add_suspect(m, loss, "the loss", NULL));
     SD_TRY(add_suspect(m, weight, "the batch's weight", NULL));
     SD_TRY(take_own_updates(m, descent->earlier, &trains));

@@ -29,10 +29,11 @@ static void a_step_on_shapes_that_were_seen_allocates_nothing(void **state) {
 
 static void each_failed_allocation_in_making_a_trainer_is_an_error(void **state) {
     (void)state;
-    const char *source = "def f(v): return v @ param((3, 3), dtype=float64)\n"
-                         "b = param(3, 1, dtype=float64); old = state(init=b)\n"
-                         "loss = sum(f(x + b + old) * where(training, normal(3, key=random_key()), 1))\n"
-                         "sgd(loss, params=[b], accumulate=2)";
+    const char *source =
+        "def f(v): return v @ param((3, 3), dtype=float64)\n"
+        "b = param(3, 1, dtype=float64); old = state(init=b)\n"
+        "loss = sum(f(x + b + old) * where(training, normal(3, key=random_key()), 1))\n"
+        "sgd(loss, params=[b], accumulate=2)";
     surd_optimizer optimizer = optimizer_named("adamw");
     optimizer.no_decay = "b";
     surd_trainer_options options = {

@@ -1,6 +1,7 @@
 /* The optimizers' formulas, their settings, and schedules. */
 #include "nn/model.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,6 +125,20 @@ static void sixteen_bit_parameters_keep_float32_moments(void **state) {
     free_model(&m);
 }
 
+static void moments_decay_to_zero_and_not_to_a_denormal(void **state) {
+    (void)state;
+    surd_optimizer adam = optimizer_named("adam");
+    model m = start_model("w = param(()); loss = where(step() == 0, w * -1e-30, 0)",
+                          (surd_trainer_options){.optimizer = &adam});
+    const surd_tensor *mean = surd_store_get(m.store, "surd.adam.exp_avg.w");
+    for (int step = 0; step < 200; step++) {
+        step_on(&m, 0, 1);
+        double exact = -1e-31 * pow(0.9, step);
+        expect_near(mean, 1e-4, 1, &(double){-exact < FLT_MIN ? 0 : exact});
+    }
+    free_model(&m);
+}
+
 static void a_new_optimizer_starts_its_own_bias_correction(void **state) {
     (void)state;
     surd_optimizer sgd = optimizer_named("sgd");
@@ -202,6 +217,7 @@ int main(void) {
         cmocka_unit_test(a_prediction_program_does_not_train),
         cmocka_unit_test(parameters_can_have_optimizers_of_their_own),
         cmocka_unit_test(sixteen_bit_parameters_keep_float32_moments),
+        cmocka_unit_test(moments_decay_to_zero_and_not_to_a_denormal),
         cmocka_unit_test(a_new_optimizer_starts_its_own_bias_correction),
         cmocka_unit_test(a_schedule_warms_up_decays_and_then_stays),
         cmocka_unit_test(bad_settings_are_refused),

@@ -133,7 +133,7 @@ static void a_program_needs_only_the_branch_that_it_takes(void **state) {
                     "update(seen, where(training & (training | (y[0] > 0)), seen + 1, seen))\n"
                     "update(half, where(~training, half, half + 1))\n"
                     "update(last, where(training, float32(y[0]), last))\n"
-                    "loss = x * where(training, uniform(x.shape, key=random_key()), 1)",
+                    "loss = dropout(x)",
                     1);
     surd_output("loss", m.loss);
     for (int training = 0; training < 2; training++) {

@@ -2,6 +2,7 @@
 #include "nn/model.h"
 
 #include <math.h>
+#include <string.h>
 
 static void expect_close_weights(const model *a, const model *b) {
     const surd_tensor *wanted = surd_store_get(b->store, "w");
@@ -138,6 +139,40 @@ static void only_parameters_that_are_used_and_not_frozen_train(void **state) {
     free_model(&m);
 }
 
+static void freezing_holds_against_the_graphs_own_optimizer(void **state) {
+    (void)state;
+    model m = parse_model("a, b = param(1, 1), param(1, 1); loss = sgd(sum(a + b), 0.5)", 1);
+    assert_ok(surd_freeze(m.graph, "a"));
+    m.trainer = surd_trainer_new(m.loss, m.store, NULL);
+    step_on(&m, 0, 1);
+    expect(surd_store_get(m.store, "a"), 1);
+    expect(surd_store_get(m.store, "b"), 0.5);
+    free_model(&m);
+}
+
+static void scalar_conditions_become_one_choice(void **state) {
+    (void)state;
+    model m = parse_model("a, b = y[0] > 0, y[1] > 0; z = y * 0 + 1\n"
+                          "loss = (where(a, where(b, z, y), y) + 2 * where(a, where(b, y, z), y)\n"
+                          "  + 4 * where(a, y, where(b, z, y)) + 8 * where(a, y, where(b, y, z)))",
+                          1);
+    surd_output("loss", m.loss);
+    surd_run *run = start(m.graph);
+    m.graph = NULL;
+    for (int i = 0; i < 4; i++) {
+        give(run, "y", vector(SURD_F64, NUMBERS(i < 2, i % 2 == 0, 0)));
+        assert_ok(surd_execute(run, NULL));
+        assert_true(element(surd_result(run, "loss"), 2) == 1 << i);
+    }
+    char *plan = surd_run_describe(run, SURD_FORMAT_TEXT);
+    int choices = 0;
+    for (const char *at = plan; (at = strstr(at, "where(")) != NULL; at++) choices++;
+    assert_int_equal(choices, 4);
+    surd_string_free(plan);
+    surd_run_free(run);
+    free_model(&m);
+}
+
 static void the_graph_still_predicts_from_the_same_store(void **state) {
     (void)state;
     model m = start_model(NOISY_NETWORK, (surd_trainer_options){0});
@@ -205,6 +240,8 @@ int main(void) {
         cmocka_unit_test(evaluation_changes_no_state),
         cmocka_unit_test(metrics_are_means_by_weight),
         cmocka_unit_test(only_parameters_that_are_used_and_not_frozen_train),
+        cmocka_unit_test(freezing_holds_against_the_graphs_own_optimizer),
+        cmocka_unit_test(scalar_conditions_become_one_choice),
         cmocka_unit_test(the_graph_still_predicts_from_the_same_store),
         cmocka_unit_test(an_index_out_of_range_changes_no_state),
         cmocka_unit_test(misuse_is_an_error),
