@@ -105,27 +105,28 @@ static surd_status check_entry(const sd_npz *npz, const zip_stat_t *entry) {
 }
 
 /* libzip does not tell where a stored member lies, but its source shows where it has just read. */
-static void locate(const sd_npz *npz, const zip_stat_t *entry, sd_byte_source *source) {
+static bool locate(const sd_npz *npz, const zip_stat_t *entry, uint64_t *offset) {
     zip_file_t *file =
         entry->comp_method == ZIP_CM_STORE ? zip_fopen_index(npz->zip, entry->index, 0) : NULL;
-    if (!file) return;
+    if (!file) return false;
     char magic[SD_NPY_MAGIC_SIZE];
     bool was_read = zip_fread(file, magic, sizeof magic) == SD_NPY_MAGIC_SIZE;
     int64_t start = zip_source_tell(npz->source) - SD_NPY_MAGIC_SIZE;
     zip_fclose(file);
-    if (!was_read || start < 0 || (uint64_t)start + entry->size > npz->file->size ||
-        memcmp(npz->file->bytes + start, magic, sizeof magic) != 0)
-        return;
-    source->file = npz->file;
-    source->offset = (uint64_t)start;
+    *offset = (uint64_t)start;
+    return was_read && start >= 0 && *offset + entry->size <= npz->file->size &&
+           memcmp(npz->file->bytes + start, magic, sizeof magic) == 0;
 }
 
-/* To read all of a very large member first would undo what mapping it is for. */
-static surd_status check_mapped(const sd_npz *npz, const zip_stat_t *entry, uint64_t start) {
+/* To go through all of a very large member first would undo what mapping it is for. */
+static surd_status read_in_place(const sd_npz *npz, const zip_stat_t *entry, uint64_t offset,
+                                 surd_tensor **tensor) {
     enum { LARGEST_CHECKED = 64 << 20 };
-    if (entry->size > LARGEST_CHECKED) return SURD_OK;
-    uLong sum = crc32(0, npz->file->bytes + start, (uInt)entry->size);
-    return sum == entry->crc ? SURD_OK : fail_checksum();
+    if (entry->size <= LARGEST_CHECKED &&
+        crc32(0, npz->file->bytes + offset, (uInt)entry->size) != entry->crc)
+        return fail_checksum();
+    sd_byte_source source = {.left = entry->size, .file = npz->file, .offset = offset};
+    return sd_npy_read(&source, tensor);
 }
 
 surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **tensor) {
@@ -134,14 +135,13 @@ surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **
     if (zip_stat_index(npz->zip, member->index, 0, &entry) != 0)
         return fail_zip(zip_get_error(npz->zip));
     SD_TRY(check_entry(npz, &entry));
-    sd_byte_source source = {.left = entry.size, .read = read_member};
-    locate(npz, &entry, &source);
-    uint64_t start = source.offset;
-    zip_file_t *file = source.context = zip_fopen_index(npz->zip, member->index, 0);
+    uint64_t offset;
+    if (locate(npz, &entry, &offset)) return read_in_place(npz, &entry, offset, tensor);
+    zip_file_t *file = zip_fopen_index(npz->zip, member->index, 0);
     if (!file) return fail_zip(zip_get_error(npz->zip));
+    sd_byte_source source = {.left = entry.size, .read = read_member, .context = file};
     surd_status status = sd_npy_read(&source, tensor);
-    if (status == SURD_OK)
-        status = source.left ? check_mapped(npz, &entry, start) : check_end(file);
+    if (status == SURD_OK) status = check_end(file);
     zip_fclose(file);
     if (status == SURD_OK) return SURD_OK;
     surd_tensor_free(*tensor);

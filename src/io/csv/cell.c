@@ -18,7 +18,7 @@ bool sd_cell_is(sd_cell cell, const char *word) {
     return cell.start == cell.end && !*word;
 }
 
-static bool take(sd_cell *rest, const char *text) {
+static inline bool take(sd_cell *rest, const char *text) {
     size_t length = strlen(text);
     if ((size_t)(rest->end - rest->start) < length || memcmp(rest->start, text, length) != 0)
         return false;
@@ -27,8 +27,26 @@ static bool take(sd_cell *rest, const char *text) {
 }
 
 /* Returns whether it is a minus. */
-static bool take_sign(sd_cell *rest) {
-    return !take(rest, "+") && (take(rest, "-") || take(rest, MINUS_SIGN));
+static inline bool take_sign(sd_cell *rest) {
+    char c = rest->start < rest->end ? *rest->start : '\0';
+    if (c == MINUS_SIGN[0]) return take(rest, MINUS_SIGN);
+    rest->start += c == '-' || c == '+';
+    return c == '-';
+}
+
+/* Takes eight digits in one step, by adding up neighbours within a word. */
+static inline bool take_eight_digits(const char **at, const char *end, uint64_t *digits) {
+    const uint64_t ones = UINT64_C(0x0101010101010101), room = UINT64_C(100000000000);
+    uint64_t word;
+    if (end - *at < 8 || *digits >= room) return false;
+    memcpy(&word, *at, sizeof word);
+    word ^= ones * '0';
+    if ((word | (word + ones * (0x80 - 10))) & ones * 0x80) return false;
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    *digits = *digits * 100000000 + (uint32_t)(word * 10000 + (word >> 32));
+    *at += sizeof word;
+    return true;
 }
 
 /* Returns how many there were. */
@@ -36,6 +54,7 @@ static inline int64_t take_digits(sd_cell *rest, sd_numeral *numeral) {
     const uint64_t room = UINT64_C(1000000000000000000);
     const char *at = rest->start, *first = at;
     uint64_t digits = numeral->digits;
+    while (take_eight_digits(&at, rest->end, &digits)) continue;
     for (; at < rest->end && sd_is_digit(*at) && digits < room; at++)
         digits = digits * 10 + (uint64_t)(*at - '0');
     for (; at < rest->end && sd_is_digit(*at); at++) {
@@ -52,6 +71,7 @@ static inline char take_mark(sd_cell *rest) {
     if (rest->start == rest->end) return 0;
     char c = *rest->start;
     if (c == '.' || c == ',' || c == ' ' || c == '\'') return *rest->start++;
+    if ((unsigned char)c < 0x80) return 0;
     if (take(rest, "\xC2\xA0") || take(rest, "\xE2\x80\xAF") || take(rest, "\xE2\x80\x89") ||
         take(rest, "\xA0"))
         return ' ';

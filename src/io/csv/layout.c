@@ -195,14 +195,31 @@ static bool numbers_its_columns(const sample *s, const line *l) {
     return l->numbers >= 2;
 }
 
+/* Or like a spreadsheet's error, or a reading below some limit. */
+static bool starts_like_a_number(sd_cell cell) {
+    return cell.start < cell.end && strchr("0123456789+-.#<>", *cell.start);
+}
+
+static bool has_word(const sample *s, const line *l) {
+    for (size_t i = l->first_cell; i < l->first_cell + l->width; i++)
+        if (s->kinds.items[i] == SD_CELL_TEXT && !starts_like_a_number(s->cells.items[i]))
+            return true;
+    return false;
+}
+
+/* Whether lines with numbers lead up from this one to what could be a header. */
+static bool is_below_header(const sample *s, const line *l) {
+    while (l > s->lines.items && l[-1].numbers && !l->follows_gap) l--;
+    return l > s->lines.items && !l->follows_gap && is_all_text(s, l - 1);
+}
+
 /* A row with a slip in it stays a row, so that the slip is reported. */
 static bool is_above_the_rows(const sample *s, size_t index) {
     const line *l = &s->lines.items[index];
     if (!count_kind(s, l, SD_CELL_TEXT)) return !l->numbers && l->texts && l->width < s->width;
-    if (!count_kind(s, l, SD_CELL_NUMBER)) return true;
-    if (index > 0 && is_all_text(s, l - 1)) return false;
-    sd_cell first = s->cells.items[l->first_cell];
-    bool starts_with_word = first.start == first.end || !strchr("0123456789+-.", *first.start);
+    if (!count_kind(s, l, SD_CELL_NUMBER)) return has_word(s, l) || !is_below_header(s, l);
+    if (is_below_header(s, l)) return false;
+    bool starts_with_word = !starts_like_a_number(s->cells.items[l->first_cell]);
     return (starts_with_word && s->is_numeric[0]) || numbers_its_columns(s, l);
 }
 
@@ -285,8 +302,7 @@ static surd_status name_columns(sd_csv *csv) {
 static surd_status find_layout(sd_csv *csv, sample *s) {
     SD_TRY(choose_delimiter(csv, s));
     if (!s->score)
-        return sd_fail(SURD_E_FORMAT, "not an .npy, .npz, safetensors or IDX file, and as a table "
-                                      "it starts with no rows of numbers");
+        return sd_fail(SURD_E_FORMAT, "found no rows of numbers, and it is not an .npy, .npz, safetensors or IDX file");
     SD_TRY(find_numeric_columns(s));
     size_t first_row = find_first_row(s);
     csv->first_row = s->lines.items[first_row].start;

@@ -73,26 +73,50 @@ static surd_status fail_wide(const sd_csv *csv, const sd_records *record) {
                    advice);
 }
 
-static void survey_row(sd_csv *csv, const sd_records *record) {
+static bool labels_a_summary(sd_cell cell) {
+    static const char *const labels[] = {"total", "totals", "grand total", "sum", "average", "mean"};
+    cell.end -= cell.end[-1] == ':';
+    for (size_t i = 0; i < SD_COUNT(labels); i++)
+        if (sd_cell_is(cell, labels[i])) return true;
+    return false;
+}
+
+/* Gives the row's first text if that is a label such as "Total", and else NULL. */
+static const sd_cell *survey_row(sd_csv *csv, const sd_records *record) {
+    const sd_cell *text = NULL;
     for (size_t i = 0; i < csv->width && i < record->cells.count; i++) {
         sd_csv_column *column = &csv->columns[i];
         sd_numeral numeral;
         sd_cell_kind kind = sd_cell_scan(record->cells.items[i], &numeral);
         if (kind == SD_CELL_TEXT && !column->first_text.start)
             column->first_text = record->cells.items[i];
+        if (kind == SD_CELL_TEXT && !text) text = &record->cells.items[i];
         if (kind != SD_CELL_NUMBER) continue;
         column->numbers++;
         column->marks |= marks_shown_by(&numeral);
     }
+    return text && labels_a_summary(*text) ? text : NULL;
 }
 
+/* Such a label marks a summary if it is only in the last rows, and not one value among others. */
 static surd_status survey(sd_csv *csv, sd_records *records) {
+    enum { MOST_SUMMARIES = 3 };
+    sd_cell summary = {0};
+    int64_t summaries = 0, rows_before = 0, rows_after = 0;
     for (;; csv->rows++) {
         SD_TRY(sd_records_next(records));
         if (records->cells.count == 0) break;
         if (filled_width(records) > csv->width) return fail_wide(csv, records);
-        if (sd_csv_is_row(csv, records)) survey_row(csv, records);
+        if (!sd_csv_is_row(csv, records)) continue;
+        const sd_cell *label = survey_row(csv, records);
+        if (label && summaries++ == 0) summary = *label;
+        if (!label) ++*(summaries ? &rows_after : &rows_before);
     }
+    if (summaries && summaries <= MOST_SUMMARIES && rows_before > 1 && !rows_after)
+        return sd_fail(SURD_E_FORMAT,
+                       "line %" PRId64 ": '%.*s' seems to sum up the rows above; remove the line, or start it with #",
+                       sd_line_number(csv->text, summary.start), (int)(summary.end - summary.start),
+                       summary.start);
     for (size_t i = 0; i < csv->width; i++) {
         const sd_csv_column *column = &csv->columns[i];
         if (!column->first_text.start) csv->marks |= column->marks;

@@ -72,8 +72,15 @@ static bool starts_late_comment(const sd_records *r, const char *start, const ch
            sd_cell_scan(trimmed(start, at), &numeral) == SD_CELL_NUMBER;
 }
 
+/* Visible ASCII that neither quotes nor starts a comment, of which most cells are made. */
+static bool is_ordinary(char c) { return (signed char)c > '#'; }
+
 static sd_cell take_plain(sd_records *r) {
     const char *start = r->at, *at = start;
+    const char *end = r->end, delimiter = r->delimiter;
+    while (at < end && is_ordinary(*at) && *at != delimiter) at++;
+    r->at = at;
+    if (at == end || ends_cell(r, *at)) return (sd_cell){start, at};
     while (at < r->end && !ends_cell(r, *at) && *at != '#') at++;
     if (at < r->end && *at == '#' && starts_late_comment(r, start, at)) {
         for (r->at = at; r->at < r->end && !ends_line(*r->at);) r->at++;
