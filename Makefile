@@ -11,6 +11,7 @@
 #   make jit-encodings   the JIT's AVX2 and AVX-512 code, read back by Capstone 5 from PyPI
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
 #   make onednn3-check   the tests of oneDNN, with version 3 from PyPI in place of the system's
+#   make safetensors-check  files to and from Python's safetensors, from PyPI
 #   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
 #   make cuda-compile    the CUDA tests, and then their kernels through the real NVRTC and ptxas
 #   make gpu-check       tests and timings on a GPU; it installs nothing. PYTHON must have PyTorch
@@ -24,6 +25,7 @@ TESTS ?= .
 REQUIRE := tools/require.sh
 LINT := build/lint-venv
 ONEDNN := build/onednn3
+SAFETENSORS := build/safetensors-venv
 PEERS := build/bench-venv
 CAPSTONE := build/capstone/packages/capstone/lib/libcapstone.so
 MAKEFLAGS += --no-print-directory
@@ -36,6 +38,7 @@ sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
+.PHONY: safetensors-check
 .NOTPARALLEL:
 
 all:
@@ -92,6 +95,10 @@ onednn3-check: $(ONEDNN)/installed
 	CPATH="$$PWD/$(ONEDNN)/include" SURD_ONEDNN_LIBRARY="$$PWD/$(ONEDNN)/lib/libdnnl.so.3" \
 	    $(MAKE) test TESTS=^onednn
 
+safetensors-check: configure-tests $(SAFETENSORS)/installed
+	cmake --build build -j $(JOBS) --target surd_command
+	$(SAFETENSORS)/bin/python -B -m pytest -q -p no:cacheprovider tests/cli/safetensors_package.py
+
 cuda-emulator: configure-tests
 	cmake --build build -j $(JOBS) --target cuda-emulator surd_command
 
@@ -115,7 +122,8 @@ gpu-rehearsal: cuda-emulator
 $(LINT)/installed: tools/lint-requirements.txt
 $(ONEDNN)/installed: tests/onednn/requirements.txt
 $(PEERS)/installed: bench/requirements.txt
-$(LINT)/installed $(ONEDNN)/installed $(PEERS)/installed:
+$(SAFETENSORS)/installed: tests/io/requirements.txt
+$(LINT)/installed $(ONEDNN)/installed $(PEERS)/installed $(SAFETENSORS)/installed:
 	@$(REQUIRE) venv
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $^

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { SD_ORDER_ROUNDS = 6 };
+enum { SD_ORDER_ROUNDS = 8 };
 
 typedef struct {
     uint64_t rows, keys[SD_ORDER_ROUNDS];

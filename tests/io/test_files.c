@@ -1,9 +1,8 @@
 /* The file library's API. tests/cli checks the formats against NumPy. */
 #define _POSIX_C_SOURCE 200809L
 
-#include "support/test.h"
+#include "io/folder.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,35 +12,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char folder[32];
 static int32_t numbers[] = {1, 2, 3, 4, 5, 6};
 
-static int enter_folder(void **state) {
-    snprintf(folder, sizeof folder, "files-XXXXXX");
+static int enter_with_numbers(void **state) {
     *state = surd_tensor_wrap(NULL, numbers, SURD_I32, 2, (int64_t[]){2, 3}, NULL);
-    return mkdtemp(folder) && chdir(folder) == 0 && *state ? 0 : -1;
+    return *state ? enter_folder(state) : -1;
 }
 
-static int count_files(bool remove_them) {
-    DIR *entries = opendir(".");
-    int count = 0;
-    for (const struct dirent *entry; entries && (entry = readdir(entries)) != NULL;) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
-        count++;
-        if (remove_them) remove(entry->d_name);
-    }
-    if (entries) closedir(entries);
-    return count;
-}
-
-static int leave_folder(void **state) {
+static int leave_with_numbers(void **state) {
     surd_tensor_free(*state);
-    count_files(true);
-    return chdir("..") == 0 ? rmdir(folder) : -1;
-}
-
-static void expect_message(const char *part) {
-    if (!strstr(surd_last_error(), part)) fail_msg("\"%s\" lacks \"%s\"", surd_last_error(), part);
+    return leave_folder(state);
 }
 
 /* Frees the tensor. */
@@ -55,24 +35,12 @@ static void expect_numbers(surd_tensor *tensor, const int32_t *expected, int64_t
     surd_tensor_free(tensor);
 }
 
-static void write_bytes(const char *path, const void *bytes, size_t size) {
-    FILE *file = fopen(path, "wb");
-    assert_non_null(file);
-    assert_int_equal(fwrite(bytes, 1, size, file), size);
-    assert_int_equal(fclose(file), 0);
-}
+enum { NPY, NPZ, SAFETENSORS, FORMATS };
 
-static size_t read_bytes(const char *path, char *bytes, size_t room) {
-    FILE *file = fopen(path, "rb");
-    assert_non_null(file);
-    size_t size = fread(bytes, 1, room, file);
-    fclose(file);
-    assert_in_range(size, 1, room - 1);
-    return size;
-}
-
-static surd_status save(bool as_npz, const char *path, surd_tensor *tensor) {
-    if (!as_npz) return surd_save_npy(path, tensor);
+static surd_status save(int format, const char *path, surd_tensor *tensor) {
+    if (format == NPY) return surd_save_npy(path, tensor);
+    if (format == SAFETENSORS)
+        return surd_save_safetensors(path, 1, (const char *[]){"a"}, &tensor, NULL);
     return surd_save_npz(path, 1, (const char *[]){"a"}, &tensor);
 }
 
@@ -141,13 +109,14 @@ static void bad_headers_are_refused(void **state) {
 }
 
 static void every_truncation_is_refused(void **state) {
-    for (int as_npz = 0; as_npz < 2; as_npz++) {
+    for (int format = 0; format < FORMATS; format++) {
         char bytes[512];
-        assert_ok(save(as_npz, "whole", *state));
+        assert_ok(save(format, "whole", *state));
         for (size_t size = read_bytes("whole", bytes, sizeof bytes); size-- > 0;) {
             write_bytes("cut", bytes, size);
             assert_null(surd_load("cut", NULL));
             assert_int_equal(surd_last_status(), SURD_E_FORMAT);
+            if (size == 1 && format == SAFETENSORS) continue; /* which passes for text */
             expect_message(size ? "truncated" : "empty");
         }
     }
@@ -155,7 +124,7 @@ static void every_truncation_is_refused(void **state) {
 
 static void a_damaged_archive_is_never_misread(void **state) {
     char bytes[512];
-    assert_ok(save(true, "whole", *state));
+    assert_ok(save(NPZ, "whole", *state));
     size_t size = read_bytes("whole", bytes, sizeof bytes), refused = 0;
     for (size_t i = 0; i < size; i++) {
         bytes[i] ^= 0x41;
@@ -174,11 +143,11 @@ static void a_failed_write_keeps_the_old_file(void **state) {
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
     signal(SIGXFSZ, SIG_IGN);
     assert_ok(surd_save_npy("old", *state));
-    for (int variant = 0; variant < 4; variant++) {
+    for (int variant = 0; variant < 2 * FORMATS; variant++) {
         surd_tensor *tensor =
-            surd_tensor_new(NULL, SURD_U8, 1, (int64_t[]){variant < 2 ? 1 : 99999});
-        assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, usual.rlim_max}), 0);
-        surd_status status = save(variant % 2, "old", tensor);
+            surd_tensor_new(NULL, SURD_U8, 1, (int64_t[]){variant < FORMATS ? 1 : 99999});
+        assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){60, usual.rlim_max}), 0);
+        surd_status status = save(variant % FORMATS, "old", tensor);
         assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
         surd_tensor_free(tensor);
         assert_int_equal(status, SURD_E_IO);
@@ -191,6 +160,64 @@ static void a_failed_write_keeps_the_old_file(void **state) {
     expect_numbers(surd_load("old", NULL), numbers, 2);
 }
 
+static void safetensors_keep_names_and_metadata(void **state) {
+    const char *names[] = {"b\"\n", "é"}, *metadata[] = {"z", "1\n\"2\"", "a", "", NULL};
+    surd_tensor *byte = surd_tensor_new(NULL, SURD_U8, 0, NULL), *tensors[] = {byte, *state};
+    assert_ok(surd_save_safetensors("s", 2, names, tensors, metadata));
+    surd_archive *archive = surd_archive_open("s");
+    for (size_t i = 0; i < 2; i++) {
+        assert_string_equal(surd_archive_name(archive, i), names[i]);
+        assert_string_equal(surd_archive_metadata_key(archive, i), metadata[2 * i]);
+        assert_string_equal(surd_archive_metadata(archive, metadata[2 * i]), metadata[2 * i + 1]);
+    }
+    assert_null(surd_archive_metadata_key(archive, 2));
+    assert_null(surd_archive_metadata(archive, "b"));
+    assert_int_equal(surd_archive_checkpoint_version(archive), 0);
+    assert_int_equal(surd_archive_read_together(archive, 2, (const char *[]){"é", "e"}, tensors), SURD_E_NAME);
+    assert_null(tensors[0]);
+    expect_numbers(surd_archive_read(archive, "é"), numbers, 2);
+    surd_archive_free(archive);
+
+    static const char *const refused[][3] = {{"a", "a", "'a' is given twice"}, {"a", "\xFF", "not UTF-8"}, {"a", "__metadata__", "cannot be called"}};
+    for (size_t i = 0; i < 3; i++) {
+        assert_int_not_equal(surd_save_safetensors("t", 2, refused[i], (surd_tensor *[]){byte, byte}, NULL), SURD_OK);
+        expect_message(refused[i][2]);
+    }
+    assert_int_equal(count_files(false), 1);
+    surd_tensor_free(byte);
+}
+
+static bool is_mapped(const char *name) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    assert_non_null(maps);
+    bool found = false;
+    for (char line[4096]; fgets(line, sizeof line, maps);) found |= strstr(line, name) != NULL;
+    fclose(maps);
+    return found;
+}
+
+static void large_arrays_are_mapped_privately(void **state) {
+    enum { SIZE = 1 << 20 };
+    surd_tensor *large = surd_tensor_new(NULL, SURD_U8, 1, (int64_t[]){SIZE});
+    ((char *)surd_tensor_data(large))[SIZE - 1] = 7;
+    for (int format = 0; format < FORMATS; format++) {
+        assert_ok(save(format, "large-array", large));
+        surd_archive *archive = surd_archive_open("large-array");
+        surd_tensor *first = surd_archive_read(archive, NULL);
+        ((char *)surd_tensor_data(first))[SIZE - 1] = 8;
+        surd_tensor *second = surd_archive_read(archive, NULL);
+        surd_archive_free(archive);
+        assert_true(is_mapped("large-array"));
+        assert_ok(save(format, "large-array", *state));
+        assert_memory_equal(surd_tensor_data(second), surd_tensor_data(large), SIZE);
+        assert_int_equal(((char *)surd_tensor_data(first))[SIZE - 1], 8);
+        surd_tensor_free(first);
+        surd_tensor_free(second);
+        assert_false(is_mapped("large-array"));
+    }
+    surd_tensor_free(large);
+}
+
 static mode_t mode_of(const char *path) {
     struct stat about;
     assert_int_equal(lstat(path, &about), 0);
@@ -200,19 +227,19 @@ static mode_t mode_of(const char *path) {
 static void links_and_permissions_survive(void **state) {
     mode_t usual = umask(027);
     assert_int_equal(symlink("target", "link"), 0);
-    assert_ok(save(true, "link", *state));
+    assert_ok(save(NPZ, "link", *state));
     assert_int_equal(mode_of("target") & 0777, 0640);
     assert_int_equal(chmod("target", 0604), 0);
-    assert_ok(save(false, "link", *state));
+    assert_ok(save(NPY, "link", *state));
     assert_int_equal(mode_of("target") & 0777, 0604);
     assert_true(S_ISLNK(mode_of("link")));
     expect_numbers(surd_load("target", NULL), numbers, 2);
     umask(usual);
 
     assert_int_equal(symlink("loop", "loop"), 0);
-    assert_int_equal(save(true, "loop", *state), SURD_E_IO);
-    assert_int_equal(save(true, "nowhere/a", *state), SURD_E_IO);
-    assert_int_equal(save(true, ".", *state), SURD_E_IO);
+    assert_int_equal(save(NPZ, "loop", *state), SURD_E_IO);
+    assert_int_equal(save(NPZ, "nowhere/a", *state), SURD_E_IO);
+    assert_int_equal(save(NPZ, ".", *state), SURD_E_IO);
     assert_int_equal(count_files(false), 3);
 }
 
@@ -225,18 +252,20 @@ static void null_arguments_are_errors(void **state) {
     assert_int_equal(count_files(false), 0);
 }
 
-#define in_folder(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
+#define with_numbers(test) cmocka_unit_test_setup_teardown(test, enter_with_numbers, leave_with_numbers)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        in_folder(arrays_come_back_by_name),
-        in_folder(headers_are_read_as_python_would),
-        in_folder(bad_headers_are_refused),
-        in_folder(every_truncation_is_refused),
-        in_folder(a_damaged_archive_is_never_misread),
-        in_folder(a_failed_write_keeps_the_old_file),
-        in_folder(links_and_permissions_survive),
-        in_folder(null_arguments_are_errors),
+        with_numbers(arrays_come_back_by_name),
+        with_numbers(headers_are_read_as_python_would),
+        with_numbers(bad_headers_are_refused),
+        with_numbers(every_truncation_is_refused),
+        with_numbers(a_damaged_archive_is_never_misread),
+        with_numbers(a_failed_write_keeps_the_old_file),
+        with_numbers(safetensors_keep_names_and_metadata),
+        with_numbers(large_arrays_are_mapped_privately),
+        with_numbers(links_and_permissions_survive),
+        with_numbers(null_arguments_are_errors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
