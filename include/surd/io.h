@@ -11,7 +11,7 @@
 #define SURD_IO_H
 
 #include <surd/data.h>
-#include <surd/tensor.h>
+#include <surd/model.h>
 
 /* Opens the file, and reads one array as surd_archive_read does. */
 SURD_API surd_tensor *surd_load(const char *path, const char *name);
@@ -61,7 +61,6 @@ SURD_API surd_status surd_save_safetensors(const char *path, size_t count, const
 
 /* A checkpoint is a safetensors file that holds all of a store (weights, optimizer state, step and
  * random state), the position in the data, and the caller's settings. */
-struct surd_store;
 
 /* Zero is every field's default. */
 typedef struct surd_checkpoint_options {
@@ -74,17 +73,17 @@ typedef struct surd_checkpoint_options {
 } surd_checkpoint_options;
 
 /* Writes as the functions above do. `options` may be NULL. */
-SURD_API surd_status surd_save_checkpoint(const char *path, const struct surd_store *store,
+SURD_API surd_status surd_save_checkpoint(const char *path, const surd_store *store,
                                           const surd_checkpoint_options *options);
 /* Resumes: fills the store and, unless `batches` is NULL, seeks to the saved position. The file
  * must be a checkpoint of just the store's tensors, saved with the same number of rows, batch size
  * and order. The store needs its optimizer's state by now. A refused file changes nothing. */
-SURD_API surd_status surd_load_checkpoint(const char *path, struct surd_store *store,
+SURD_API surd_status surd_load_checkpoint(const char *path, surd_store *store,
                                           surd_batches *batches);
 /* Fills only the weights, that is the tensors whose names are not reserved, from a checkpoint or a
  * plain safetensors or .npz file. Each must be there with its shape; a float is converted to the
  * store's float dtype. Other arrays are ignored. A refused file changes nothing. */
-SURD_API surd_status surd_load_weights(const char *path, struct surd_store *store);
+SURD_API surd_status surd_load_weights(const char *path, surd_store *store);
 /* The format version of a checkpoint, from 1; 0 for any other file. One that is newer than this
  * library does not open. */
 SURD_API int surd_archive_checkpoint_version(const surd_archive *archive);

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/options.h"
+#include "internal.h"
 #include "io/system.h"
 
 #include <inttypes.h>
@@ -9,7 +10,6 @@
 #include <surd/io.h>
 #include <surd/model.h>
 
-#define RESERVED "surd."
 #define VERSION_KEY "surd.checkpoint"
 enum { VERSION = 1 };
 
@@ -19,7 +19,9 @@ static const char *const position_keys[POSITION_FIELDS] = {
     "surd.data.epoch",     "surd.data.batch",   "surd.data.rows", "surd.data.batch_size",
     "surd.data.drop_last", "surd.data.shuffle", "surd.data.seed"};
 
-static bool is_reserved(const char *name) { return strncmp(name, RESERVED, strlen(RESERVED)) == 0; }
+static bool is_reserved(const char *name) {
+    return strncmp(name, SD_RESERVED, strlen(SD_RESERVED)) == 0;
+}
 
 static void get_position(const surd_batches *batches, uint64_t position[POSITION_FIELDS]) {
     const surd_batch_options *options = surd_batches_options(batches);

@@ -44,7 +44,8 @@ static surd_status fail_unknown(const sd_contents *contents) {
     if (contents->size < SHORTEST_FILE)
         return sd_fail(SURD_E_FORMAT, "truncated inside its header");
     return sd_fail(SURD_E_FORMAT,
-                   "not an .npy, .npz, safetensors or IDX file, and its zero bytes or control characters rule out a table in UTF-8, or in UTF-16 with a byte-order mark");
+                   "not an .npy, .npz, safetensors or IDX file, and its zero bytes or control "
+                   "characters rule out a table in UTF-8, or in UTF-16 with a byte-order mark");
 }
 
 /* Gets up to PIECE bytes, and none at the end. */

@@ -12,7 +12,10 @@ def varied_arrays():
     rng = np.random.default_rng(0)
     shapes = [(), (5,), (0, 3), (2, 1, 3), (700, 400)]
     pairs = [(dtype, shape) for shape in shapes for dtype in DTYPES]
-    return {f"a{i}": np.array(rng.integers(0, 99, shape), dtype) for i, (dtype, shape) in enumerate(pairs)}
+    return {
+        f"a{i}": np.array(rng.integers(0, 99, shape), dtype)
+        for i, (dtype, shape) in enumerate(pairs)
+    }
 
 
 def test_we_read_its_files(surd):

@@ -53,7 +53,9 @@ def test_gzip_around_any_format_and_through_a_pipe(surd):
         safetensors_bytes({"x": entry()}, array.tobytes()),
         b"x\n1\n2\n3\n4\n",
     ]
-    files = {f"a{i}": gzip.compress(raw[:5]) + gzip.compress(raw[5:]) for i, raw in enumerate(plain)}
+    files = {
+        f"a{i}": gzip.compress(raw[:5]) + gzip.compress(raw[5:]) for i, raw in enumerate(plain)
+    }
     assert [got.tolist() for got in read_all(surd, files).values()] == [[1, 2, 3, 4]] * 5
     assert surd("eval", "x", "x=-", input=files["a2"]) == "[1 2 3 4]\n"
 

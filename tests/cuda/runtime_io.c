@@ -1,4 +1,4 @@
-/* Device tensors through DLPack and into files. */
+/* Device tensors through DLPack, into files and in batches. */
 #define _POSIX_C_SOURCE 200809L
 
 #include "cuda/runtime.h"
@@ -52,11 +52,48 @@ static void a_queued_result_can_be_saved(void **state) {
     surd_stream_free(stream);
 }
 
+static void a_store_on_the_device_comes_back_from_a_checkpoint(void **state) {
+    (void)state;
+    char path[] = "/tmp/surd-saved-XXXXXX";
+    close(mkstemp(path));
+    surd_store *store = surd_store_new(gpu, 0);
+    surd_tensor *saved = on_gpu(1, 2), *later = on_gpu(3, 4);
+    assert_ok(surd_store_set(store, "w", saved));
+    surd_checkpoint_options options = {.size = sizeof options, .replace = 1};
+    assert_ok(surd_save_checkpoint(path, store, &options));
+    assert_ok(surd_store_set(store, "w", later));
+    assert_ok(surd_load_checkpoint(path, store, NULL));
+    unlink(path);
+    expect_on_gpu(surd_store_get(store, "w"), 1, 2);
+    surd_tensor_free(saved);
+    surd_tensor_free(later);
+    surd_store_free(store);
+}
+
+static void batches_are_delivered_to_the_device(void **state) {
+    (void)state;
+    surd_stream *stream = new_stream(gpu);
+    surd_tensor *tensors[] = {vector(SURD_F64, NUMBERS(1, 2, 3)), on_gpu(4, 5, 6)};
+    surd_batch_options options = {.size = sizeof options, .device = gpu, .batch_size = 2};
+    surd_batches *batches = surd_batches_new(2, (const char *[]){"x", "y"}, tensors, &options);
+    assert_ok(surd_batches_next(batches, stream));
+    assert_ptr_equal(surd_tensor_device(surd_batches_tensor(batches, "x")), gpu);
+    expect_on_gpu(surd_batches_tensor(batches, "x"), 1, 2);
+    assert_ok(surd_batches_next(batches, NULL));
+    expect_on_gpu(surd_batches_tensor(batches, "y"), 6);
+    surd_batches_free(batches);
+    surd_tensor_free(tensors[0]);
+    surd_tensor_free(tensors[1]);
+    surd_stream_free(stream);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dlpack_carries_the_device),
         cmocka_unit_test(dlpack_that_names_the_wrong_device_is_refused),
         cmocka_unit_test(a_queued_result_can_be_saved),
+        cmocka_unit_test(a_store_on_the_device_comes_back_from_a_checkpoint),
+        cmocka_unit_test(batches_are_delivered_to_the_device),
         cmocka_unit_test(nothing_is_left_over),
     };
     return cmocka_run_group_tests(tests, open_gpu, NULL);

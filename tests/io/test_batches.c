@@ -29,7 +29,8 @@ static void an_epoch_has_each_row_once(void **state) {
     static const int64_t lengths[] = {1, 2, 7, 8, 255, 256, 257, 513, 5000};
     for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
         int64_t rows = lengths[i], total = 0;
-        surd_batches *batches = batches_of(row_numbers(rows), OPTIONS(.batch_size = 8, .shuffle = 1));
+        surd_batches *batches =
+            batches_of(row_numbers(rows), OPTIONS(.batch_size = 8, .shuffle = 1));
         bool seen[5000] = {0};
         for (int64_t index = 0; surd_batches_epoch(batches) == 0; index++) {
             assert_int_equal(surd_batches_index(batches), index);
@@ -63,7 +64,9 @@ static void the_order_never_changes(void **state) {
         {60000, UINT64_MAX, 1000000000000, {3418, 3168, 20622, 33298, 56002, 14200}},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        surd_batches *batches = batches_of(row_numbers(cases[i].rows), OPTIONS(.batch_size = 3, .shuffle = 1, .seed = cases[i].seed));
+        surd_batches *batches =
+            batches_of(row_numbers(cases[i].rows),
+                       OPTIONS(.batch_size = 3, .shuffle = 1, .seed = cases[i].seed));
         for (int index = 1; index >= 0; index--) {
             assert_ok(surd_batches_seek(batches, cases[i].epoch, index));
             assert_memory_equal(next(batches), cases[i].first + 3 * index, 3 * sizeof(int64_t));
@@ -114,9 +117,11 @@ static void strided_arrays_stay_in_line(void **state) {
     surd_tensor *tensors[] = {
         row_numbers(20),
         surd_tensor_wrap(NULL, counting + 1, SURD_I64, 2, (int64_t[]){20, 3}, (int64_t[]){1, 1}),
-        surd_tensor_wrap(NULL, counting + 99, SURD_I64, 3, (int64_t[]){20, 2, 2}, (int64_t[]){-2, 0, 50}),
+        surd_tensor_wrap(NULL, counting + 99, SURD_I64, 3, (int64_t[]){20, 2, 2},
+                         (int64_t[]){-2, 0, 50}),
         surd_tensor_new(NULL, SURD_F32, 2, (int64_t[]){20, 0})};
-    surd_batches *batches = surd_batches_new(4, (const char *[]){"x", "windows", "odd", "empty"}, tensors, OPTIONS(.batch_size = 7, .shuffle = 1));
+    surd_batches *batches = surd_batches_new(4, (const char *[]){"x", "windows", "odd", "empty"},
+                                             tensors, OPTIONS(.batch_size = 7, .shuffle = 1));
     for (int i = 0; i < 4; i++) surd_tensor_free(tensors[i]);
     while (surd_batches_epoch(batches) < 2) {
         const int64_t *x = next(batches);
@@ -124,7 +129,8 @@ static void strided_arrays_stay_in_line(void **state) {
         const int64_t *odd = surd_tensor_data(surd_batches_tensor(batches, "odd"));
         for (int64_t row = 0; row < surd_batches_loaded_rows(batches); row++) {
             for (int k = 0; k < 3; k++) assert_int_equal(windows[row * 3 + k], x[row] + 1 + k);
-            for (int k = 0; k < 4; k++) assert_int_equal(odd[row * 4 + k], 99 - 2 * x[row] + k % 2 * 50);
+            for (int k = 0; k < 4; k++)
+                assert_int_equal(odd[row * 4 + k], 99 - 2 * x[row] + k % 2 * 50);
         }
     }
     surd_batches_free(batches);
@@ -172,7 +178,8 @@ static void expect_refusal(const surd_batches *batches, const char *part) {
 static void bad_arguments_are_errors(void **state) {
     (void)state;
     surd_tensor *tensors[] = {row_numbers(3), row_numbers(4)};
-    expect_refusal(surd_batches_new(2, (const char *[]){"x", "y"}, tensors, NULL), "'x' has 3 rows, but 'y' has 4");
+    expect_refusal(surd_batches_new(2, (const char *[]){"x", "y"}, tensors, NULL),
+                   "'x' has 3 rows, but 'y' has 4");
     expect_refusal(surd_batches_new(2, (const char *[]){"x", "x"}, tensors, NULL), "two arrays");
     expect_refusal(surd_batches_new(0, NULL, NULL, NULL), "at least one");
     expect_refusal(batches_of(row_numbers(0), NULL), "no rows");

@@ -21,7 +21,8 @@ typedef struct {
     uint64_t seed;
 } settings;
 
-static const settings usual = {.optimizer = "adam", .shape = "(2,)", .rows = 5, .batch_size = 2, .seed = 9};
+static const settings usual = {
+    .optimizer = "adam", .shape = "(2,)", .rows = 5, .batch_size = 2, .seed = 9};
 
 /* The loss depends on the weights, the batch and the random state. */
 static session start(settings given) {
@@ -39,7 +40,8 @@ static session start(settings given) {
     s.trainer = surd_trainer_new(surd_mean_all(surd_mul(y, y)), s.store, &options);
     surd_graph_free(graph);
     surd_tensor *rows = surd_tensor_wrap(NULL, data, SURD_F32, 2, (int64_t[]){given.rows, 1}, NULL);
-    surd_batch_options batching = {.size = sizeof batching, .batch_size = given.batch_size, .seed = given.seed, .shuffle = 1};
+    surd_batch_options batching = {
+        .size = sizeof batching, .batch_size = given.batch_size, .seed = given.seed, .shuffle = 1};
     s.batches = surd_batches_new(1, (const char *[]){"x"}, &rows, &batching);
     surd_tensor_free(rows);
     if (!s.trainer || !s.batches) fail_msg("%s", surd_last_error());
@@ -61,7 +63,10 @@ static void train(session s, int steps) {
 }
 
 static surd_status save(const char *path, session s, bool replace) {
-    surd_checkpoint_options options = {.size = sizeof options, .batches = s.batches, .metadata = (const char *[]){"note", "0x1.8p+1 é\n", NULL}, .replace = replace};
+    surd_checkpoint_options options = {.size = sizeof options,
+                                       .batches = s.batches,
+                                       .metadata = (const char *[]){"note", "0x1.8p+1 é\n", NULL},
+                                       .replace = replace};
     return surd_save_checkpoint(path, s.store, &options);
 }
 
@@ -187,7 +192,9 @@ static void a_file_is_replaced_only_on_request(void **state) {
     train(s, 1);
     assert_int_equal(save("a", s, false), SURD_E_IO);
     expect_message("a: the file exists already");
-    surd_checkpoint_options reserved = {.size = sizeof reserved, .metadata = (const char *[]){"surd.mine", "1", NULL}, .replace = 1};
+    surd_checkpoint_options reserved = {.size = sizeof reserved,
+                                        .metadata = (const char *[]){"surd.mine", "1", NULL},
+                                        .replace = 1};
     assert_int_equal(surd_save_checkpoint("a", s.store, &reserved), SURD_E_ARGUMENT);
     expect_same_files("a", "copy");
     assert_int_equal(count_files(false), 2);

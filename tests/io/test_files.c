@@ -173,14 +173,19 @@ static void safetensors_keep_names_and_metadata(void **state) {
     assert_null(surd_archive_metadata_key(archive, 2));
     assert_null(surd_archive_metadata(archive, "b"));
     assert_int_equal(surd_archive_checkpoint_version(archive), 0);
-    assert_int_equal(surd_archive_read_together(archive, 2, (const char *[]){"é", "e"}, tensors), SURD_E_NAME);
+    assert_int_equal(surd_archive_read_together(archive, 2, (const char *[]){"é", "e"}, tensors),
+                     SURD_E_NAME);
     assert_null(tensors[0]);
     expect_numbers(surd_archive_read(archive, "é"), numbers, 2);
     surd_archive_free(archive);
 
-    static const char *const refused[][3] = {{"a", "a", "'a' is given twice"}, {"a", "\xFF", "not UTF-8"}, {"a", "__metadata__", "cannot be called"}};
+    static const char *const refused[][3] = {{"a", "a", "'a' is given twice"},
+                                             {"a", "\xFF", "not UTF-8"},
+                                             {"a", "__metadata__", "cannot be called"}};
     for (size_t i = 0; i < 3; i++) {
-        assert_int_not_equal(surd_save_safetensors("t", 2, refused[i], (surd_tensor *[]){byte, byte}, NULL), SURD_OK);
+        assert_int_not_equal(
+            surd_save_safetensors("t", 2, refused[i], (surd_tensor *[]){byte, byte}, NULL),
+            SURD_OK);
         expect_message(refused[i][2]);
     }
     assert_int_equal(count_files(false), 1);
@@ -252,7 +257,8 @@ static void null_arguments_are_errors(void **state) {
     assert_int_equal(count_files(false), 0);
 }
 
-#define with_numbers(test) cmocka_unit_test_setup_teardown(test, enter_with_numbers, leave_with_numbers)
+#define with_numbers(test)                                                                         \
+    cmocka_unit_test_setup_teardown(test, enter_with_numbers, leave_with_numbers)
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -25,7 +25,8 @@ static const char *text_of(surd_tensor *tensor) {
                               : snprintf(at, 32, "%.10g", ((const double *)data)[i]);
         bool lacks_point = !is_whole && !strpbrk(at, ".ei");
         at += length;
-        at += snprintf(at, 8, "%s%s ", lacks_point ? "." : "", width && (i + 1) % width == 0 ? ";" : "");
+        at += snprintf(at, 8, "%s%s ", lacks_point ? "." : "",
+                       width && (i + 1) % width == 0 ? ";" : "");
     }
     at[width ? -2 : -1] = '\0';
     surd_tensor_free(tensor);
@@ -69,7 +70,8 @@ static void every_form_gives_the_same_numbers(void **state) {
         "x , y\n1.5 ,\t-2\n3,\xC2\xA0 1234.25\n",
         "\"x\",\"y\"\n\"1,5\",\"-2\"\n\"3\",\"1234,25\"\n",
         "'x','y'\n'1.5',-2\n3,\"1,234.25\"\n",
-        "x,y\n+15e-1,\xE2\x88\x92" "2.\n.3E1,1.23425D+03\n",
+        "x,y\n+15e-1,\xE2\x88\x92"
+        "2.\n.3E1,1.23425D+03\n",
         "Run 5, second try\n\nx,y\n1.5,-2\n3,1234.25\n",
         "Results;\n2024;\nOperator;Ann\nx;y\n1,5;-2\n3;1234,25\nSource: the lab;\n",
         "Experiment 7\nx\ty\n1.5\t-2\n3\t1234.25\n",
@@ -81,7 +83,8 @@ static void every_form_gives_the_same_numbers(void **state) {
         " X (s) , Y [m/s] \n1.5,-2\n3,1234.25\n",
         "X (s) Y [kg m]\n1.5 -2\n3 1234.25\n",
         "x in s    y / m\n1.5       -2\n3         1234.25\n",
-        "x/s;y (\xB0" "C)\n1,5;-2\n3;1234,25\n",
+        "x/s;y (\xB0"
+        "C)\n1,5;-2\n3;1234,25\n",
         "Data:  x  y\n1.5 -2\n3 1234.25\n",
         "x,y\ns,m\n1.5,-2\n3,1234.25\n",
         "x,y\n(s),[m]\n1.5,-2\n3,1234.25\n",
@@ -143,7 +146,8 @@ static void keys_pick_columns_and_values_pick_the_dtype(void **state) {
         {"\"a,b\",a:b,a,b\n1,2,3,4\n", "'a:b',b", "2 4"},
         {"true,pred\nTRUE,1\nfalse,0\n", "true", "1 0"},
         {"y\n1.000000000000000000e+00\n2.0\n1e3\n", NULL, "1 2 1000"},
-        {"9223372036854775807\n-9223372036854775808\n", NULL, "9223372036854775807 -9223372036854775808"},
+        {"9223372036854775807\n-9223372036854775808\n", NULL,
+         "9223372036854775807 -9223372036854775808"},
         {"1\n9223372036854775808\n", NULL, "1. 9.223372037e+18"},
         {"1\n-0\n-inf\n1e999\n", NULL, "1. -0. -inf inf"},
         {"x;y\n1,234;2,345\n", NULL, "1.234 2.345"},
@@ -217,7 +221,8 @@ static uint64_t draw(uint64_t *random) {
 /* Every other one is near the middle between two doubles, where rounding twice goes wrong. */
 static void print_hard_number(FILE *file, uint64_t *random, int i) {
     long double number = (long double)(draw(random) | UINT64_C(1) << 52) + (i % 2) * 0.5L;
-    for (uint64_t halvings = draw(random) % (i % 50 ? 90 : 1130); halvings > 0; halvings--) number /= 2;
+    for (uint64_t halvings = draw(random) % (i % 50 ? 90 : 1130); halvings > 0; halvings--)
+        number /= 2;
     int digits = i % 101 == 0 ? 900 : 10 + (int)(draw(random) % 14);
     fprintf(file, i % 3 ? "%.*Le\n" : "-%.*Lf\n", digits, number);
 }
@@ -242,7 +247,9 @@ static void numbers_are_rounded_as_strtod_does(void **state) {
 /* For the sanitizers: whatever the text, there are rows or an error that blames it. */
 static void scrambled_tables_are_read_or_refused(void **state) {
     (void)state;
-    static const char *const pieces[] = {",", ";", "\t", " ", "\n", "\n", "\r", "\"", "'", "#", "1", "234", ".", "e", "-", "x", "(", ":", "|", "NA", "\xC2", "\xA0"};
+    static const char *const pieces[] = {",", ";", "\t", " ",   "\n",   "\n",  "\r", "\"",
+                                         "'", "#", "1",  "234", ".",    "e",   "-",  "x",
+                                         "(", ":", "|",  "NA",  "\xC2", "\xA0"};
     static const char *const keys[] = {NULL, "x", "1:", "-1"};
     uint64_t random = 1;
     int read = 0;
@@ -250,11 +257,14 @@ static void scrambled_tables_are_read_or_refused(void **state) {
         char table[128] = "x,y\n1,2\n";
         size_t length = i % 2 ? strlen(table) : 0;
         for (uint64_t left = 1 + draw(&random) % 30; left > 0; left--)
-            length += (size_t)snprintf(table + length, 4, "%s", pieces[draw(&random) % COUNT(pieces)]);
+            length +=
+                (size_t)snprintf(table + length, 4, "%s", pieces[draw(&random) % COUNT(pieces)]);
         remove("t");
         write_bytes("t", table, length);
         surd_tensor *tensor = surd_load("t", keys[draw(&random) % COUNT(keys)]);
-        assert_true(tensor ? surd_tensor_count(tensor) > 0 : surd_last_status() == SURD_E_FORMAT || surd_last_status() == SURD_E_NAME);
+        assert_true(tensor
+                        ? surd_tensor_count(tensor) > 0
+                        : surd_last_status() == SURD_E_FORMAT || surd_last_status() == SURD_E_NAME);
         read += tensor != NULL;
         surd_tensor_free(tensor);
     }

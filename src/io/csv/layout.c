@@ -302,7 +302,9 @@ static surd_status name_columns(sd_csv *csv) {
 static surd_status find_layout(sd_csv *csv, sample *s) {
     SD_TRY(choose_delimiter(csv, s));
     if (!s->score)
-        return sd_fail(SURD_E_FORMAT, "found no rows of numbers, and it is not an .npy, .npz, safetensors or IDX file");
+        return sd_fail(
+            SURD_E_FORMAT,
+            "found no rows of numbers, and it is not an .npy, .npz, safetensors or IDX file");
     SD_TRY(find_numeric_columns(s));
     size_t first_row = find_first_row(s);
     csv->first_row = s->lines.items[first_row].start;

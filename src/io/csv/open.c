@@ -74,7 +74,8 @@ static surd_status fail_wide(const sd_csv *csv, const sd_records *record) {
 }
 
 static bool labels_a_summary(sd_cell cell) {
-    static const char *const labels[] = {"total", "totals", "grand total", "sum", "average", "mean"};
+    static const char *const labels[] = {"total", "totals",  "grand total",
+                                         "sum",   "average", "mean"};
     cell.end -= cell.end[-1] == ':';
     for (size_t i = 0; i < SD_COUNT(labels); i++)
         if (sd_cell_is(cell, labels[i])) return true;
@@ -113,10 +114,12 @@ static surd_status survey(sd_csv *csv, sd_records *records) {
         if (!label) ++*(summaries ? &rows_after : &rows_before);
     }
     if (summaries && summaries <= MOST_SUMMARIES && rows_before > 1 && !rows_after)
-        return sd_fail(SURD_E_FORMAT,
-                       "line %" PRId64 ": '%.*s' seems to sum up the rows above; remove the line, or start it with #",
-                       sd_line_number(csv->text, summary.start), (int)(summary.end - summary.start),
-                       summary.start);
+        return sd_fail(
+            SURD_E_FORMAT,
+            "line %" PRId64
+            ": '%.*s' seems to sum up the rows above; remove the line, or start it with #",
+            sd_line_number(csv->text, summary.start), (int)(summary.end - summary.start),
+            summary.start);
     for (size_t i = 0; i < csv->width; i++) {
         const sd_csv_column *column = &csv->columns[i];
         if (!column->first_text.start) csv->marks |= column->marks;
