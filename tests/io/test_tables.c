@@ -70,8 +70,7 @@ static void every_form_gives_the_same_numbers(void **state) {
         "x , y\n1.5 ,\t-2\n3,\xC2\xA0 1234.25\n",
         "\"x\",\"y\"\n\"1,5\",\"-2\"\n\"3\",\"1234,25\"\n",
         "'x','y'\n'1.5',-2\n3,\"1,234.25\"\n",
-        "x,y\n+15e-1,\xE2\x88\x92"
-        "2.\n.3E1,1.23425D+03\n",
+        "x,y\n+15e-1,\u22122.\n.3E1,1.23425D+03\n",
         "Run 5, second try\n\nx,y\n1.5,-2\n3,1234.25\n",
         "Results;\n2024;\nOperator;Ann\nx;y\n1,5;-2\n3;1234,25\nSource: the lab;\n",
         "Experiment 7\nx\ty\n1.5\t-2\n3\t1234.25\n",
@@ -83,8 +82,7 @@ static void every_form_gives_the_same_numbers(void **state) {
         " X (s) , Y [m/s] \n1.5,-2\n3,1234.25\n",
         "X (s) Y [kg m]\n1.5 -2\n3 1234.25\n",
         "x in s    y / m\n1.5       -2\n3         1234.25\n",
-        "x/s;y (\xB0"
-        "C)\n1,5;-2\n3;1234,25\n",
+        "x/s;y (\260C)\n1,5;-2\n3;1234,25\n",
         "Data:  x  y\n1.5 -2\n3 1234.25\n",
         "x,y\ns,m\n1.5,-2\n3,1234.25\n",
         "x,y\n(s),[m]\n1.5,-2\n3,1234.25\n",
