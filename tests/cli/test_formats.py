@@ -86,6 +86,20 @@ def test_a_header_whose_length_looks_like_gzip(surd):
     assert "'odd': the dtype 'F8_E4M3' is not supported" in surd.error("eval", "x", "x=in:odd")
 
 
+def test_our_safetensors_are_aligned(surd):
+    program = "a = uint8([1, 2, 3]); b = float16([4]); c = 5.0; return a, b, c"
+    surd("eval", program, "-o", "out.safetensors")
+    contents = Path("out.safetensors").read_bytes()
+    start = 8 + int.from_bytes(contents[:8], "little")
+    assert start % 64 == 0
+    assert json.loads(contents[8:start]) == {
+        "a": entry("U8", [3], [10, 13]),
+        "b": entry("F16", [1], [8, 10]),
+        "c": entry("F64", [], [0, 8]),
+    }
+    assert contents[start:] == struct.pack("<de3B", 5, 4, 1, 2, 3)
+
+
 BAD_HEADERS = [
     (b'{"x": ', "header is damaged at byte"),
     (b'{"x": 1, "x": 2}', "duplicate"),
