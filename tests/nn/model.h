@@ -17,7 +17,7 @@
     "h = tanh(x @ w)\n"                                                                            \
     "seen = state(4, dtype=float64)\n"                                                             \
     "update(seen, where(training, 0.9 * seen + mean(h, 0), seen))\n"                               \
-    "h = where(training, h * uniform(h.shape, key=random_key()), h - seen)\n"                         \
+    "h = where(training, h * uniform(h.shape, key=random_key()), h - seen)\n"                      \
     "loss = mean((h @ v - y) ** 2)\n"
 
 typedef struct {
