@@ -139,12 +139,14 @@ surd_value *surd_logical_not(surd_value *x) { return sd_unary(&logical_not, x); 
 surd_value *surd_isnan(surd_value *x) { return surd_not_equal(x, x); }
 
 surd_value *surd_isinf(surd_value *x) {
-    if (!x || !sd_is_float(x->dtype)) return surd_not_equal(x, x);
+    if (!x) return NULL;
+    if (!sd_is_float(x->dtype)) return surd_not_equal(x, x);
     return surd_equal(surd_abs(x), sd_like(x, INFINITY));
 }
 
 surd_value *surd_isfinite(surd_value *x) {
-    if (!x || !sd_is_float(x->dtype)) return surd_equal(x, x);
+    if (!x) return NULL;
+    if (!sd_is_float(x->dtype)) return surd_equal(x, x);
     return surd_less(surd_abs(x), sd_like(x, INFINITY));
 }
 

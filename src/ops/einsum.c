@@ -1,4 +1,4 @@
-/* einsum, as diagonals, sums, products and matmuls. It has no node of its own. */
+/* einsum, as diagonals, sums, products and matmuls. */
 #include "internal.h"
 #include "ops/ops.h"
 #include "ops/subscripts.h"
@@ -93,6 +93,29 @@ static const sd_op diagonal = {.info = {.name = "diagonal"},
                                .vjp = diagonal_vjp,
                                .lower = lower_diagonal};
 
+/* A broadcast to the window's shape, of the same rank, whose error names einsum. Only symbolic
+ * extents need it. */
+static surd_status infer_stretch(const sd_node *node, sd_type *type) {
+    const surd_value *x = node->in[0];
+    SD_TRY(sd_infer_window(node, type));
+    for (int i = 0; i < sd_rank(x); i++)
+        if (x->shape->dims[i] != 1 && sd_dims_differ(x->shape->dims[i], type->shape.dims[i]))
+            return sd_fail(SURD_E_SHAPE, "einsum: an operand has shape %s, but the others need %s",
+                           sd_value_text(x).s, sd_dims_text(&node->graph->dims, &type->shape).s);
+    return SURD_OK;
+}
+
+static void stretch_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
+    dx[0] = sd_sum_to(dy, y->node->in[0]->shape);
+}
+
+static surd_value *lower_stretch(const sd_node *node) { return node->in[0]; }
+
+static const sd_op stretch = {.info = {.name = "stretch"},
+                              .infer = infer_stretch,
+                              .vjp = stretch_vjp,
+                              .lower = lower_stretch};
+
 /* Contracting. A failure leaves a NULL value, and its error in the graph. */
 
 /* Gives the term each label once, at its full extent or not at all. */
@@ -113,7 +136,7 @@ static void normalise(const problem *p, term *t) {
     }
     sd_shape full = shape_of(p, &t->labels);
     if (kept.rank < distinct.count) t->value = sd_reshape(t->value, &kept);
-    if (!sd_shape_equal(&kept, &full)) t->value = sd_broadcast(t->value, &full);
+    if (!sd_shape_equal(&kept, &full)) t->value = sd_emit_shaped(&stretch, t->value, &full);
 }
 
 /* The labels that the output has, or a term other than these two. */

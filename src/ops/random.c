@@ -7,6 +7,7 @@
 #include <float.h>
 #include <math.h>
 #include <surd/indexing.h>
+#include <surd/model.h>
 #include <surd/random.h>
 
 /* What one key is used for. A derived key must not be a number that its parent draws. */
@@ -219,7 +220,10 @@ surd_value *surd_randint_sized(surd_value *key, surd_value *low, surd_value *hig
 }
 
 /* The key is always the last parameter. */
-static surd_value *key_of(const sd_call *call) { return sd_arg_tensor(call, call->count - 1); }
+static surd_value *key_of(const sd_call *call) {
+    surd_value *key = sd_arg_optional(call, call->count - 1);
+    return key ? key : surd_random_key(call->graph);
+}
 
 static surd_value *build_fold_in(const sd_call *call) {
     surd_value *key = sd_arg_tensor(call, 0);

@@ -39,6 +39,14 @@ static void unary_functions_are_within_their_bounds(void **state) {
         }
 }
 
+static void tan_is_within_its_bound_where_a_plain_quotient_is_not(void **state) {
+    (void)state;
+    const unary_function tangent = {SD_TAN, 3.5, mpfr_tan, tan};
+    batch x = {{0x1.7bfdd8p+16}}, got;
+    run_kernel(SD_TAN, SURD_F32, 0, &x, &got);
+    assert_true(unary_error(&tangent, SURD_F32, x.at[0], got.at[0]) <= tangent.bound);
+}
+
 /* The exact result of a stage, or false where limits and conventions decide it: see limits.c. */
 static bool exact_pow_stage(sd_primitive stage, int m, const double in[SD_MAX_OPERANDS],
                             double smallest, mpfr_ptr exact) {
@@ -168,6 +176,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_measure_sees_errors),
         cmocka_unit_test(unary_functions_are_within_their_bounds),
+        cmocka_unit_test(tan_is_within_its_bound_where_a_plain_quotient_is_not),
         cmocka_unit_test(pow_is_within_its_bound),
         cmocka_unit_test(a_simple_exponent_gives_the_same_bits_when_it_is_literal),
         cmocka_unit_test(derivatives_by_the_base_are_within_their_bounds),

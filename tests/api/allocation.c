@@ -130,6 +130,25 @@ static void products_with_one_constant_share_its_packed_copy(void **state) {
     surd_run_free(run);
 }
 
+static void rules_and_draws_that_lack_memory_are_errors(void **state) {
+    (void)state;
+    const char *text = "def back(a, y, dy): return dy * y\n"
+                       "f = custom_gradient(tril, back)\n"
+                       "y = einsum('ii,ij,j', f(x), normal((3, 3), key=1), arange(3))\n"
+                       "grad(grad(y, x), x)";
+    surd_status status = SURD_E_MEMORY;
+    for (long turn = 0; status != SURD_OK; turn++) {
+        surd_graph *g = surd_graph_new();
+        surd_input(g, "x", SURD_F64, "(3, 3)");
+        allocations = 0;
+        refused = turn;
+        status = surd_parse(g, text, NULL);
+        refused = -1;
+        assert_int_equal(status, allocations > turn ? SURD_E_MEMORY : SURD_OK);
+        surd_graph_free(g);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shape_that_was_seen_allocates_nothing),
@@ -137,6 +156,7 @@ int main(void) {
         cmocka_unit_test(each_failed_allocation_is_an_error_that_changes_no_state),
         cmocka_unit_test(a_profile_that_lacks_memory_changes_no_state),
         cmocka_unit_test(a_chain_that_lacks_memory_is_an_error),
+        cmocka_unit_test(rules_and_draws_that_lack_memory_are_errors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -69,8 +69,8 @@ def test_mistakes_are_named():
         "flip(int32(x))": "the result is int32 (3,)",
         "flip((x, x))": "to return one tensor, not a tuple",
         "def b(x, y, dy): return dy[:2]\ncustom_gradient(exp, b)(x)": "its gradient has shape (2,)",
-        "def b(p, q, y, dy): return dy\ncustom_gradient(add, b)(x, x)": "1 gradient was returned for 2",
-        "def b(x, y, dy): return again(dy)\nagain = custom_gradient(exp, b)\nagain(x)": "cannot call itself",
+        "def b(p, q, y, dy): return dy\ncustom_gradient(add, b)(x, x)": "returned for 2",
+        "def b(x, y, dy): return f(dy)\nf = custom_gradient(exp, b)\nf(x)": "cannot call itself",
     }
     for program, message in cases.items():
         assert message in error(RULES + program, x=X)

@@ -1,4 +1,4 @@
-"""Types, gradients and edges of the elementwise functions. tests/accuracy has their error bounds."""
+"""Types, gradients and edges of the elementwise functions. tests/accuracy has the error bounds."""
 
 import math
 

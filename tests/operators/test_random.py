@@ -87,8 +87,8 @@ def test_parameters_scale_and_broadcast():
 
 def test_normal_numbers_have_the_moments_and_tails_of_a_normal():
     n = 100_000
-    for z in evaluate([f"normal({n}, dtype=float{bits}, key=k)" for bits in (16, 32, 64)], k=3):
-        z = z.astype(float)
+    texts = [f"float64(normal({n}, dtype=float{bits}, key=k))" for bits in (16, 32, 64)]
+    for z in evaluate(texts, k=3):
         statistics = [z, z**2 - 1, z**4 - 3, (abs(z) > 2) - 0.0455003, z[1:] * z[:-1]]
         for terms in statistics:
             assert abs(terms.mean()) < 4 * terms.std() / n**0.5
@@ -103,6 +103,12 @@ def test_categories_come_as_often_as_their_probabilities():
     for drawn in evaluate(texts, p=p):
         assert drawn.shape == (n,)
         assert np.all(abs(np.bincount(drawn) / n - p) <= 4 * np.sqrt(p * (1 - p) / n))
+
+
+def test_each_draw_without_a_key_gets_its_own():
+    first, second, again = evaluate(["u", "uniform(8)", "u"], prelude="u = uniform(8)")
+    assert np.all(first != second)
+    assert np.all(first == again)
 
 
 def test_mistakes_are_named():
