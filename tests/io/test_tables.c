@@ -91,6 +91,8 @@ static void every_form_gives_the_same_numbers(void **state) {
         ",x,y\n0,1.5,-2\n1,3,1234.25\n",
         "#,x,y\n1,1.5,-2\n2,3,1234.25\n",
         "\"x\" \"y\"\n\"1\" 1.5 -2\n\"2\" 3 1234.25\n",
+        "x note y\n1,5 a -2,0\n3,0 b 1234,25\n",
+        "name,x,y\nItem 5,1.5,-2\nItem 6,3,1234.25\n",
         "x,y,note\n1.5,-2\n3,1234.25\n",
         "x,y\n,7\n1.5,-2\nNA,1\n#N/A,1\n4,nan\n5\n3,1234.25\n6,-\n",
         "x y\n7\n1.5 -2\n3 1234.25\n",

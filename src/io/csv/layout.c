@@ -135,7 +135,22 @@ static const char *take_stated_delimiter(sd_csv *csv) {
     return after;
 }
 
-/* The later ones turn up by chance in titles, text and numbers, so they must win clearly. */
+static const line *above_first_row(const sample *s) {
+    const line *l = s->lines.items;
+    while (!l->numbers || l->width != s->width) l++;
+    while (l > s->lines.items && l[-1].numbers && l[-1].width > 1) l--;
+    return l > s->lines.items ? l - 1 : NULL;
+}
+
+/* Later delimiters turn up by chance in titles, text and numbers, so they must win clearly. But
+ * commas may be decimal ones between blanks, which a header without commas gives away. */
+static bool beats(const sample *s, const sample *best) {
+    if (s->score * 4 > best->score * 5) return true;
+    if (best->delimiter != ',' || !best->score || s->score < best->score) return false;
+    const line *by_commas = above_first_row(best), *by_blanks = above_first_row(s);
+    return by_commas && by_commas->width == 1 && by_blanks && by_blanks->width >= s->width;
+}
+
 static surd_status choose_delimiter(sd_csv *csv, sample *best) {
     static const char candidates[] = {'\t', ';', '|', SD_ONE_COLUMN, ',', SD_BY_BLANKS};
     const char *from = take_stated_delimiter(csv);
@@ -147,7 +162,7 @@ static surd_status choose_delimiter(sd_csv *csv, sample *best) {
         surd_status status = take_sample(csv, from, is_single ? 1 : 2, &s);
         if (status == SURD_OK && is_single && s.score > best->score)
             status = doubt_one_column(csv, &s);
-        bool wins = s.score * 4 > best->score * 5;
+        bool wins = status == SURD_OK && beats(&s, best);
         free_sample(wins ? best : &s);
         if (wins) *best = s;
         SD_TRY(status);
