@@ -187,6 +187,9 @@ static surd_value *simplify_reduction(const sd_node *node, const sd_type *type) 
                       : primitive == SD_MAXIMUM ? lowest
                                                 : INFINITY);
     }
+    surd_value *smaller =
+        primitive == SD_ADD ? sd_sum_before_placing(x, sd_reduced_axes(node)) : NULL;
+    if (smaller) return smaller;
     sd_node normal = *node;
     normal.attrs.param[0] &= (int)sd_shape_long_axes(x->shape);
     if (normal.attrs.param[0]) return merge(&normal, type);

@@ -123,6 +123,8 @@ surd_value *sd_checked_indices(const char *call, surd_value *indices, sd_dim ext
 /* In a lowered graph: where(condition, zero, dx) with the mask moved to the maxima, if dx is the
  * gradient of max_pool(x) and the condition compares x with a number, as after relu. Else NULL. */
 surd_value *sd_mask_before_placing(surd_value *condition, surd_value *zero, surd_value *dx);
+/* Likewise: a sum of that gradient over whole planes, taken from the gradient of the maxima. */
+surd_value *sd_sum_before_placing(surd_value *dx, sd_axes axes);
 
 /* Calls by name (call.c). */
 

@@ -126,6 +126,16 @@ surd_value *sd_mask_before_placing(surd_value *condition, surd_value *zero, surd
     return sd_emit_on(&pool_place, 2, (surd_value *[]){dy, place->in[1]}, &place->attrs);
 }
 
+surd_value *sd_sum_before_placing(surd_value *dx, sd_axes axes) {
+    const sd_node *place = dx->node;
+    sd_axes spatial = sd_first_axes(sd_rank(dx)) & ~sd_first_axes(2);
+    if (place->op != &pool_place || (sd_shape_long_axes(dx->shape) & spatial & ~axes)) return NULL;
+    /* A dilated window may miss x, and then places nothing. */
+    for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
+        if (sliding_of(place)->dilation[axis] > 1) return NULL;
+    return sd_sum_keep(place->in[0], axes | spatial);
+}
+
 /* Average pooling. */
 
 /* The weights that sum each window of x. */

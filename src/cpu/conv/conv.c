@@ -66,6 +66,18 @@ int64_t sd_offset_in(const int64_t sizes[SD_LEVELS], const int64_t position[SD_L
     return offset;
 }
 
+static void pack(const sd_conv *conv, const sd_packing *p, char *to, const char *from) {
+    if (p->from_row != 1 || sd_min(p->rows, p->columns) < conv->lanes ||
+        sd_max(p->rows, p->columns) < 4 * conv->lanes) {
+        conv->gemm->pack(p, to, from);
+        return;
+    }
+    for (int64_t i = 0; i < p->outer.count; i++)
+        for (int64_t j = 0; j < p->inner.count; j++)
+            conv->kernels->transpose(p, to + (i * p->outer.to + j * p->inner.to) * conv->size,
+                                     from + (i * p->outer.from + j * p->inner.from) * conv->size);
+}
+
 static void move_patch(const sd_conv *conv, const sd_patch *p, bool loads, char *to,
                        const char *from) {
     const int64_t *sizes = p->sizes, pixel = p->strides[SD_COLUMNS];
@@ -89,8 +101,8 @@ static void move_patch(const sd_conv *conv, const sd_patch *p, bool loads, char 
                           .outer = loops[0],
                           .inner = loops[2]};
     for (int64_t z = 0; z < loops[1].count; z++)
-        conv->gemm->pack(&packing, to + z * loops[1].to * conv->size,
-                         from + z * loops[1].from * conv->size);
+        pack(conv, &packing, to + z * loops[1].to * conv->size,
+             from + z * loops[1].from * conv->size);
 }
 
 void sd_load_patch(const sd_conv *conv, const sd_patch *patch, char *copy, const char *array) {
@@ -114,7 +126,7 @@ void sd_load_panel(const sd_conv *conv, sd_panel shape, char *panel, const char 
         packing.rows = taps;
         packing.inner = (sd_pack_loop){shape.from_channels, taps * shape.width, conv->from_weights};
     }
-    conv->gemm->pack(&packing, panel, weights);
+    pack(conv, &packing, panel, weights);
 }
 
 void sd_store_panel(const sd_conv *conv, sd_panel shape, char *weights, const char *panel) {
@@ -125,7 +137,7 @@ void sd_store_panel(const sd_conv *conv, sd_panel shape, char *weights, const ch
                           .from_column = shape.width,
                           .outer = {.count = 1},
                           .inner = {.count = 1}};
-    conv->gemm->pack(&packing, weights, panel);
+    pack(conv, &packing, weights, panel);
 }
 
 sd_partials sd_parts_of(const sd_kernels *kernels, const sd_conv *conv, const sd_blocks *blocks) {

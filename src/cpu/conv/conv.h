@@ -101,7 +101,7 @@ int64_t sd_first_block(const sd_blocks *blocks, const sd_partials *parts, int64_
 
 /* Roughly what a tile kernel takes for one panel, and a transpose for one vector. */
 double sd_tile_cycles(const sd_conv_tile *tile, int64_t rows, double terms);
-#define SD_TRANSPOSE_CYCLES 2.5
+#define SD_TRANSPOSE_CYCLES 3.5
 
 /* How many threads the work repays. */
 int sd_threads_for(double cycles, int threads);

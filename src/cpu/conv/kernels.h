@@ -73,6 +73,8 @@ struct sd_conv_kernels {
     void (*scatter)(const sd_box_loops *loops, void *to, const void *from);
     /* To adjacent columns, taken from `even` and `odd` by turns. It may read a vector more too. */
     void (*interleave)(const sd_box_loops *loops, void *to, const void *even, const void *odd);
+    /* One block with `from_row` 1, of at least a vector each way. */
+    sd_pack_fn transpose;
     const sd_transform_fn *transforms; /* NULL for float64 */
 };
 

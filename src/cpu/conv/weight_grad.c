@@ -237,13 +237,16 @@ static const sd_offsets *list_windows(const gradient *g, int64_t width, sd_arena
     return windows;
 }
 
-/* Which of the two fills more of its lanes. */
+/* Weighs the cycles for a vector of y, and how many of its lanes are filled. */
 static bool takes_dots(const sd_conv *conv) {
+    enum { CYCLES_PER_DOT = 7 };
     const sd_windows *w = &conv->windows;
-    int64_t lanes = conv->lanes, columns = w->axes[SD_SPATIAL_AXES - 1].output;
-    double by_filters = (double)w->filters / (double)sd_ceil_div(w->filters, lanes);
-    double by_columns = (double)columns / (double)sd_ceil_div(columns, lanes);
-    return w->filters == 1 || by_filters < 0.6 * by_columns;
+    int64_t columns = w->axes[SD_SPATIAL_AXES - 1].output, terms = w->channels * w->taps;
+    double by_filters = (double)w->filters / (double)sd_ceil_div(w->filters, conv->lanes);
+    double by_columns = (double)columns / (double)sd_ceil_div(columns, conv->lanes);
+    double dots = (double)(CYCLES_PER_DOT * sd_ceil_div(terms, SD_TERMS_PER_DOT));
+    double tiles = 0.55 * (double)(terms + 2) + SD_TRANSPOSE_CYCLES;
+    return w->filters == 1 || dots / by_columns < tiles / by_filters;
 }
 
 bool sd_plan_weight_grad(const sd_cpu_context *context, const sd_routine *routine, int threads,

@@ -217,6 +217,35 @@ static void interleave(const sd_box_loops *loops, void *to, const void *even, co
     }
 }
 
+SD_INLINE void transpose_square(real *to, int64_t to_row, const real *from, int64_t from_column) {
+    vr square[VR_LANES];
+    UNROLLED for (int j = 0; j < VR_LANES; j++) square[j] = vr_load(from + j * from_column);
+    transpose(square);
+    UNROLLED for (int i = 0; i < VR_LANES; i++) vr_store(to + i * to_row, square[i]);
+}
+
+/* Planes often lie a power of two apart, and then evict each other. So the longer side goes a whole
+ * cache line at a time. The squares at the edges overlap their neighbours. */
+static void transpose_block(const sd_packing *packing, void *to, const void *from) {
+    enum { LINE = SD_ALIGNMENT / sizeof(real) };
+    sd_packing p = *packing;
+    sd_pack_loop rows = {p.rows, p.to_row, 1}, columns = {p.columns, 1, p.from_column};
+    sd_pack_loop along = p.rows > p.columns ? rows : columns,
+                 across = p.rows > p.columns ? columns : rows;
+    for (int64_t line = 0; line < along.count; line += LINE) {
+        int64_t end = sd_min(line + LINE, along.count);
+        for (int64_t next = 0; next < across.count; next += VR_LANES) {
+            int64_t j = sd_min(next, across.count - VR_LANES);
+            for (int64_t at = line; at < end; at += VR_LANES) {
+                int64_t i = sd_min(at, along.count - VR_LANES);
+                transpose_square((real *)to + i * along.to + j * across.to, p.to_row,
+                                 (const real *)from + i * along.from + j * across.from,
+                                 p.from_column);
+            }
+        }
+    }
+}
+
 SD_ENTRY(sd_enter_conv) {
     static const sd_conv_kernels kernels = {
         .tiles = {TILE_SIZES(TILE_ENTRY)},
@@ -224,6 +253,7 @@ SD_ENTRY(sd_enter_conv) {
         .gather = gather,
         .scatter = scatter,
         .interleave = interleave,
+        .transpose = transpose_block,
 #ifdef SD_TYPE_F32
         .transforms = transforms,
 #endif
