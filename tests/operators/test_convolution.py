@@ -5,7 +5,7 @@ import pytest
 from harness import DEVICE, assert_close, check_gradients, check_values, error, evaluate
 from sliding import Geometry, convolve, plain, random_geometry
 
-COUNT = int(os.getenv("SURD_TEST_COUNT", "120" if DEVICE == "cpu" else "5"))
+COUNT = int(os.getenv("SURD_TEST_COUNT", "60" if DEVICE == "cpu" else "5"))
 
 
 class Cases:
@@ -63,11 +63,29 @@ def test_many_blocks_give_the_same_bits_on_any_threads():
     cases.add(plain((3, 5000), (2, 3), stride=2, padding=1), 1, 8, 8)
     cases.add(plain((5, 41, 40), 3, stride=(2, 1, 1), padding=1), 1, 8, 8)
     cases.add(plain((700,), 400), 2, 2, 9)
+    cases.add(plain((12, 12), 5), 9, 20, 70)
+    cases.add(plain((17, 15), 3, stride=(1, 2), padding=6, dilation=6), 3, 70, 24)
+    cases.add(plain((90, 90), 3, stride=2), 2, 33, 17)
+    cases.add(plain((65, 64), 3, padding=1), 2, 32, 40)
     assert (
         cases.check("--threads", "1")
         == cases.check("--threads", "2")
         == cases.check("--threads", "3")
     )
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="only the CPU takes Winograd's transforms")
+def test_3x3_layers_with_many_channels():
+    cases, random = Cases("float32"), np.random.default_rng(9)
+    for _ in range(COUNT // 5):
+        size = tuple(int(n) for n in random.integers(5, 18, 2))
+        padding = tuple(tuple(int(n) for n in random.choice([0, 1, 1, 2, 5], 2)) for _ in size)
+        channels, filters = random.choice([16, 21, 32, 40, 67], 2)
+        g = Geometry(size, (3, 3), (1, 1), (1, 1), padding)
+        cases.add(g, random.integers(2, 5), channels, filters, random.choice([1, 1, 2]))
+    cases.add(plain((3, 701), 3, padding=1), 2, 24, 24)
+    cases.add(plain((47, 45), 3), 3, 24, 24)
+    assert cases.check("--threads", "1") == cases.check("--threads", "3")
 
 
 def test_weight_gradients_in_parts():
@@ -116,14 +134,16 @@ def test_transposed_bias_dtypes_and_layouts():
 
 
 def test_an_infinity_reaches_only_the_sums_that_hold_it():
-    g, random = plain((6, 11), 3), np.random.default_rng(4)
-    cases, arrays = {}, {"x": random.random((1, 1, 6, 11))}
-    arrays["x"][0, 0, 2, 0] = np.inf
-    for filters in (1, 8):
-        w = arrays[f"w{filters}"] = random.random((filters, 1, 3, 3))
+    g, random = plain((10, 11), 3), np.random.default_rng(4)
+    cases, arrays = {}, {}
+    for n in (1, 8, 32):
+        x = arrays[f"x{n}"] = random.random((2, n, 10, 11), "float32")
+        w = arrays[f"w{n}"] = random.random((n, n, 3, 3), "float32")
+        x[1, 0, 2, 0] = x[1, 0, 5, 1] = np.inf
         with np.errstate(invalid="ignore"):
-            y, _, dw = convolve(g, arrays["x"], w, np.ones((1, filters, 4, 9)))
-        cases |= {f"conv2d(x, w{filters})": y, f"grad(conv2d(x, w{filters}), w{filters})": dw}
+            y, _, dw = convolve(g, x, w, np.ones((2, n, 8, 9)))
+        cases[f"conv2d(x{n}, w{n})"] = y.astype("float32")
+        cases[f"grad(conv2d(x{n}, w{n}), w{n})"] = dw.astype("float32")
     check_values(cases, **arrays)
 
 

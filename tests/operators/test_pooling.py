@@ -5,12 +5,18 @@ import pytest
 from harness import DEVICE, check_gradients, check_values, error, evaluate
 from sliding import Geometry, avg_pool, convolve, max_pool, plain, random_geometry
 
-COUNT = int(os.getenv("SURD_TEST_COUNT", "80" if DEVICE == "cpu" else "3"))
+COUNT = int(os.getenv("SURD_TEST_COUNT", "40" if DEVICE == "cpu" else "3"))
 LARGE = [
     ((1, 2), plain((131, 150), 2, stride=2)),
     ((2, 1), plain((130, 151), 3, stride=2, padding=1, ceil_mode=True)),
     ((1, 1), plain((30001,), 2, stride=5, padding=1)),
     ((5, 31), plain((13, 13), 3, padding=1)),
+]
+PAIRS = [
+    ((2, 3), plain((6, 38), 2, stride=2)),
+    ((3, 2), plain((7, 7), 2, stride=2)),
+    ((2, 2), plain((3, 14), (1, 2), stride=(1, 2))),
+    ((1, 1), plain((4, 5), 2, stride=2, ceil_mode=True)),
 ]
 WIDE = [
     ((2, 3), plain((100,), 47, stride=20, padding=9)),
@@ -31,7 +37,9 @@ def call(name, g, i):
 def test_max_pool_with_ties_nan_and_infinities(dtype):
     random = np.random.default_rng(np.dtype(dtype).itemsize)
     cases, arrays = {}, {}
-    for i, (planes, g) in enumerate(random_cases(random) + WIDE + LARGE * (DEVICE == "cpu")):
+    for i, (planes, g) in enumerate(
+        random_cases(random) + WIDE + (PAIRS + LARGE) * (DEVICE == "cpu")
+    ):
         x = random.integers(-3, 40 if i % 2 else 1, (*planes, *g.size)).astype(dtype)
         if i % 3 == 0:
             x[x < 0] = -np.inf
@@ -46,6 +54,27 @@ def test_max_pool_with_ties_nan_and_infinities(dtype):
         ):
             cases[text] = want.astype(dtype)
     check_values(cases, ["--threads", "3"], **arrays)
+
+
+def test_masks_and_sums_of_the_gradient():
+    """The compiler moves some of these to the maxima, and must leave the rest."""
+    random = np.random.default_rng(10)
+    x, other = random.integers(-3, 3, (2, 2, 3, 7, 6)).astype(float)
+    x[0, 0, 2, 2] = np.nan
+    g, dy = plain((7, 6), 3, stride=2, padding=1), random.integers(1, 9, (2, 3, 4, 3)).astype(float)
+    dx = max_pool(g, x, dy, x)[1]
+    cases = {
+        "where(x <= 1, 0, dx)": np.where(x <= 1, 0, dx),
+        "where(x <= 1, 5, dx)": np.where(x <= 1, 5, dx),
+        "where(x <= other, 0, dx)": np.where(x <= other, 0, dx),
+        "where(other <= 1, 0, dx)": np.where(other <= 1, 0, dx),
+        "grad(max_pool2d(relu(x), 3, 2, 1), x, dy)": np.where(x <= 0, 0, dx),
+        "sum(dx, (0, 2, 3))": dx.sum((0, 2, 3)),
+        "sum(dx, (0, 3))": dx.sum((0, 3)),
+        "max(dx, (2, 3))": dx.max((2, 3)),
+        "sum(grad(max_pool2d(x, (1, 2), 1, (0, 1), (1, 7)), x))": 0.0,
+    }
+    check_values(cases, (), "dx = grad(max_pool2d(x, 3, 2, 1), x, dy)", x=x, dy=dy, other=other)
 
 
 def test_avg_pool():

@@ -2,19 +2,28 @@
 
 #include "cpu/pool.h"
 
+enum { FAR_BYTES = 2 << 20 };
+
 sd_conv sd_conv_of(const sd_kernels *kernels, const sd_routine *routine) {
     sd_windows w = sd_windows_of(routine);
     bool back = routine->kind == SD_CONV_TRANSPOSE;
-    return (sd_conv){.windows = w,
-                     .is_transposed = back,
-                     .from_channels = back ? w.filters : w.channels,
-                     .to_channels = back ? w.channels : w.filters,
-                     .from_weights = back ? w.channels * w.taps : w.taps,
-                     .to_weights = back ? w.taps : w.channels * w.taps,
-                     .size = (int64_t)surd_dtype_size(w.dtype),
-                     .lanes = kernels->gemm[w.dtype]->lanes,
-                     .kernels = kernels->conv[w.dtype],
-                     .gemm = kernels->gemm[w.dtype]};
+    sd_conv conv = {.windows = w,
+                    .is_transposed = back,
+                    .from_channels = back ? w.filters : w.channels,
+                    .to_channels = back ? w.channels : w.filters,
+                    .from_weights = back ? w.channels * w.taps : w.taps,
+                    .to_weights = back ? w.taps : w.channels * w.taps,
+                    .size = (int64_t)surd_dtype_size(w.dtype),
+                    .lanes = kernels->conv[w.dtype]->lanes,
+                    .kernels = kernels->conv[w.dtype],
+                    .gemm = kernels->gemm[w.dtype]};
+    int64_t *x = back ? conv.to_sizes : conv.from_sizes,
+            *y = back ? conv.from_sizes : conv.to_sizes;
+    x[0] = w.groups * w.channels, y[0] = w.groups * w.filters;
+    for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
+        x[axis + 1] = w.axes[axis].input, y[axis + 1] = w.axes[axis].output;
+    conv.is_far = w.images * (x[0] * w.inputs + y[0] * w.outputs) > FAR_BYTES / conv.size;
+    return conv;
 }
 
 sd_blocks sd_blocks_of(const sd_conv *conv, int64_t most_positions, int64_t most_images) {
@@ -111,6 +120,35 @@ void sd_load_patch(const sd_conv *conv, const sd_patch *patch, char *copy, const
 
 void sd_store_patch(const sd_conv *conv, const sd_patch *patch, char *array, const char *copy) {
     move_patch(conv, patch, false, array, copy);
+}
+
+sd_stream sd_stream_over_block(const sd_conv *conv, bool in_source, sd_box block, int64_t windows,
+                               const char *array, int64_t channels, int64_t turns) {
+    const int64_t *sizes = in_source ? conv->from_sizes : conv->to_sizes;
+    int64_t first[SD_LEVELS] = {block.start[0]}, last[SD_LEVELS] = {block.start[0]};
+    for (int level = 1; level < SD_LEVELS; level++) {
+        const sd_window_axis *a = &conv->windows.axes[level - 1];
+        int64_t step = windows * (in_source != conv->is_transposed ? a->stride : 1);
+        int64_t low = block.start[level] * step, high = low + block.extent[level] * step - 1;
+        if (in_source) {
+            int64_t ends[] = {sd_source_offset(conv, a, 0),
+                              sd_source_offset(conv, a, a->kernel - 1)};
+            low += ends[conv->is_transposed], high += ends[!conv->is_transposed];
+        }
+        first[level] = sd_max(0, sd_min(low, sizes[level] - 1));
+        last[level] = sd_max(0, sd_min(high, sizes[level] - 1));
+    }
+    int64_t start = sd_offset_in(sizes, first), plane = sizes[1] * sizes[2] * sizes[3] * conv->size;
+    sd_stream s = {.bytes = (sd_offset_in(sizes, last) + 1 - start) * conv->size,
+                   .runs = channels,
+                   .stride = plane};
+    if (block.extent[0] > 1)
+        s = (sd_stream){
+            .bytes = channels * plane, .runs = block.extent[0], .stride = sizes[0] * plane};
+    array += start * conv->size;
+    s.next = sd_start_of_line(array), s.end = array + s.bytes;
+    s.lines_per_turn = sd_ceil_div(s.runs * (s.bytes / SD_ALIGNMENT + 1), turns);
+    return s;
 }
 
 void sd_load_panel(const sd_conv *conv, sd_panel shape, char *panel, const char *weights) {

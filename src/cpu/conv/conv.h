@@ -19,12 +19,20 @@ typedef struct {
     /* A group's channels in the source and in the result, and their strides in w. The weights'
      * gradient has them as the convolution does. */
     int64_t from_channels, to_channels, from_weights, to_weights;
+    /* Of the source and the result: all their channels, and then their spatial axes. */
+    int64_t from_sizes[SD_LEVELS], to_sizes[SD_LEVELS];
+    bool is_far;         /* they are too large to be in a core's cache */
     int64_t size, lanes; /* of an element, and of a vector */
     const sd_conv_kernels *kernels;
     const sd_gemm_kernels *gemm;
 } sd_conv;
 
 sd_conv sd_conv_of(const sd_kernels *kernels, const sd_routine *routine);
+
+/* Where along an axis position 0 reads the source through a tap. */
+static inline int64_t sd_source_offset(const sd_conv *conv, const sd_window_axis *a, int64_t tap) {
+    return conv->is_transposed ? sd_tap_shift(a, tap) : tap * a->dilation - a->before;
+}
 
 /* A block has one index on the axes before the cut, and all on those after it. So in row-major
  * order, the positions of a block that falls short are the first of a whole one's. */
@@ -77,7 +85,7 @@ size_t sd_take_scratch(const sd_conv *conv, size_t *used, int64_t elements);
 /* A box of a few channels of x or y, and a copy of it that has the channels last. */
 typedef struct {
     int64_t extents[SD_LEVELS], channels;
-    int64_t sizes[SD_LEVELS];   /* of the array: its channels, then its spatial axes */
+    const int64_t *sizes;       /* of the array */
     int64_t strides[SD_LEVELS]; /* of the copy */
 } sd_patch;
 
@@ -85,6 +93,11 @@ typedef struct {
 int64_t sd_offset_in(const int64_t sizes[SD_LEVELS], const int64_t position[SD_LEVELS]);
 void sd_load_patch(const sd_conv *conv, const sd_patch *patch, char *copy, const char *array);
 void sd_store_patch(const sd_conv *conv, const sd_patch *patch, char *array, const char *copy);
+
+/* Prefetches, within so many turns, a few channels of what a block reads in the source or has in
+ * the result. A position spans so many windows on each axis. `array` is at image 0. */
+sd_stream sd_stream_over_block(const sd_conv *conv, bool in_source, sd_box block, int64_t windows,
+                               const char *array, int64_t channels, int64_t turns);
 
 /* A panel has a row of `width` for each of the source's channels and taps, and a column for each
  * of the result's channels. */

@@ -32,13 +32,14 @@ typedef struct {
     /* With channel lanes, the sums of a panel are a box of results, by the channels. Otherwise
      * their axes are the phases, the groups, the channels, and a row laid out like the frame. */
     int64_t box[SD_LEVELS], row;
+    int64_t turns;       /* the tiles of a chunk, with channel lanes */
     int64_t sums, tasks; /* the elements of all the sums, and the number of tasks */
 } sd_filter_layout;
 
 typedef struct {
     sd_conv conv;
     int64_t chunk;
-    int64_t extents[SD_SPATIAL_AXES], steps[SD_SPATIAL_AXES]; /* of the result, and of a phase */
+    int64_t steps[SD_SPATIAL_AXES]; /* between the results of a phase */
     sd_phase *phases;
     int64_t phase_count;
     bool has_gaps; /* some results meet no tap */

@@ -24,7 +24,7 @@ static int64_t period_of(const sd_filter *f, int axis) {
 /* Where much of what the windows meet is padding, each tap takes only its own positions. */
 static void consider_going_by_taps(sd_filter *f) {
     const sd_conv *conv = &f->conv;
-    int64_t results = f->extents[0] * f->extents[1] * f->extents[2];
+    int64_t results = conv->to_sizes[1] * conv->to_sizes[2] * conv->to_sizes[3];
     int64_t lanes = sd_ceil_div(conv->to_channels, conv->lanes) * conv->lanes;
     if (results > LARGEST_IMAGE || conv->windows.taps > LARGEST_IMAGE ||
         3 * conv->to_channels < 2 * lanes)
@@ -36,7 +36,8 @@ static void consider_going_by_taps(sd_filter *f) {
             sd_interval positions = sd_positions_inside(conv, axis, tap);
             met += positions.end - positions.first;
         }
-        inside *= (double)met / (double)(kernel * sd_ceil_div(f->extents[axis], f->steps[axis]));
+        inside *= (double)met /
+                  (double)(kernel * sd_ceil_div(f->conv.to_sizes[axis + 1], f->steps[axis]));
     }
     int64_t chunk = sd_even_part(conv->from_channels, MOST_CHANNELS / 2);
     if (inside * (1 + TERMS_PER_TILE / (double)chunk) > 0.88) return;
@@ -54,7 +55,6 @@ static sd_filter filter_of(sd_conv conv) {
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++) {
         const sd_window_axis *a = &w->axes[axis];
         int64_t period = period_of(&f, axis);
-        f.extents[axis] = back ? a->input : a->output;
         f.steps[axis] = back ? a->stride : 1;
         f.phase_count *= period;
         f.has_gaps |= period < f.steps[axis];
@@ -85,7 +85,8 @@ static double lay_out_channel_lanes(const sd_filter *f, sd_filter_layout *l) {
     l->batch = 1;
     l->row = l->box[0] = l->blocks.extent[0];
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++) {
-        l->box[axis + 1] = sd_min(l->blocks.extent[axis + 1] * f->steps[axis], f->extents[axis]);
+        l->box[axis + 1] =
+            sd_min(l->blocks.extent[axis + 1] * f->steps[axis], f->conv.to_sizes[axis + 1]);
         l->row *= l->box[axis + 1];
     }
     l->sums = l->row * width * (f->chunk < f->conv.from_channels ? panels : 1);
@@ -95,6 +96,7 @@ static double lay_out_channel_lanes(const sd_filter *f, sd_filter_layout *l) {
     double moved =
         (double)(panels * l->tile->vectors) * (double)(f->conv.from_channels * packed + stored);
     int64_t rows = (int64_t)ceil((double)l->blocks.positions * f->share_of_positions);
+    l->turns = f->phase_count * panels * sd_ceil_div(sd_max(rows, 1), l->tile->rows);
     return tile_cycles(f, l, rows, panels) + SD_TRANSPOSE_CYCLES * moved +
            (double)(PER_CALL * (panels + 2));
 }
@@ -110,6 +112,7 @@ static double lay_out_frame_lanes(const sd_filter *f, sd_filter_layout *l) {
         l->batch = sd_even_part(f->conv.windows.groups,
                                 BATCH_BYTES / f->conv.size / sd_max(l->frame.elements, l->sums));
     l->sums *= l->batch;
+
     int64_t per_row = f->steps[2] <= 2 ? sd_ceil_div(extent[3], f->conv.lanes) : extent[3];
     double stores = (double)(f->phase_count * l->range) * (double)(extent[1] * extent[2]) *
                     (double)(PER_ROW + per_row);

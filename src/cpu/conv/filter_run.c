@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     const sd_filter *f;
     sd_box block;
+    int64_t block_index;
     int64_t channels; /* of the result */
     /* The block's results: how many there are along each axis, and the result's strides. */
     int64_t extents[SD_LEVELS], strides[SD_LEVELS], plane;
@@ -19,19 +20,19 @@ typedef struct {
     /* Of the groups in hand. */
     int64_t groups;
     const char *weights;
-    char *result;
+    char *result, *result_planes;
+    sd_lookahead *lookahead;
 } task;
 
 /* With channels in the lanes. */
 
 static void store_sums(const task *t, const char *sums, int64_t first, int64_t count) {
     const sd_filter *f = t->f;
-    sd_patch patch = {.channels = count, .sizes = {f->conv.windows.groups * f->conv.to_channels}};
+    sd_patch patch = {.channels = count, .sizes = f->conv.to_sizes};
     int64_t stride = f->layout.tile->vectors * f->conv.lanes;
     for (int level = SD_COLUMNS; level >= 0; stride *= f->layout.box[level--]) {
         patch.extents[level] = t->extents[level];
         patch.strides[level] = stride;
-        if (level) patch.sizes[level] = f->extents[level - 1];
     }
     sd_store_patch(&f->conv, &patch, t->result + first * t->plane * f->conv.size, sums);
 }
@@ -46,6 +47,10 @@ static void add_chunk_by_channels(const task *t, int64_t start, int64_t chunk) {
         sd_load_panel(&f->conv, (sd_panel){chunk, count, width}, t->panel,
                       t->weights +
                           (start * f->conv.from_weights + first * f->conv.to_weights) * size);
+        if (t->lookahead && start + chunk == f->conv.from_channels)
+            t->lookahead->streams[1] = sd_stream_over_block(
+                &f->conv, false, t->block, 1, t->result_planes + first * t->plane * size, count,
+                sd_ceil_div(l->turns, sd_ceil_div(l->range, width)));
         if (start == 0 && (f->has_gaps || f->goes_by_taps))
             memset(sums, 0, (size_t)(l->row * width * size));
         for (const sd_phase *p = f->phases; p < f->phases + f->phase_count; p++) {
@@ -56,7 +61,8 @@ static void add_chunk_by_channels(const task *t, int64_t start, int64_t chunk) {
                 .term_count = chunk * p->taps,
                 .panels = 1,
                 .groups = {.count = 1},
-                .accumulate = start > 0 || f->goes_by_taps};
+                .accumulate = start > 0 || f->goes_by_taps,
+                .lookahead = t->lookahead};
             if (tiles.row_count) l->tile->run(&tiles, t->frame, t->panel, sums);
         }
         if (start + chunk == f->conv.from_channels) store_sums(t, sums, first, count);
@@ -135,24 +141,40 @@ static int64_t find_results(task *t) {
     for (int axis = SD_SPATIAL_AXES - 1; axis >= 0; axis--) {
         int64_t start = t->block.start[axis + 1] * f->steps[axis];
         t->extents[axis + 1] =
-            sd_min(t->block.extent[axis + 1] * f->steps[axis], f->extents[axis] - start);
+            sd_min(t->block.extent[axis + 1] * f->steps[axis], f->conv.to_sizes[axis + 1] - start);
         t->strides[axis + 1] = t->plane;
         offset += start * t->plane;
-        t->plane *= f->extents[axis];
+        t->plane *= f->conv.to_sizes[axis + 1];
     }
     t->extents[0] = t->block.extent[0];
     t->strides[0] = t->plane * f->conv.windows.groups * f->conv.to_channels;
     return offset + t->block.start[0] * t->strides[0];
 }
 
-static void run_groups(const task *t, const char *source) {
+/* Aims at the source's next chunk: in this block, or else in the next. */
+static void look_ahead(const task *t, const char *source, int64_t channel) {
+    const sd_conv *conv = &t->f->conv;
+    const sd_filter_layout *l = &t->f->layout;
+    const int64_t *sizes = conv->from_sizes;
+    sd_box block = channel < sizes[0]
+                       ? t->block
+                       : sd_block_at(&l->blocks, (t->block_index + 1) % l->blocks.count);
+    channel %= sizes[0];
+    t->lookahead->streams[0] = sd_stream_over_block(
+        conv, true, block, 1, source + channel * sizes[1] * sizes[2] * sizes[3] * conv->size,
+        sd_min(t->f->chunk, sizes[0] - channel), l->turns);
+}
+
+static void run_groups(const task *t, const char *source, int64_t group) {
     const sd_filter *f = t->f;
     const sd_conv *conv = &f->conv;
     int64_t plane = conv->is_transposed ? conv->windows.outputs : conv->windows.inputs;
-    for (int64_t start = 0; start < f->conv.from_channels; start += f->chunk) {
-        int64_t chunk = sd_min(f->chunk, f->conv.from_channels - start);
-        sd_fill_frame(conv, &f->layout.frame, &t->block, source + start * plane * conv->size,
+    for (int64_t start = 0; start < conv->from_channels; start += f->chunk) {
+        int64_t chunk = sd_min(f->chunk, conv->from_channels - start);
+        int64_t channel = group * conv->from_channels + start;
+        sd_fill_frame(conv, &f->layout.frame, &t->block, source + channel * plane * conv->size,
                       chunk * t->groups, t->frame);
+        if (t->lookahead) look_ahead(t, source, channel + chunk);
         (f->layout.has_channel_lanes ? add_chunk_by_channels : add_chunk_by_frame)(t, start, chunk);
     }
     if (!f->layout.has_channel_lanes) store_phases(t);
@@ -167,7 +189,10 @@ static void run_task(void *context, int64_t index, int worker) {
             spans = sd_ceil_div(w->groups, l->span);
     int64_t first = index % ranges * l->range, group = index / ranges % spans * l->span;
     char *own = run->scratch + (size_t)worker * f->thread_bytes;
+    sd_lookahead lookahead = {0};
     task t = {.f = f,
+              .lookahead = f->conv.is_far && l->has_channel_lanes ? &lookahead : NULL,
+              .block_index = index / ranges / spans,
               .block = sd_block_at(&l->blocks, index / ranges / spans),
               .channels = sd_min(l->range, f->conv.to_channels - first),
               .frame = own,
@@ -178,14 +203,14 @@ static void run_task(void *context, int64_t index, int worker) {
     if (t.channels % (l->tile->vectors * f->conv.lanes))
         memset(t.panel, 0, f->thread_bytes - f->panel_at);
     int64_t size = f->conv.size, offset = find_results(&t);
-    int64_t source_plane = f->conv.is_transposed ? w->outputs : w->inputs;
     for (int64_t end = sd_min(group + l->span, w->groups); group < end; group += t.groups) {
         t.groups = sd_min(l->batch, end - group);
         t.weights =
             run->weights +
             (group * w->filters * w->channels * w->taps + first * f->conv.to_weights) * size;
-        t.result = run->result + (offset + (group * f->conv.to_channels + first) * t.plane) * size;
-        run_groups(&t, run->source + group * f->conv.from_channels * source_plane * size);
+        t.result_planes = run->result + (group * f->conv.to_channels + first) * t.plane * size;
+        t.result = t.result_planes + offset * size;
+        run_groups(&t, run->source, group);
     }
 }
 

@@ -1,25 +1,21 @@
 #include "cpu/conv/frame.h"
 
-/* Position q reads the source at q * source_stride + source_offset. */
+/* From one position to the next. */
 static int64_t source_stride(const sd_conv *conv, const sd_window_axis *a) {
     return conv->is_transposed ? 1 : a->stride;
-}
-
-static int64_t source_offset(const sd_conv *conv, const sd_window_axis *a, int64_t tap) {
-    return conv->is_transposed ? sd_tap_shift(a, tap) : tap * a->dilation - a->before;
 }
 
 /* The offset of a strip's first element. Transposed, it is the last tap that reads it. */
 static int64_t strip_offset(const sd_conv *conv, const sd_window_axis *a, int64_t strips,
                             int64_t strip) {
-    return source_offset(conv, a, conv->is_transposed && strips == 1 ? a->kernel - 1 : strip);
+    return sd_source_offset(conv, a, conv->is_transposed && strips == 1 ? a->kernel - 1 : strip);
 }
 
 /* Its position_stride is still in steps. */
 static sd_frame_axis strips_for(const sd_conv *conv, const sd_window_axis *a, int64_t positions,
                                 bool splits) {
     int64_t stride = source_stride(conv, a), step = splits ? stride : 1;
-    int64_t reach = source_offset(conv, a, a->kernel - 1) - source_offset(conv, a, 0);
+    int64_t reach = sd_source_offset(conv, a, a->kernel - 1) - sd_source_offset(conv, a, 0);
     sd_frame_axis shared = {.strips = step > 1 ? sd_min(sd_tap_period(a), a->kernel) : 1,
                             .step = step,
                             .position_stride = stride / step};
@@ -67,7 +63,8 @@ int64_t sd_frame_tap(const sd_conv *conv, const sd_frame *frame,
         const sd_window_axis *a = &conv->windows.axes[axis];
         const sd_frame_axis *f = &frame->axes[axis];
         int64_t strip = tap[axis] % f->strips;
-        int64_t along = source_offset(conv, a, tap[axis]) - strip_offset(conv, a, f->strips, strip);
+        int64_t along =
+            sd_source_offset(conv, a, tap[axis]) - strip_offset(conv, a, f->strips, strip);
         offset += strip * f->strip_stride + along / f->step * f->stride;
     }
     return offset;
@@ -75,8 +72,8 @@ int64_t sd_frame_tap(const sd_conv *conv, const sd_frame *frame,
 
 sd_interval sd_positions_inside(const sd_conv *conv, int axis, int64_t tap) {
     const sd_window_axis *a = &conv->windows.axes[axis];
-    int64_t offset = source_offset(conv, a, tap), stride = source_stride(conv, a);
-    int64_t left = (conv->is_transposed ? a->output : a->input) - offset;
+    int64_t offset = sd_source_offset(conv, a, tap), stride = source_stride(conv, a);
+    int64_t left = conv->from_sizes[axis + 1] - offset;
     int64_t positions =
         conv->is_transposed ? sd_ceil_div(a->input - sd_tap_phase(a, tap), a->stride) : a->output;
     int64_t end = sd_min(positions, sd_ceil_div(sd_max(left, 0), stride));

@@ -21,7 +21,8 @@ typedef struct {
     const sd_offsets *rows, *terms;
     int64_t row_count, term_count, panels;
     sd_conv_loop groups;
-    bool accumulate; /* adds the total to what is there */
+    bool accumulate;         /* adds the total to what is there */
+    sd_lookahead *lookahead; /* may be NULL; each tile takes a turn */
 } sd_conv_tiles;
 
 typedef struct {
@@ -65,6 +66,7 @@ typedef bool (*sd_transform_fn)(const sd_squares *squares, void *planes, void *o
 enum { SD_CONV_TILES = 5, SD_TERMS_PER_DOT = 9 };
 
 struct sd_conv_kernels {
+    int lanes;
     sd_conv_tile tiles[SD_CONV_TILES];
     void (*dots)(const sd_conv_dots *dots, const void *x, const void *y, void *sums);
     /* To adjacent columns. It may write up to a vector of zeros past each row. */
@@ -94,6 +96,7 @@ typedef struct {
 
 /* The maximum is the first, or else the last NaN. */
 struct sd_pooling_kernels {
+    int lanes;
     /* For windows that all have these taps inside x, the first at offset 0. The columns of the
      * results are adjacent, and the chosen numbers are written as floats. */
     void (*maxima)(const sd_box_loops *loops, const sd_pool_tap *taps, int64_t tap_count,

@@ -304,7 +304,7 @@ bool sd_plan_pooling(const sd_cpu_context *context, const sd_routine *routine, i
     *p = (pooling){.kind = routine->kind,
                    .windows = w,
                    .size = (int64_t)surd_dtype_size(w.dtype),
-                   .lanes = context->kernels->gemm[w.dtype]->lanes,
+                   .lanes = context->kernels->pooling[w.dtype]->lanes,
                    .kernels = context->kernels->pooling[w.dtype],
                    .to_bytes = context->kernels->cast[w.dtype][SURD_U8],
                    .from_bytes = context->kernels->cast[SURD_U8][w.dtype],

@@ -25,7 +25,6 @@ typedef struct {
 
 typedef struct {
     sd_conv conv;
-    int64_t y_sizes[SD_LEVELS];
     sd_blocks blocks;
     sd_partials parts;
     layout layout;
@@ -49,6 +48,7 @@ typedef struct {
     int64_t filters, channels, groups;
     const char *x, *y;
     char *result, *own;
+    sd_box next; /* block */
 } task;
 
 /* Running. */
@@ -57,10 +57,10 @@ static void add_outer_products(const task *t, const sd_box *box, const char *y, 
     const gradient *g = t->g;
     const sd_windows *w = &g->conv.windows;
     int64_t width = g->layout.tile->vectors * g->conv.lanes, size = g->conv.size, windows = 1;
-    sd_patch patch;
+    sd_patch patch = {.sizes = g->conv.to_sizes};
     for (int level = SD_COLUMNS; level >= 0; windows *= box->extent[level--]) {
         patch.extents[level] = box->extent[level];
-        patch.sizes[level] = g->y_sizes[level];
+
         patch.strides[level] = windows * width;
     }
     sd_conv_tiles tiles = {.rows = g->terms,
@@ -71,7 +71,19 @@ static void add_outer_products(const task *t, const sd_box *box, const char *y, 
                            .groups = {.count = 1},
                            .accumulate = !is_first};
     char *panel = t->own + g->panel_at, *sums = t->own + g->sums_at;
+    int64_t turns = sd_ceil_div(tiles.row_count, g->layout.tile->rows);
+    sd_lookahead lookahead = {0};
+    if (g->conv.is_far) {
+        tiles.lookahead = &lookahead;
+        lookahead.streams[0] = sd_stream_over_block(&g->conv, true, t->next, 1, t->x, t->channels,
+                                                    turns * sd_ceil_div(t->filters, width));
+    }
     for (int64_t first = 0; first < t->filters; first += width) {
+        int64_t then = first + width < t->filters ? first + width : 0;
+        if (tiles.lookahead)
+            lookahead.streams[1] = sd_stream_over_block(&g->conv, false, then ? *box : t->next, 1,
+                                                        t->y + then * w->outputs * size,
+                                                        sd_min(width, t->filters - then), turns);
         patch.channels = sd_min(width, t->filters - first);
         sd_load_patch(&g->conv, &patch, panel, y + first * w->outputs * size);
         g->layout.tile->run(&tiles, t->own, panel, sums + first * tiles.row_count * size);
@@ -105,16 +117,18 @@ static void add_inner_products(const task *t, const sd_box *box, const char *y, 
     g->conv.kernels->dots(&dots, t->own, y, t->result);
 }
 
-static void run_part(const task *t, int64_t part) {
+static void run_part(task *t, int64_t part) {
     const gradient *g = t->g;
     int64_t first = sd_first_block(&g->blocks, &g->parts, part);
     int64_t end = sd_first_block(&g->blocks, &g->parts, part + 1);
+    t->next = sd_block_at(&g->blocks, first);
     for (int64_t block = first; block < end; block++) {
-        sd_box box = sd_block_at(&g->blocks, block);
+        sd_box box = t->next;
+        t->next = sd_block_at(&g->blocks, (block + 1) % g->blocks.count);
         /* Whole images all have their padding in the same places. */
         if (block == first || g->blocks.cut) memset(t->own, 0, g->sums_at);
         sd_fill_frame(&g->conv, &g->layout.frame, &box, t->x, t->groups * t->channels, t->own);
-        const char *y = t->y + sd_offset_in(g->y_sizes, box.start) * g->conv.size;
+        const char *y = t->y + sd_offset_in(g->conv.to_sizes, box.start) * g->conv.size;
         (g->layout.tile ? add_outer_products : add_inner_products)(t, &box, y, block == first);
     }
     if (g->layout.tile) store_sums(t);
@@ -233,7 +247,7 @@ static const sd_offsets *list_windows(const gradient *g, int64_t width, sd_arena
     sd_offsets *windows = sd_arena_alloc(arena, (size_t)count, sizeof *windows);
     for (int64_t i = 0; windows && i < count; i++, sd_advance(levels, index, g->blocks.extent))
         windows[i] = (sd_offsets){sd_frame_position(&l->frame, index),
-                                  l->tile ? i * width : sd_offset_in(g->y_sizes, index)};
+                                  l->tile ? i * width : sd_offset_in(g->conv.to_sizes, index)};
     return windows;
 }
 
@@ -254,12 +268,9 @@ bool sd_plan_weight_grad(const sd_cpu_context *context, const sd_routine *routin
     gradient *g = sd_arena_alloc(context->arena, 1, sizeof *g);
     if (!g) return false;
     g->conv = sd_conv_of(context->kernels, routine);
-    const sd_windows *w = &g->conv.windows;
     bool dots = takes_dots(&g->conv);
     g->blocks = sd_blocks_of(&g->conv, dots ? WINDOWS_PER_DOT : WINDOWS_PER_PANEL, INT64_MAX);
     g->parts = sd_parts_of(context->kernels, &g->conv, &g->blocks);
-    for (int level = 0; level < SD_LEVELS; level++)
-        g->y_sizes[level] = level ? w->axes[level - 1].output : w->groups * w->filters;
     if (dots)
         lay_out_dots(g);
     else

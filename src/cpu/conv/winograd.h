@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     sd_conv conv;
     bool sums_weights;
-    int64_t source_sizes[SD_LEVELS], result_sizes[SD_LEVELS], before[SD_LEVELS];
+    int64_t before[SD_LEVELS];
     sd_partials parts;
     sd_winograd_layout layout;
     const sd_offsets *rows, *terms;

@@ -36,7 +36,7 @@ static bool pays(const sd_conv *conv) {
 static sd_blocks blocks_of(const sd_winograd *w, int64_t most) {
     sd_conv squares = {.windows = {.images = w->conv.windows.images}};
     for (int axis = 0; axis < SD_SPATIAL_AXES; axis++)
-        squares.windows.axes[axis].output = sd_ceil_div(w->result_sizes[axis + 1], 2);
+        squares.windows.axes[axis].output = sd_ceil_div(w->conv.to_sizes[axis + 1], 2);
     return sd_blocks_of(&squares, most, INT64_MAX);
 }
 
@@ -136,12 +136,8 @@ static const sd_offsets *list_evenly(int64_t count, sd_offsets step, sd_arena *a
 
 static bool plan_winograd(const sd_cpu_context *context, sd_winograd *w, int threads) {
     const sd_conv *conv = &w->conv;
-    w->source_sizes[0] = conv->windows.groups * conv->from_channels;
-    w->result_sizes[0] = conv->windows.groups * conv->to_channels;
     for (int level = 1; level < SD_LEVELS; level++) {
         const sd_window_axis *a = &conv->windows.axes[level - 1];
-        w->source_sizes[level] = conv->is_transposed ? a->output : a->input;
-        w->result_sizes[level] = conv->is_transposed ? a->input : a->output;
         w->before[level] = conv->is_transposed ? a->kernel - 1 - a->before : a->before;
     }
     choose_layout(w, context->kernels, threads);

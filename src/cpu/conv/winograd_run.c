@@ -17,6 +17,7 @@ typedef struct {
     sd_box block;
     int64_t chunk, range;
     bool is_finite;
+    sd_lookahead *lookahead;
 } task;
 
 /* A copy of the source or the results has 2 elements for each square of a block, and a rim. */
@@ -30,17 +31,18 @@ typedef struct {
 static view view_of(const task *t, bool is_source, int64_t channels) {
     const sd_winograd *w = t->w;
     const sd_winograd_layout *l = &w->layout;
-    const int64_t *sizes = is_source ? w->source_sizes : w->result_sizes, *extent = t->block.extent;
+    const int64_t *sizes = is_source ? w->conv.from_sizes : w->conv.to_sizes,
+                  *extent = t->block.extent;
     int64_t pitch = is_source ? l->pitch : l->width, rim = is_source ? 2 : 0, stride = pitch;
     int64_t start[SD_LEVELS] = {t->block.start[0]};
-    view v = {.patch = {.extents = {extent[0], 1}, .channels = channels, .sizes = {sizes[0], 1}},
+    view v = {.patch = {.extents = {extent[0], 1}, .channels = channels, .sizes = sizes},
               .is_whole = channels == pitch};
     for (int level = SD_COLUMNS; level >= 2; level--) {
         int64_t first = 2 * t->block.start[level] - (is_source ? w->before[level] : 0);
         int64_t length = 2 * extent[level] + rim;
         start[level] = sd_max(first, 0);
         v.patch.extents[level] = sd_min(first + length, sizes[level]) - start[level];
-        v.patch.sizes[level] = sizes[level];
+
         v.patch.strides[level] = stride;
         v.in_copy += (start[level] - first) * stride * w->conv.size;
         v.is_empty |= v.patch.extents[level] <= 0;
@@ -105,7 +107,8 @@ static void multiply(const task *t, int64_t first, bool accumulate) {
         .term_count = w->sums_weights ? squares : t->chunk,
         .panels = 1,
         .groups = {SD_WINOGRAD_PLANES, l->source.plane, factor->plane, sums->plane},
-        .accumulate = accumulate};
+        .accumulate = accumulate,
+        .lookahead = t->lookahead};
     l->tile->run(&tiles, t->own + l->source.planes_at, t->own + factor->planes_at,
                  sums_of(t, sums, first));
 }
@@ -119,6 +122,26 @@ static sd_panel panel_at(const task *t, int64_t first) {
     return (sd_panel){t->chunk, sd_min(width, t->range - first), width};
 }
 
+/* Has the products prefetch a block's chunk of the source, or its panel of the results. */
+static void look_ahead(const task *t, bool in_source, sd_box block, int64_t first) {
+    const sd_winograd *w = t->w;
+    const sd_winograd_layout *l = &w->layout;
+    if (!t->lookahead) return;
+    int64_t rows = w->sums_weights ? t->chunk : l->blocks.positions;
+    int64_t turns = SD_WINOGRAD_PLANES * sd_ceil_div(rows, l->tile->rows);
+    if (in_source) turns *= sd_ceil_div(t->range, l->width);
+    const char *array = (in_source ? t->source : t->results) +
+                        first * plane_bytes(w, in_source ? w->conv.from_sizes : w->conv.to_sizes);
+    int64_t channels = in_source ? sd_min(t->chunk, w->conv.from_channels - first)
+                                 : panel_at(t, first).to_channels;
+    t->lookahead->streams[!in_source] =
+        sd_stream_over_block(&w->conv, in_source, block, 2, array, channels, turns);
+}
+
+static sd_box block_after(const sd_winograd *w, int64_t block) {
+    return sd_block_at(&w->layout.blocks, (block + 1) % w->layout.blocks.count);
+}
+
 static void store_results(task *t, int64_t first) {
     const sd_winograd *w = t->w;
     const sd_transformed *results = &w->layout.results;
@@ -127,18 +150,23 @@ static void store_results(task *t, int64_t first) {
     t->is_finite &=
         w->conv.kernels->transforms[SD_TO_RESULTS](&v.squares, sums_of(t, results, first), copy);
     sd_store_patch(&w->conv, &v.patch,
-                   t->results + v.in_array + first * plane_bytes(w, w->result_sizes), copy);
+                   t->results + v.in_array + first * plane_bytes(w, w->conv.to_sizes), copy);
 }
 
-static void sum_results(task *t) {
+static void sum_results(task *t, int64_t block) {
     const sd_winograd *w = t->w;
     const sd_winograd_layout *l = &w->layout;
     const sd_conv *conv = &w->conv;
     char *panel = t->own + l->weights.copy_at;
+    t->block = sd_block_at(&l->blocks, block);
     for (int64_t start = 0; start < conv->from_channels; start += t->chunk) {
         t->chunk = sd_min(l->chunk, conv->from_channels - start);
-        transform_block(t, true, t->source + start * plane_bytes(w, w->source_sizes), t->chunk);
+        transform_block(t, true, t->source + start * plane_bytes(w, w->conv.from_sizes), t->chunk);
+        bool is_last = start + t->chunk == conv->from_channels;
+        look_ahead(t, true, is_last ? block_after(w, block) : t->block,
+                   is_last ? 0 : start + t->chunk);
         for (int64_t first = 0; first < t->range; first += l->width) {
+            if (is_last) look_ahead(t, false, t->block, first);
             if (t->range - first < l->width)
                 memset(panel, 0, (size_t)(l->weights.copy * conv->size));
             sd_load_panel(conv, panel_at(t, first), panel,
@@ -146,7 +174,7 @@ static void sum_results(task *t) {
                               (start * conv->from_weights + first * conv->to_weights) * conv->size);
             transform_panel(t, SD_FROM_WEIGHTS, t->own + l->weights.planes_at);
             multiply(t, first, start > 0);
-            if (start + t->chunk == conv->from_channels) store_results(t, first);
+            if (is_last) store_results(t, first);
         }
     }
 }
@@ -158,8 +186,12 @@ static void sum_weights(task *t, int64_t part) {
     for (int64_t block = start; block < sd_first_block(&l->blocks, &w->parts, part + 1); block++) {
         t->block = sd_block_at(&l->blocks, block);
         transform_block(t, true, t->source, t->chunk);
+        sd_box next = block_after(w, block);
+        look_ahead(t, true, next, 0);
         for (int64_t first = 0; first < t->range; first += l->width) {
-            transform_block(t, false, t->results + first * plane_bytes(w, w->result_sizes),
+            bool is_last = first + l->width >= t->range;
+            look_ahead(t, false, is_last ? next : t->block, is_last ? 0 : first + l->width);
+            transform_block(t, false, t->results + first * plane_bytes(w, w->conv.to_sizes),
                             panel_at(t, first).to_channels);
             multiply(t, first, block > start);
         }
@@ -177,23 +209,23 @@ static void run_task(void *context, int64_t index, int worker) {
     launch *run = context;
     const sd_winograd *w = run->w;
     const sd_conv *conv = &w->conv;
-    task t = {.w = w, .own = run->scratch + (size_t)worker * w->thread_bytes, .is_finite = true};
+    sd_lookahead lookahead = {0};
+    task t = {.w = w,
+              .lookahead = conv->is_far ? &lookahead : NULL,
+              .own = run->scratch + (size_t)worker * w->thread_bytes,
+              .is_finite = true};
     int64_t to = sd_take_range(&index, conv->to_channels, w->layout.range, &t.range);
     int64_t from =
         w->sums_weights ? sd_take_range(&index, conv->from_channels, w->layout.chunk, &t.chunk) : 0;
     int64_t group = index % conv->windows.groups;
     index /= conv->windows.groups;
-    t.source = run->source + (group * conv->from_channels + from) * plane_bytes(w, w->source_sizes);
-    t.results = run->results + (group * conv->to_channels + to) * plane_bytes(w, w->result_sizes);
+    t.source =
+        run->source + (group * conv->from_channels + from) * plane_bytes(w, w->conv.from_sizes);
+    t.results = run->results + (group * conv->to_channels + to) * plane_bytes(w, w->conv.to_sizes);
     t.weights = run->weights + (group * conv->from_channels * conv->to_channels * 9 +
                                 from * conv->from_weights + to * conv->to_weights) *
                                    conv->size;
-    if (w->sums_weights) {
-        sum_weights(&t, index);
-    } else {
-        t.block = sd_block_at(&w->layout.blocks, index);
-        sum_results(&t);
-    }
+    (w->sums_weights ? sum_weights : sum_results)(&t, index);
     if (!t.is_finite) atomic_store_explicit(&run->is_finite, false, memory_order_relaxed);
 }
 

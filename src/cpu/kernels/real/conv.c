@@ -37,6 +37,7 @@ SD_INLINE void add_term(tile_sums sums, const real *const *scalars, int64_t at, 
 
 SD_INLINE void one_tile(const sd_conv_tiles *t, const sd_offsets *row, const real *scalars,
                         const real *panel, real *results, int rows, int vectors) {
+    if (t->lookahead) sd_look_ahead(t->lookahead);
     const real *starts[MOST_ROWS];
     tile_sums sums;
     UNROLLED for (int r = 0; r < rows; r++) {
@@ -248,6 +249,7 @@ static void transpose_block(const sd_packing *packing, void *to, const void *fro
 
 SD_ENTRY(sd_enter_conv) {
     static const sd_conv_kernels kernels = {
+        .lanes = VR_LANES,
         .tiles = {TILE_SIZES(TILE_ENTRY)},
         .dots = dots,
         .gather = gather,

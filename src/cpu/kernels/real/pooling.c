@@ -168,6 +168,6 @@ static void place_pairs(const sd_box_loops *loops, int64_t below, void *x, const
 }
 
 SD_ENTRY(sd_enter_pooling) {
-    static const sd_pooling_kernels kernels = {maxima, maximum, pick, place, place_pairs};
+    static const sd_pooling_kernels kernels = {VR_LANES, maxima, maximum, pick, place, place_pairs};
     table->pooling[SD_REAL_DTYPE] = &kernels;
 }
