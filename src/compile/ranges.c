@@ -8,13 +8,15 @@ static surd_value *integer(surd_graph *graph, int64_t number) {
     return sd_scalar_from(graph, SURD_I64, SURD_I64, &number);
 }
 
-/* Whether some index is out of range, and if so one that is. */
+/* Whether some index is out of range, and if so one that is. A shift that wraps makes the lowest
+ * valid index the least int64 and all that are invalid greater, so one reduction tells. */
 static surd_value *fails(const sd_range_check *check, surd_value **index) {
     surd_graph *graph = sd_graph(check->indices);
-    surd_value *least = surd_min_all(check->indices), *most = surd_max_all(check->indices);
-    surd_value *too_high = surd_greater_equal(most, integer(graph, check->high));
-    *index = sd_cast(surd_where(too_high, most, least), SURD_I64);
-    return surd_logical_or(too_high, surd_less(least, integer(graph, check->low)));
+    int64_t low = check->site.is_unsigned ? sd_max(check->low, 0) : check->low;
+    surd_value *shift = integer(graph, (int64_t)((uint64_t)INT64_MIN - (uint64_t)low));
+    surd_value *most = surd_max_all(surd_add(sd_cast(check->indices, SURD_I64), shift));
+    *index = surd_sub(most, shift);
+    return surd_greater_equal(most, integer(graph, INT64_MIN + sd_max(check->high - low, 0)));
 }
 
 static surd_value *fault_of(const sd_range_check *check, surd_value *index, sd_plan *plan) {

@@ -1,5 +1,5 @@
-/* The kernels that scatter-add and cumsum are made of. They exist for float32, float64 and 64-bit
- * integers. Strides count elements. */
+/* The kernels that scatter-add, cumsum and argsort are made of. They exist for float32, float64 and
+ * 64-bit integers. Strides count elements. */
 #ifndef SD_CPU_INDEXING_KERNELS_H
 #define SD_CPU_INDEXING_KERNELS_H
 
@@ -30,7 +30,7 @@ typedef struct {
     int64_t line_stride, step; /* of both */
 } sd_scan_block;
 
-enum { SD_MOST_SCAN_COLUMNS = 1024 };
+enum { SD_MOST_SCAN_COLUMNS = 1024, SD_RANKED_LINES = 32 };
 
 typedef struct sd_indexing_kernels {
     void (*scatter_add)(const sd_scatter_block *block);
@@ -40,6 +40,9 @@ typedef struct sd_indexing_kernels {
     void (*scan_rows)(const sd_scan_block *block, const sd_total *starts);
     /* Gives only the last sum of each line, with the same bits. */
     void (*total_rows)(const sd_scan_block *block, sd_total *totals);
+    /* The place of each key in a stable sort of its line. Both arrays are [length,
+     * SD_RANKED_LINES], of signed integers that are as wide as the dtype. */
+    void (*rank_lines)(void *ranks, const void *keys, int64_t length);
 } sd_indexing_kernels;
 
 #endif

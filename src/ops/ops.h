@@ -111,7 +111,8 @@ surd_value *sd_bernoulli(surd_value *key, surd_value *p, const sd_shape *shape);
 
 /* For a lowering rule: has the run fail with SURD_E_INDEX, and change no state, unless each of the
  * integers is at least `low` and below `high`. The rule's own nodes must be safe on any value.
- * `call` and `what` ("label") are literals, and the same for all the checks of one node. */
+ * The bounds are within SD_DIM_LIMIT of 0. `call` and `what` ("label") are literals, and the same
+ * for all the checks of one node. */
 void sd_require_range(surd_value *indices, int64_t low, int64_t high, const char *call,
                       const char *what);
 /* The indices as int64, with such a check that they lie on an axis. `call` is a literal. */

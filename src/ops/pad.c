@@ -27,14 +27,20 @@ static surd_value *folded_in(surd_value *at, surd_value *extent, surd_pad_mode m
     return surd_minimum(phase, surd_sub(surd_add(half, last), phase));
 }
 
+/* One take gives both margins. */
 static surd_value *extend(surd_value *x, int axis, sd_dim before, sd_dim after,
                           surd_pad_mode mode) {
     surd_graph *graph = sd_graph(x);
-    sd_dim extent = x->shape->dims[axis];
-    surd_value *at = sd_positions(
-        graph, 1, 0, sd_dim_add(&graph->dims, extent, sd_dim_add(&graph->dims, before, after)));
-    at = folded_in(surd_sub(at, sd_size_of(graph, before)), sd_size_of(graph, extent), mode);
-    return sd_take(x, at, axis);
+    surd_value *extent = sd_size_of(graph, x->shape->dims[axis]);
+    surd_value *at = surd_sub(sd_positions(graph, 1, 0, sd_dim_add(&graph->dims, before, after)),
+                              sd_size_of(graph, before));
+    at = surd_where(surd_less(at, sd_like(at, 0)), at, surd_add(at, extent));
+    surd_value *margins = sd_take(x, folded_in(at, extent, mode), axis);
+    sd_index_item first = {.kind = SD_INDEX_RANGE, .parts = {0, before}, .given = {true, true}};
+    sd_index_item second = {.kind = SD_INDEX_RANGE, .parts = {before}, .given = {true}};
+    surd_value *parts[] = {sd_slice_axes(margins, sd_axis(axis), &first), x,
+                           sd_slice_axes(margins, sd_axis(axis), &second)};
+    return surd_concat(SD_COUNT(parts), parts, axis);
 }
 
 /* x, once the widths are known not to be negative. The window's shape and starts hold them. param:

@@ -28,17 +28,45 @@ static surd_dtype position_dtype(surd_dtype of_x, int64_t extent) {
                                                                      : SURD_I64;
 }
 
+/* The length of the rows that a long axis is folded into, so that its positions need no memory of
+ * their own; the extent itself if there is none. */
+static int64_t fold_length(int64_t extent) {
+    enum { LONG_AXIS = 1 << 16, LONGEST = 1 << 13, SHORTEST = 1 << 6 };
+    for (int64_t length = LONGEST; extent > LONG_AXIS && length >= SHORTEST; length--)
+        if (extent % length == 0) return length;
+    return extent;
+}
+
+/* Of the first extreme among `axes`, which hold `extent` positions. */
+static surd_value *first_position(const sd_op *op, surd_value *x, int count, const int *axes,
+                                  surd_value *positions, int64_t extent) {
+    surd_value *best = (op == &argmax ? surd_max_axes : surd_min_axes)(x, count, axes, true);
+    surd_value *found =
+        surd_where(surd_equal(x, best), positions, sd_like(positions, (double)extent));
+    /* If there is a NaN it is the best, and nothing else is equal to it. */
+    if (x && sd_is_float(x->dtype)) found = surd_where(surd_isnan(x), positions, found);
+    return sd_cast(surd_min_axes(found, count, axes, true), SURD_I64);
+}
+
 static surd_value *lower_extreme(const sd_node *node) {
     surd_value *x = node->in[0];
     int axis = node->attrs.param[0];
-    int64_t extent = x->shape->dims[axis];
-    surd_value *best = (node->op == &argmax ? surd_max : surd_min)(x, axis, true);
-    surd_value *at = sd_cast(sd_positions(node->graph, sd_rank(x), axis, extent),
-                             position_dtype(x->dtype, extent));
-    surd_value *found = surd_where(surd_equal(x, best), at, sd_like(at, (double)extent));
-    /* If there is a NaN it is the best, and nothing else is equal to it. */
-    if (sd_is_float(x->dtype)) found = surd_where(surd_isnan(x), at, found);
-    return sd_cast(surd_min(found, axis, true), SURD_I64);
+    int64_t extent = x->shape->dims[axis], length = fold_length(extent);
+    surd_dtype dtype = position_dtype(x->dtype, extent);
+    if (length == extent) {
+        surd_value *positions = sd_cast(sd_positions(node->graph, sd_rank(x), axis, extent), dtype);
+        return first_position(node->op, x, 1, &axis, positions, extent);
+    }
+    sd_shape result = *x->shape;
+    result.dims[axis] = 1;
+    sd_shape folded = {4,
+                       {sd_shape_count_over(x->shape, sd_first_axes(axis)), extent / length, length,
+                        sd_shape_count_over(x->shape, ~sd_first_axes(axis + 1))}};
+    surd_value *rows = sd_positions(node->graph, 4, 1, extent / length);
+    rows = sd_cast(surd_mul(rows, sd_like(rows, (double)length)), dtype);
+    surd_value *positions = surd_add(rows, sd_cast(sd_positions(node->graph, 4, 2, length), dtype));
+    x = sd_reshape(x, &folded);
+    return sd_reshape(first_position(node->op, x, 2, (int[]){1, 2}, positions, extent), &result);
 }
 
 static surd_value *locate(const sd_op *op, surd_value *x, int axis, bool keepdims) {

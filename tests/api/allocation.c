@@ -113,6 +113,43 @@ static void a_chain_that_lacks_memory_is_an_error(void **state) {
     surd_tensor_free(ones);
 }
 
+static surd_run *make_indexing_run(void) {
+    surd_graph *g = surd_graph_new();
+    surd_input(g, "x", SURD_F64, "(n, 4)");
+    surd_input(g, "i", SURD_I32, "(2,)");
+    (void)surd_parse(g,
+                     "a, b = split(x[i, [0, 1], None] * x[i], 2, 1)\n"
+                     "y = pad(concat([sort(a), b[:, :1]], 1), 1, 'wrap')\n"
+                     "return grad(sum(cumsum(y[1:] * y[:-1])), x)[argmax(i), 0]",
+                     NULL);
+    surd_program *program = surd_compile(g, NULL);
+    surd_run *run = surd_run_new(program);
+    surd_program_free(program);
+    surd_graph_free(g);
+    return run;
+}
+
+static void indexing_that_lacks_memory_is_an_error(void **state) {
+    (void)state;
+    surd_tensor *x = ramp(SURD_F64, DIMS(2, 4), 1, 1), *i = ramp(SURD_I32, DIMS(2), 0, 1);
+    double slope = 0;
+    for (long turn = -1, total = 0; turn < total; turn++) {
+        allocations = 0;
+        refused = turn;
+        surd_run *run = make_indexing_run();
+        bool failed = surd_bind(run, "x", x) || surd_bind(run, "i", i) || surd_execute(run, NULL);
+        refused = -1;
+        if (turn < 0) total = allocations, slope = element(surd_result(run, "result"), 0);
+        if (failed) expect_error(surd_last_status(), SURD_E_MEMORY, "out of memory");
+        if (run) assert_ok(surd_execute(run, NULL));
+        if (run) expect(surd_result(run, "result"), slope);
+        surd_run_free(run);
+    }
+    assert_true(slope != 0);
+    surd_tensor_free(x);
+    surd_tensor_free(i);
+}
+
 static void products_with_one_constant_share_its_packed_copy(void **state) {
     (void)state;
     enum { WIDTH = 512, STEPS = 40 };
@@ -157,6 +194,7 @@ int main(void) {
         cmocka_unit_test(a_profile_that_lacks_memory_changes_no_state),
         cmocka_unit_test(a_chain_that_lacks_memory_is_an_error),
         cmocka_unit_test(rules_and_draws_that_lack_memory_are_errors),
+        cmocka_unit_test(indexing_that_lacks_memory_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

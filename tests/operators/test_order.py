@@ -69,7 +69,7 @@ def test_the_first_extreme_is_found():
     arrays |= {"f": ties.astype(np.float32), "h": ties.astype(np.float16), "b": ties > 1}
     arrays |= {"w": ties.astype(np.int8), "long": RANDOM.integers(0, 9000, 70000).astype("f4")}
     calls = [*arrays, "t, 0", "f, 1", "w, 1", "t.T, -1", "t, 1, keepdims=True", "t, keepdims=True"]
-    calls += ["t[:0], 1", "t[:1], 0", "t[0, 0, 0]", "n[1:4:2]"]
+    calls += ["long[1:]", "long[:, None] * [1, -1], 0", "t[:0], 1", "t[:1], 0", "t[0, 0, 0]", "n[1:4:2]"]
     texts = [f"{name}({call})" for name in ("argmax", "argmin") for call in calls]
     names = {"argmax": np.argmax, "argmin": np.argmin}
     check_values({text: eval(text, names, arrays) for text in texts}, **arrays)
@@ -87,6 +87,10 @@ def test_sorts_are_stable():
         cases[f"argsort({name}, descending=True)"] = argsort(x, -1, True)
     cases |= {
         "argsort(t, 1)": argsort(ties, 1),
+        "argsort(stack([e] * 33))": argsort(np.stack([EDGES] * 33)),
+        "argsort(stack([f] * 33, 1), 0, True)": argsort(np.stack([arrays["f"]] * 33, 1), 0, True),
+        "argsort(stack([u] * 16))": argsort(np.stack([arrays["u"]] * 16)),
+        "top_k(stack([s] * 16), 12)[1]": argsort(np.stack([arrays["s"]] * 16), 1, True)[:, :12],
         "sort(t, 0)": np.sort(ties, 0),
         "sort(e)": np.sort(EDGES),
         "sort(w, None, True)": np.sort(arrays["w"], None)[::-1],

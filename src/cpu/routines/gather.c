@@ -46,11 +46,19 @@ static inline __attribute__((always_inline)) void copy_elements(const gather *g,
                                                                 int64_t size) {
     const axis along = g->axes[0], down = g->axes[1];
     const int64_t extent = g->extent, pitch = g->pitch;
+    bool is_plain = !along.x && along.indices == 1 && pitch == 1;
+    /* The processor cannot foresee a row that is read out of order, though most of it is needed. */
+    bool reads_most = is_plain && down.x && extent * size <= b.columns * SD_ALIGNMENT;
+    const int64_t fetched = reads_most ? extent * size : 0;
     for (int64_t row = 0; row < b.rows; row++) {
         char *to = b.result + row * along.extent * size;
         const char *from = b.x + row * down.x * size;
         const int64_t *indices = b.indices + row * down.indices;
-        for (int64_t i = 0; i < b.columns; i++) {
+        for (int64_t at = 0; row + 1 < b.rows && at < fetched; at += SD_ALIGNMENT)
+            __builtin_prefetch(from + down.x * size + at);
+        for (int64_t i = 0; is_plain && i < b.columns; i++)
+            memcpy(to + i * size, from + sd_index_place(indices[i], extent) * size, (size_t)size);
+        for (int64_t i = 0; !is_plain && i < b.columns; i++) {
             int64_t place = sd_index_place(indices[i * along.indices], extent);
             memcpy(to + i * size, from + (i * along.x + place * pitch) * size, (size_t)size);
         }

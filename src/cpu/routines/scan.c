@@ -59,7 +59,10 @@ static void scan_task(void *context, int64_t task, int worker) {
     for (int64_t o = outer.first; o < outer.first + outer.count; o++) {
         sd_scan_block block =
             block_at(call, o * s->slab + columns.first, columns.count, 1, s->length);
-        s->kernels->scan_columns(&block);
+        if (columns.count <= ROW_GROUP)
+            s->kernels->scan_rows(&block, NULL);
+        else
+            s->kernels->scan_columns(&block);
     }
 }
 

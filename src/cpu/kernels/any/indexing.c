@@ -1,4 +1,4 @@
-/* Scatter-add and running sums, as plain loops for the compiler's vectoriser. */
+/* Scatter-add, running sums and ranks, as plain loops for the compiler's vectoriser. */
 #include "graph/indexing.h"
 #include "cpu/indexing_kernels.h"
 #include "cpu/kernels/element.h"
@@ -13,6 +13,12 @@ typedef uint64_t wide;
 typedef double wide;
 #define TOTAL real
 #define NOTHING (-0.0) /* adding it keeps the sign of a zero */
+#endif
+
+#if defined(SD_TYPE_F32)
+typedef int32_t key;
+#else
+typedef int64_t key;
 #endif
 
 /* Rows that are added up side by side, since each sum has to wait for the one before. */
@@ -101,7 +107,9 @@ SD_INLINE void scan_all(sd_scan_block b, const sd_total *starts, sd_total *total
     int64_t line = 0;
     for (; line + ABREAST <= b.lines; line += ABREAST)
         scan_abreast(b, line, ABREAST, starts, totals);
-    for (; line < b.lines; line++) scan_abreast(b, line, 1, starts, totals);
+    if (b.lines - line == 3) scan_abreast(b, line, 3, starts, totals);
+    if (b.lines - line == 2) scan_abreast(b, line, 2, starts, totals);
+    if (b.lines - line == 1) scan_abreast(b, line, 1, starts, totals);
 }
 
 static void scan_rows(const sd_scan_block *block, const sd_total *starts) {
@@ -112,8 +120,25 @@ static void total_rows(const sd_scan_block *block, sd_total *totals) {
     if (totals) scan_all(*block, NULL, totals);
 }
 
+static void rank_lines(void *all_ranks, const void *all_keys, int64_t length) {
+    const key(*keys)[SD_RANKED_LINES] = (const key(*)[SD_RANKED_LINES])all_keys;
+    for (int64_t i = 0; i < length; i++) {
+        /* Every earlier key counts, until it proves greater. */
+        key ranks[SD_RANKED_LINES];
+        for (int line = 0; line < SD_RANKED_LINES; line++) ranks[line] = (key)i;
+        for (int64_t k = 0; k < i; k++)
+            for (int line = 0; line < SD_RANKED_LINES; line++)
+                ranks[line] -= keys[k][line] > keys[i][line];
+        for (int64_t k = i + 1; k < length; k++)
+            for (int line = 0; line < SD_RANKED_LINES; line++)
+                ranks[line] += keys[k][line] < keys[i][line];
+        memcpy((key *)all_ranks + i * SD_RANKED_LINES, ranks, sizeof ranks);
+    }
+}
+
 SD_ENTRY(sd_enter_indexing) {
-    static const sd_indexing_kernels kernels = {scatter_add, scan_columns, scan_rows, total_rows};
+    static const sd_indexing_kernels kernels = {scatter_add, scan_columns, scan_rows, total_rows,
+                                                rank_lines};
     table->indexing[ELEMENT_DTYPE] = &kernels;
     if (ELEMENT_DTYPE == SURD_U64) table->indexing[SURD_I64] = &kernels;
 }
