@@ -10,7 +10,8 @@ surd_status sd_faults_provide(sd_faults *faults, const surd_program *program, co
     const sd_buffer *buffer = &plan->buffers.items[last];
     if (!faults->sites)
         faults->sites = sd_calloc(program->source.node_count + 1, sizeof *faults->sites);
-    if (faults->sites && !faults->record)
+    if (!faults->sites) return SURD_E_MEMORY;
+    if (!faults->record)
         faults->record = sd_tensor_allocate("the record of bad indices", program->options.device,
                                             buffer->dtype, &buffer->shape, true);
     if (!faults->record) return sd_failure();

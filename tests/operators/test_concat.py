@@ -24,7 +24,9 @@ def cost(program, **arrays):
 @pytest.mark.parametrize("options", [[], ["--no-fusion"]])
 def test_joins_follow_numpy(options):
     arrays = {"x": X, "y": Y, "w": (X * 9).astype(np.int8), "h": X.astype(np.float16)}
-    texts = [f"{name}((x, y * 2, x), {axis})" for name in ("concat", "stack") for axis in (0, 1, -1)]
+    texts = [
+        f"{name}((x, y * 2, x), {axis})" for name in ("concat", "stack") for axis in (0, 1, -1)
+    ]
     texts += [
         "concat([x, y], None)",
         "concat([x])",

@@ -69,7 +69,14 @@ def test_the_first_extreme_is_found():
     arrays |= {"f": ties.astype(np.float32), "h": ties.astype(np.float16), "b": ties > 1}
     arrays |= {"w": ties.astype(np.int8), "long": RANDOM.integers(0, 9000, 70000).astype("f4")}
     calls = [*arrays, "t, 0", "f, 1", "w, 1", "t.T, -1", "t, 1, keepdims=True", "t, keepdims=True"]
-    calls += ["long[1:]", "long[:, None] * [1, -1], 0", "t[:0], 1", "t[:1], 0", "t[0, 0, 0]", "n[1:4:2]"]
+    calls += [
+        "long[1:]",
+        "long[:, None] * [1, -1], 0",
+        "t[:0], 1",
+        "t[:1], 0",
+        "t[0, 0, 0]",
+        "n[1:4:2]",
+    ]
     texts = [f"{name}({call})" for name in ("argmax", "argmin") for call in calls]
     names = {"argmax": np.argmax, "argmin": np.argmin}
     check_values({text: eval(text, names, arrays) for text in texts}, **arrays)

@@ -76,11 +76,11 @@ INLINE void rank(const sort *s, bool is_narrow, const sd_routine_call *call, sd_
         }
     }
     s->kernels->rank_lines(ranks, keys, s->length);
+    int16_t order[RANKED_BYTES / sizeof(float)] = {0};
     for (int64_t i = 0; i < lines.count; i++) {
-        int64_t order[RANKED_BYTES / sizeof(float)],
-            *result = line_at(call, lines.first + i).result;
+        int64_t *result = line_at(call, lines.first + i).result;
         for (int64_t at = 0, cell = i; at < s->length; at++, cell += SD_RANKED_LINES)
-            order[is_narrow ? ((int32_t *)ranks)[cell] : ((int64_t *)ranks)[cell]] = at;
+            order[is_narrow ? ((int32_t *)ranks)[cell] : ((int64_t *)ranks)[cell]] = (int16_t)at;
         for (int64_t k = 0; k < s->wanted; k++) result[k * s->inner] = order[k];
     }
 }

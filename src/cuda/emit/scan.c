@@ -80,7 +80,7 @@ static bool launch_totals(sd_generator *g, const scan *s) {
 }
 
 static bool launch_sums(sd_generator *g, const scan *s) {
-    sd_code body = {0};
+    sd_code body = {.needs_registers = true};
     sd_gen_array(&body, s->step, 1, "result");
     open_pieces(&body, s);
     if (s->pieces > 1) {

@@ -75,12 +75,13 @@ static void scatter_add(const sd_scatter_block *block) {
 static void scan_columns(const sd_scan_block *block) {
     sd_scan_block b = *block;
     wide sums[SD_MOST_SCAN_COLUMNS];
-    for (int64_t i = 0; i < b.lines; i++) sums[i] = NOTHING;
+    const int64_t lines = block->lines;
+    for (int64_t i = 0; i < lines; i++) sums[i] = NOTHING;
     for (int64_t j = 0; j < b.length; j++) {
         const element *from = (const element *)b.x + j * b.step;
         element *to = (element *)b.result + j * b.step;
         SD_INDEPENDENT
-        for (int64_t i = 0; i < b.lines; i++) to[i] = (element)(sums[i] += (wide)from[i]);
+        for (int64_t i = 0; i < lines; i++) to[i] = (element)(sums[i] += (wide)from[i]);
     }
 }
 
