@@ -150,12 +150,49 @@ surd_status job_prepare(job *work) {
     return surd_prepare(work->run);
 }
 
+static surd_status check_metrics(const job *work) {
+    for (size_t i = 1; i < work->outputs.count; i++)
+        if (strcmp(work->outputs.items[i].name, "loss") == 0)
+            return sd_fail(SURD_E_NAME,
+                           "'loss' is not the first value returned, which is '%.64s'; return it "
+                           "first, or give it another name if it is a metric",
+                           work->outputs.items[0].name);
+    return SURD_OK;
+}
+
+/* The options cannot reach a parameter that the program updates itself. */
+static surd_status check_own_updates(const job *work, const train_options *settings) {
+    size_t own = 0, left = 0;
+    const char *name;
+    for (size_t i = 0; (name = surd_graph_input(work->graph, i)) != NULL; i++) {
+        surd_role role = surd_graph_role(work->graph, name);
+        bool is_updated = surd_internal_inspect(surd_graph_find(work->graph, name)).update != NULL;
+        if (role == SURD_ROLE_FROZEN && is_updated && settings->freeze)
+            return sd_fail(SURD_E_ARGUMENT, "--freeze: the program updates '%.200s' itself", name);
+        own += role == SURD_ROLE_PARAM && is_updated;
+        left += role == SURD_ROLE_PARAM && !is_updated;
+    }
+    const char *option = train_options_first(settings, true);
+    if (own && !left && option && work->line->command == COMMAND_TRAIN)
+        note("warning: %s has no effect, as the program has its own optimizer", option);
+    return SURD_OK;
+}
+
+/* A user of the command called no such function. */
+static surd_status fail_without(const char *prefix) {
+    const char *message = surd_last_error();
+    size_t skipped = strncmp(message, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
+    return sd_fail(sd_failure(), "%s", message + skipped);
+}
+
 surd_status job_make_trainer(job *work, const train_options *settings) {
     const char *warning;
     for (size_t i = 0; (warning = surd_graph_warning(work->graph, i)) != NULL; i++)
         note("warning: %s", warning);
     if (settings->freeze && surd_freeze(work->graph, settings->freeze) != SURD_OK)
         return sd_fail(sd_failure(), "--%s", surd_last_error());
+    SD_TRY(check_metrics(work));
+    SD_TRY(check_own_updates(work, settings));
     SD_TRY(weights_store(work));
     SD_TRY(weights_check_for_train(work));
     surd_trainer_options options = {.size = sizeof options,
@@ -165,7 +202,7 @@ surd_status job_make_trainer(job *work, const train_options *settings) {
                                     .metric_count = work->outputs.count - 1,
                                     .compile = &work->options};
     work->trainer = surd_trainer_new(work->outputs.items[0].value, work->store, &options);
-    return work->trainer ? bind_inputs(work) : sd_failure();
+    return work->trainer ? bind_inputs(work) : fail_without("trainer_new: ");
 }
 
 surd_status job_report(const job *work, const surd_run *run, json_t *report) {

@@ -104,9 +104,9 @@ static surd_status write_line(metrics_log *log, json_t *object, bool is_heading)
     sd_string_printf(&line, "\n");
     char *text = sd_string_finish(&line);
     if (!text) return SURD_E_MEMORY;
-    advance(&log->mark, text, strlen(text));
     bool written = fputs(text, log->file) != EOF && fflush(log->file) == 0;
     surd_status status = written ? SURD_OK : sd_fail_system("write");
+    if (written) advance(&log->mark, text, strlen(text));
     sd_free(text);
     return sd_blame_file(log->path, status);
 }

@@ -255,7 +255,7 @@ static surd_status check_values(command_line *line) {
 }
 
 bool command_line_trains(const command_line *line) {
-    return line->command == COMMAND_TRAIN || train_options_any(&line->train);
+    return line->command == COMMAND_TRAIN || train_options_first(&line->train, false);
 }
 
 /* Where the program is due, -x is a program and not an option. */

@@ -88,7 +88,9 @@ static surd_status step(session *run) {
     return run->steps < 0 ? sd_failure() : SURD_OK;
 }
 
-static surd_status blame_step(const session *run, surd_status status, int64_t batch) {
+/* What led up to a failed step must not replace the last good checkpoint. */
+static surd_status blame_step(session *run, surd_status status, int64_t batch) {
+    run->is_unsaved = false;
     char kept[512] = "";
     if (run->saved_steps >= 0)
         snprintf(kept, sizeof kept, "\n%.200s still holds the run as it was after step %" PRId64,
@@ -181,14 +183,8 @@ static void print_row(session *run, const log_row *row) {
 /* Validates and reports the epoch so far. It leaves `*is_done` false if a signal cut that short. */
 static surd_status sum_up(session *run, bool *is_done) {
     record *past = &run->past;
-    if (run->data.validation && validate(run) != SURD_OK) {
-        surd_status status = sd_fail(sd_failure(), "validation: %s", surd_last_error());
-        sd_saved_error cause;
-        sd_save_error(&cause);
-        (void)checkpoint_save(run); /* the training was sound */
-        sd_restore_error(&cause);
-        return status;
-    }
+    if (run->data.validation && validate(run) != SURD_OK)
+        return sd_fail(sd_failure(), "validation: %s", surd_last_error());
     *is_done = !run->data.validation || !tally_is_empty(&past->validation);
     if (!*is_done) return SURD_OK;
     log_row row = {"epoch",  past->epochs + 1, run->steps,
@@ -224,13 +220,14 @@ static surd_status train(session *run) {
     return is_partway && !signals_noted() ? sum_up(run, &is_partway) : SURD_OK;
 }
 
-/* The plot of a run that failed shows how that came about. */
+/* A log or a validation that fails costs no training. The plot shows how a failure came about. */
 static surd_status train_and_draw(session *run) {
     surd_status status = train(run);
     progress_clear(&run->bar);
     if (status == SURD_OK) return draw(run, true);
     sd_saved_error cause;
     sd_save_error(&cause);
+    (void)checkpoint_save(run);
     (void)draw(run, true);
     sd_restore_error(&cause);
     return status;

@@ -73,10 +73,10 @@ train_option_slot train_option_find(train_options *options, const char *name, si
     return (train_option_slot){0};
 }
 
-bool train_options_any(const train_options *options) {
+const char *train_options_first(const train_options *options, bool of_step) {
     for (size_t i = 0; i < SD_COUNT(table); i++)
-        if (options->given[i]) return true;
-    return false;
+        if (options->given[i] && (!of_step || table[i].group <= STEP)) return table[i].name;
+    return NULL;
 }
 
 static const char *given(train_options *options, const char *name) {
@@ -117,10 +117,6 @@ static bool has_end(const surd_schedule *schedule) {
     return strcmp(schedule->name, "linear") == 0 || strcmp(schedule->name, "cosine") == 0;
 }
 
-static bool has_period(const surd_schedule *schedule) {
-    return strcmp(schedule->name, "step") == 0 || strcmp(schedule->name, "exponential") == 0;
-}
-
 static surd_status check_schedule(train_options *options) {
     surd_schedule schedule = options->schedule;
     if (has_end(&schedule) && !schedule.steps) schedule.steps = schedule.warmup + 1;
@@ -128,14 +124,9 @@ static surd_status check_schedule(train_options *options) {
     bool is_valid = surd_schedule_factor(surd_step(graph), &schedule) != NULL;
     surd_graph_free(graph);
     if (!is_valid) return sd_fail(SURD_E_ARGUMENT, "--schedule: %s", surd_last_error());
-    if (!has_end(&schedule) && (schedule.steps || given(options, "--schedule-final")))
-        return sd_fail(SURD_E_ARGUMENT,
-                       "--schedule-steps and --schedule-final need --schedule linear or cosine");
-    bool has_gamma = given(options, "--schedule-gamma");
-    if (!has_period(&schedule) && (schedule.period || has_gamma))
-        return sd_fail(SURD_E_ARGUMENT, "--schedule-gamma and --schedule-period need --schedule "
-                                        "step or exponential");
-    if (has_gamma && schedule.gamma <= 0)
+    if (!has_end(&schedule) && schedule.steps)
+        return sd_fail(SURD_E_ARGUMENT, "--schedule-steps is only for linear and cosine");
+    if (given(options, "--schedule-gamma") && schedule.gamma == 0)
         return sd_fail(SURD_E_ARGUMENT, "--schedule-gamma must be above 0");
     return SURD_OK;
 }

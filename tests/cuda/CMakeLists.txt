@@ -41,6 +41,7 @@ add_test(NAME cuda_demo COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_
 if(SURD_IO)
     surd_add_pytest(cuda_edge PATH ../edge)
     surd_add_pytest(cuda_operators PATH ../operators)
+    surd_add_pytest(cuda_parity PATH ../parity)
     surd_add_pytest(cuda_command PATH runtime_command.py)
 endif()
 

@@ -127,3 +127,21 @@ def test_the_cpu_loads_no_cuda_library(tmp_path):
     for device in ["cpu", "cuda"]:
         surd("eval", "x", "x=1", "--device", device, SURD_EMULATOR_CALLS=tmp_path / device)
     assert [path.name for path in tmp_path.iterdir()] == ["cuda"]
+
+
+def test_training_follows_the_cpu_and_resumes_with_the_same_bits(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", np.random.default_rng(0).random((10, 3)))
+    program = "w = param((3, 2), dtype=float64); loss = mean((dropout(x, 0.3) @ w - k) ** 2)"
+    train = ["train", program, "x=x.npy", "k=2.0", "--batch=4", "--holdout=0.4", "--lr=0.1"]
+    cache = {"SURD_CUDA_CACHE": tmp_path / "cache"}
+    cpu = json.loads(surd(*train, "--steps=5", "--json"))
+    gpu = json.loads(on_gpu(*train, "--steps=5", "--json", "-o", "whole.safetensors", **cache))
+    assert gpu["backend"] == "cuda"
+    for part in ["training", "validation"]:
+        assert gpu[part] == pytest.approx(cpu[part], rel=1e-12)
+    for steps in [3, 5]:
+        on_gpu(*train, "--steps", steps, "--resume", "-o", "pieces.safetensors", **cache)
+    assert Path("pieces.safetensors").read_bytes() == Path("whole.safetensors").read_bytes()
+    predict = ["eval", program, "--weights", "whole.safetensors", "--outputs", "w"]
+    assert on_gpu(*predict) == surd(*predict)

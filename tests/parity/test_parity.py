@@ -13,8 +13,8 @@ from parity_cases import CASES, RECORDED, STEPS, TOLERANCE
 BUILT = Path(__file__).resolve().parents[2] / "build/surd"
 COMMAND = shlex.split(os.environ.get("SURD_COMMAND", shlex.quote(str(BUILT))))
 DEVICE = os.environ.get("SURD_TEST_DEVICE", "cpu")
-# The emulator takes seconds to compile each.
-NAMES = list(CASES) if DEVICE == "cpu" else ["cnn", "gpt", "accumulated"]
+# The emulator takes seconds for each.
+NAMES = list(CASES) if DEVICE == "cpu" else ["cnn", "gpt"]
 
 
 @pytest.mark.parametrize("name", NAMES)
