@@ -3,10 +3,14 @@
 #   make                 build/surd and the libraries
 #   make test            all the tests; TESTS=property runs those whose names match
 #   make demo            trains a classifier of handwritten digits
+#   make fashion         trains on Fashion-MNIST; MODEL=cnn takes the place of mlp
+#   make gpt             trains a GPT on the manual, or on TEXT=FILE, and prints what it writes
 #   make bench           times surd beside PyTorch and JAX, into build/bench. BENCH holds arguments,
 #                        as in BENCH='bench/sweep_loops.toml --only odd'. BENCH_PYTHON names a Python
 #                        that has the peers; without it they are installed under build/
 #   make bench-publish   the same, and then puts the tables and the chart in the manual
+#   make parity-check    PyTorch's losses in tests/parity against the benchmark's PyTorch; WRITE=1
+#                        records them again
 #   make ulp-exhaustive  measures the unary float32 functions on every input
 #   make jit-encodings   the JIT's AVX2 and AVX-512 code, read back by Capstone 5 from PyPI
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
@@ -39,6 +43,7 @@ sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .PHONY: safetensors-check
+.PHONY: fashion gpt parity-check
 .NOTPARALLEL:
 
 all:
@@ -52,12 +57,23 @@ demo:
 	cmake --build build -j $(JOBS) --target digits
 	@build/digits
 
+fashion: all
+	@$(REQUIRE) fashion
+	@build/fashion $(or $(MODEL),mlp)
+
+gpt: all
+	$(if $(TEXT),,@cat docs/*.md >build/manual.txt)
+	@build/gpt '$(or $(TEXT),build/manual.txt)'
+
 bench: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
 	@$(REQUIRE) bench onednn
 	$(bench_python) bench/cpu_race.py $(BENCH)
 
 bench-publish: bench
 	$(bench_python) bench/report.py build/bench/results.json docs/performance.md
+
+parity-check: $(if $(BENCH_PYTHON),,$(PEERS)/installed)
+	$(bench_python) tests/parity/record.py $(if $(WRITE),--write)
 
 configure-tests:
 	@$(REQUIRE) core io test onednn

@@ -62,6 +62,7 @@ needs() {
         need g++ have g++
         need python3-dev has_python_headers
         ;;
+    fashion) need dataset-fashion-mnist ls /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz ;;
     venv) need python3-venv python3 -c 'import ensurepip' ;;
     format) need clang-format eval 'have clang-format-14 || have clang-format' ;;
     tidy) need clang-tidy eval 'have clang-tidy-14 || have clang-tidy' ;;
