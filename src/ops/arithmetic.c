@@ -117,24 +117,27 @@ static const sd_op minimum = {
     .vjp = extreme_vjp,
 };
 
-/* At the bound itself, x gets the whole gradient. */
+/* As in PyTorch, a tie with a literal has relu's slope, 0, and a tie
+ * with a tensor is shared. */
 static void bound_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     surd_value *const *in = y->node->in, *zero = sd_like(dy, 0);
-    int lesser = y->node->op->primitive == SD_MAXIMUM ? 1 : 0;
-    dx[0] = surd_where(surd_less_equal(in[lesser], in[1 - lesser]), dy, zero);
-    dx[1] = surd_where(surd_less(in[1 - lesser], in[lesser]), dy, zero);
+    int lesser = y->node->op->primitive == SD_MAXIMUM ? 0 : 1;
+    surd_value *is_clipped = surd_less_equal(in[lesser], in[1 - lesser]);
+    dx[0] = surd_where(is_clipped, zero, dy);
+    dx[1] = surd_where(is_clipped, dy, zero);
 }
 
-static const sd_op at_least = {
-    .info = {.name = "clip"}, SD_PRIMITIVE(SD_MAXIMUM, SD_TYPES_ANY), .vjp = bound_vjp};
+#define BOUND(which, rule)                                                                         \
+    { .info = {.name = "clip"}, SD_PRIMITIVE(which, SD_TYPES_ANY), .vjp = (rule) }
 
-static const sd_op at_most = {
-    .info = {.name = "clip"}, SD_PRIMITIVE(SD_MINIMUM, SD_TYPES_ANY), .vjp = bound_vjp};
+/* For a tensor, and for a literal. */
+static const sd_op at_least[] = {BOUND(SD_MAXIMUM, extreme_vjp), BOUND(SD_MAXIMUM, bound_vjp)};
+static const sd_op at_most[] = {BOUND(SD_MINIMUM, extreme_vjp), BOUND(SD_MINIMUM, bound_vjp)};
 
 surd_value *surd_clip(surd_value *x, surd_value *min, surd_value *max) {
     if (!min && !max) return sd_unary(&sd_op_copy, x);
-    if (min) x = sd_binary(&at_least, x, min);
-    return max ? sd_binary(&at_most, x, max) : x;
+    if (min) x = sd_binary(&at_least[min->weak], x, min);
+    return max ? sd_binary(&at_most[max->weak], x, max) : x;
 }
 
 static surd_value *build_clip(const sd_call *call) {
@@ -146,7 +149,7 @@ static surd_value *build_clip(const sd_call *call) {
 
 static const sd_op clip = {
     .info = {"clip", "x, min=None, max=None",
-             "minimum(maximum(x, min), max). Its slope at either bound is 1.", 1},
+             "minimum(maximum(x, min), max). Its slope at a literal bound is 0.", 1},
     .build = build_clip};
 
 surd_value *surd_add(surd_value *a, surd_value *b) { return sd_binary(&add, a, b); }

@@ -94,9 +94,9 @@ def test_gradients():
 def test_gradients_at_edges():
     x, huge = np.array([-1.0, 0, 0.5, 1, 2]), np.float32(1e30)
     cases = {
-        "grad(clip(x, 0, 1), x)": [0.0, 1, 1, 1, 0],
-        "grad(clip(0.5, x, None), x)": [0.0, 0, 0, 1, 1],
-        "grad(clip(0.5, 1, x), x)": [1.0, 1, 1, 0, 0],
+        "grad(clip(x, 0, 1), x)": [0.0, 0, 1, 0, 0],
+        "grad(clip(0.5, x, None), x)": [0.0, 0, 0.5, 1, 1],
+        "grad(clip(0.5, 1, x), x)": [1.0, 1, 1, 0.5, 0],
         "grad(x * stop_gradient(x), x)": x,
         "grad(floor(x) + ceil(x) + round(x) + trunc(x) + sign(x), x)": 0 * x,
         "grad(hypot(x, 0), x)": np.sign(x),
