@@ -23,7 +23,7 @@ enum {
     TALLEST_TRANSPOSED = 1024, /* if there are several such axes */
     /* Work is counted in additions of one element. */
     TASK_WORK = 32 << 10,
-    THREAD_WORK = 128 << 10,
+    THREAD_WORK = 64 << 10,
     ENOUGH_TASKS = 256,
     /* A task adds its tiles' sums in sequence. The fewer they are, the more partial sums. */
     MOST_TILES_IN_SEQUENCE = 32,

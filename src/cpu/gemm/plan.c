@@ -32,7 +32,7 @@ enum {
     /* An inner product is spread over the lanes, so its passes can be longer. */
     DOT_VECTORS_PER_PASS = 256,
     SHORT_DOT_VECTORS = 16,
-    SHORTEST_SPLIT = 512,
+    SHORTEST_SPLIT = 384,
     MOST_SPLITS = 64,
     MOST_PARTIALS = 1 << 18,
     CYCLES_PER_THREAD = 6000,
