@@ -24,10 +24,39 @@ def _find(name: str) -> Value:
     return next(getattr(home, name) for home in (jnp, jax.nn, jax.lax) if hasattr(home, name))
 
 
+def _conv(
+    x: Value, w: Value, stride: int = 1, padding: int = 0, dilation: int = 1, groups: int = 1
+) -> Value:
+    axes = x.ndim - 2
+    ends = [(padding, padding)] * axes
+    return jax.lax.conv_general_dilated(
+        x, w, [stride] * axes, ends, None, [dilation] * axes, None, groups
+    )
+
+
+def _conv_transpose2d(x: Value, w: Value, stride: int = 1, padding: int = 0) -> Value:
+    ends = [(size - 1 - padding,) * 2 for size in w.shape[2:]]
+    flipped = w[:, :, ::-1, ::-1].swapaxes(0, 1)
+    return jax.lax.conv_general_dilated(x, flipped, (1, 1), ends, (stride, stride))
+
+
+def _pool(
+    start: float, combine: Value, x: Value, size: int, stride: int = 0, padding: int = 0
+) -> Value:
+    ends = [(0, 0)] * 2 + [(padding, padding)] * 2
+    return jax.lax.reduce_window(
+        x, start, combine, (1, 1, size, size), (1, 1, *[stride or size] * 2), ends
+    )
+
+
 FUNCTIONS = {
     **{name: _find(name) for name in NAMES},
     **language.SHARED,
     "gelu": partial(jax.nn.gelu, approximate=False),
+    **dict.fromkeys(("conv1d", "conv2d", "conv3d"), _conv),
+    "conv_transpose2d": _conv_transpose2d,
+    "max_pool2d": partial(_pool, -jnp.inf, jax.lax.max),
+    "avg_pool2d": lambda x, size, *more: _pool(0.0, jax.lax.add, x, size, *more) / size**2,
 }
 
 

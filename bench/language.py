@@ -13,6 +13,8 @@ ELEMENTWISE = [
     *("sqrt", "rsqrt", "reciprocal", "square", "exp", "expm1", "log", "log1p"),
     *("sin", "cos", "tanh", "sigmoid", "erf", "abs", "relu", "where"),
 ]
+# These have PyTorch's meaning, with one number for all the axes.
+WINDOWED = ["conv1d", "conv2d", "conv3d", "conv_transpose2d", "max_pool2d", "avg_pool2d"]
 
 
 def _matmul(a: Value, b: Value, trans_a: bool = False, trans_b: bool = False) -> Value:

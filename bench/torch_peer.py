@@ -36,6 +36,7 @@ FUNCTIONS = {
     **{name: getattr(torch, name) for name in language.ELEMENTWISE},
     **language.SHARED,
     **{name: getattr(torch.nn.functional, name) for name in ("gelu", "softplus")},
+    **{name: getattr(torch.nn.functional, name) for name in language.WINDOWED},
     **{name: _reduction(getattr(torch, name)) for name in ("sum", "mean", "logsumexp")},
     "max": _reduction(torch.amax),
     "min": _reduction(torch.amin),
