@@ -34,6 +34,9 @@ function(surd_add_kernels result)
     file(GLOB real CONFIGURE_DEPENDS ${root}/real/*.c)
     file(GLOB integer CONFIGURE_DEPENDS ${root}/integer/*.c)
     file(GLOB any CONFIGURE_DEPENDS ${root}/any/*.c)
+    # These are unrolled and vectorised by hand, so -O3 only makes them larger.
+    set_source_files_properties(${root}/real/conv.c ${root}/real/pooling.c PROPERTIES
+                                COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
     set(objects)
     foreach(isa ${SURD_ISAS})
         string(TOUPPER ${isa} upper)

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-int sd_spatial_rank(const sd_op *op) { return *strpbrk(op->info.name, "123") - '0'; }
-
 static sd_text parameter_name(const sd_call *call, int position) {
     const char *name = call->op->info.signature;
     while (position--) name = strchr(name, ' ') + 1;

@@ -5,10 +5,14 @@
 #include "graph/sliding.h"
 #include "ops/ops.h"
 
+#include <string.h>
+
 /* Arguments and sizes (sliding.c). */
 
 /* The digit in a name such as conv2d. */
-int sd_spatial_rank(const sd_op *op);
+static inline int sd_spatial_rank(const sd_op *op) {
+    return strchr(op->info.name, '1') ? 1 : strchr(op->info.name, '2') ? 2 : 3;
+}
 /* `arg` is the argument at `position`, or an item of it. */
 int64_t sd_arg_at_least(const sd_call *call, int position, const surd_arg *arg, int64_t least);
 /* One such integer for all the spatial axes, or one for each. */

@@ -113,6 +113,8 @@ def test_transposed_bias_dtypes_and_layouts():
     dy, b = random.integers(-4, 5, (2, 6, *g.windows())), np.arange(6.0)
     y, dx, _ = convolve(g, x, w, dy)
     same = Geometry((8, 2), (3, 3), (2, 2), (1, 1), ((0, 1), (0, 1)))
+    # All but the middle row of taps meet only padding, however much there is.
+    wide = convolve(plain((8, 7), 3, 1, (8, 0), (8, 3)), x, w, np.ones((2, 6, 8, 1)))
     rest = "(2, 3), (1, 0), (1, 2), 2"
     cases = {
         f"conv2d(x, w, None, {rest})": y,
@@ -128,6 +130,8 @@ def test_transposed_bias_dtypes_and_layouts():
         'conv_transpose2d(dy, w, stride=2, padding="same", groups=2)': convolve(
             same, x[..., :2], w, dy
         )[1],
+        "conv2d(x, w, None, 1, (2**30, 0), (2**30, 3), 2)": wide[0],
+        "grad(conv2d(x, real, None, 1, (2**30, 0), (2**30, 3), 2), real)": wide[2],
         "conv_transpose1d([[1, 2]], [[[1, 10, 100]]], stride=2)": [[1.0, 10, 102, 20, 200]],
     }
     check_values(cases, x=x, w=w, dy=dy, b=b, flipped=x.T.copy(), real=w.astype(float))
