@@ -54,6 +54,30 @@ SURD_API surd_value *surd_grad(surd_value *out, surd_value *wrt);
 SURD_API surd_status surd_grads(surd_value *out, surd_value *seed, size_t count,
                                 surd_value *const *wrt, surd_value **grads);
 
+/* Forward mode: how `out` changes as `wrt` moves along `tangent`, which has its shape or is a
+ * literal; NULL stands for ones. All these derivatives are ordinary values too. Those that fill an
+ * array leave it all NULL on failure. */
+SURD_API surd_value *surd_jvp(surd_value *out, surd_value *wrt, surd_value *tangent);
+/* One result for each of `outs`, as all of `wrt` move at once. */
+SURD_API surd_status surd_jvps(size_t out_count, surd_value *const *outs, size_t count,
+                               surd_value *const *wrt, surd_value *const *tangents,
+                               surd_value **results);
+
+/* The derivative of each element of `out` by each of `wrt`, with the axes of `out` first and the
+ * dtype of `wrt`. It costs one pass for each element of whichever has fewer, and those passes share
+ * the work that `out` takes. The shape of the other may be symbolic. */
+SURD_API surd_value *surd_jacobian(surd_value *out, surd_value *wrt);
+SURD_API surd_status surd_jacobians(surd_value *out, size_t count, surd_value *const *wrt,
+                                    surd_value **blocks);
+/* The Jacobian of the Jacobian. blocks[i * count + j] is the one by wrt[i] and then wrt[j]. */
+SURD_API surd_value *surd_hessian(surd_value *out, surd_value *wrt);
+SURD_API surd_status surd_hessians(surd_value *out, size_t count, surd_value *const *wrt,
+                                   surd_value **blocks);
+/* The Hessian of the sum of `out`, times `vector`, at about twice the cost of the gradient. */
+SURD_API surd_value *surd_hvp(surd_value *out, surd_value *wrt, surd_value *vector);
+SURD_API surd_status surd_hvps(surd_value *out, size_t count, surd_value *const *wrt,
+                               surd_value *const *vectors, surd_value **results);
+
 /* A gradient of one's own. Compute y, take a placeholder for its gradient, and build from that the
  * gradients of y's inputs:
  *

@@ -1,5 +1,7 @@
 /* Reverse mode. It appends ordinary nodes to the user's graph, which has not been simplified, so
  * it sees the program as it was written. */
+#include "autodiff/reverse.h"
+
 #include "autodiff/custom.h"
 #include "ops/indexing.h"
 
@@ -105,32 +107,44 @@ static const sd_op gradient = {.info = {.name = "gradient"},
                                .vjp = sd_identity_vjp,
                                .lower = lower_gradient};
 
-static bool check_float(surd_value *out, const char *role, surd_value *value) {
-    if (!sd_graph_of("grad", 2, (surd_value *[]){out, value})) return false;
+surd_value *sd_derivative(surd_value *derivative, surd_value *like, surd_value *out) {
+    if (!derivative) derivative = sd_full_like(like, 0);
+    return sd_emit_on(&gradient, 2, (surd_value *[]){derivative, out}, NULL);
+}
+
+static bool check_float(const char *call, surd_value *out, const char *role, surd_value *value) {
+    if (!sd_graph_of(call, 2, (surd_value *[]){out, value})) return false;
     if (sd_is_float(value->dtype)) return true;
-    sd_graph_fail(sd_graph(out), SURD_E_TYPE, "grad: %s is %s %s, but only floats have gradients",
-                  role, surd_dtype_name(value->dtype), sd_value_text(value).s);
+    sd_graph_fail(sd_graph(out), SURD_E_TYPE, "%s: %s is %s %s, but only floats have gradients",
+                  call, role, surd_dtype_name(value->dtype), sd_value_text(value).s);
     return false;
 }
 
-/* A literal seed stands for a tensor full of it. */
-static surd_value *seed_for(surd_value *out, surd_value *seed) {
+bool sd_check_differentiable(const char *call, surd_value *out, size_t count,
+                             surd_value *const *wrt) {
+    for (size_t i = 0; i < count; i++)
+        if (!check_float(call, out, "what it is taken with respect to", wrt[i])) return false;
+    return check_float(call, out, "the output", out);
+}
+
+surd_value *sd_seed_for(surd_value *out, surd_value *seed) {
     if (!seed) return sd_full_like(out, 1);
     if (!sd_graph_of("grad", 2, (surd_value *[]){out, seed})) return NULL;
     surd_value *cast = sd_cast(seed, out->dtype);
     return seed->weak ? sd_broadcast(cast, out->shape) : sd_expect_seed(cast, out);
 }
 
-static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_value *const *wrt,
-                          surd_value **grads) {
-    surd_graph *graph = sd_graph(out);
-    const surd_value *earliest = out;
-    for (size_t i = 0; i < count; i++) {
-        if (!check_float(out, "what it is taken with respect to", wrt[i])) return;
-        if (wrt[i]->id < earliest->id) earliest = wrt[i];
-    }
-    if (!check_float(out, "the output", out)) return;
-    sweep s = {.first = earliest->id, .count = out->id - earliest->id + 1};
+void sd_pull_back(size_t out_count, surd_value *const *outs, surd_value *const *seeds, size_t count,
+                  surd_value *const *wrt, surd_value **grads) {
+    const surd_value *latest = NULL;
+    for (size_t i = 0; i < count; i++) grads[i] = NULL;
+    for (size_t i = 0; i < out_count; i++)
+        if (outs[i] && (!latest || outs[i]->id > latest->id)) latest = outs[i];
+    if (!latest || sd_graph(latest)->status != SURD_OK) return;
+    surd_graph *graph = sd_graph(latest);
+    const surd_value *earliest = latest;
+    for (size_t i = 0; i < count; i++) earliest = wrt[i]->id < earliest->id ? wrt[i] : earliest;
+    sweep s = {.first = earliest->id, .count = latest->id - earliest->id + 1};
     s.entries = sd_calloc((size_t)s.count, sizeof *s.entries);
     if (!s.entries) {
         sd_graph_failed(graph);
@@ -138,22 +152,34 @@ static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_
     }
     for (size_t i = 0; i < count; i++)
         if (entry_of(&s, wrt[i])) entry_of(&s, wrt[i])->active = true;
-    int first = earliest->node->id, last = out->node->id, line = graph->line;
+    int first = earliest->node->id, last = latest->node->id, line = graph->line;
     for (int id = first; id <= last; id++) mark_active(&s, graph->nodes.items[id]);
 
-    s.entries[s.count - 1].gradient = seed_for(out, seed);
+    for (size_t i = 0; i < out_count; i++)
+        if (outs[i] && entry_of(&s, outs[i])) add_term(entry_of(&s, outs[i]), seeds[i]);
     sd_origin origin = graph->origin;
     for (int id = last; id >= first && graph->status == SURD_OK; id--)
         pull_back(&s, graph->nodes.items[id]);
     graph->line = line;
     graph->origin = origin;
 
-    for (size_t i = 0; i < count; i++) {
-        surd_value *dx = gradient_of(&s, wrt[i]);
-        if (!dx) dx = sd_full_like(wrt[i], 0);
-        grads[i] = sd_emit_on(&gradient, 2, (surd_value *[]){dx, out}, NULL);
-    }
+    for (size_t i = 0; i < count; i++) grads[i] = gradient_of(&s, wrt[i]);
     sd_free(s.entries);
+}
+
+static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_value *const *wrt,
+                          surd_value **grads) {
+    if (!sd_check_differentiable("grad", out, count, wrt)) return;
+    /* `grads` may be `wrt` itself. */
+    surd_value **found = sd_calloc(count, sizeof(surd_value *));
+    if (!found) {
+        sd_graph_failed(sd_graph(out));
+        return;
+    }
+    seed = sd_seed_for(out, seed);
+    sd_pull_back(1, &out, &seed, count, wrt, found);
+    for (size_t i = 0; i < count; i++) grads[i] = sd_derivative(found[i], wrt[i], out);
+    sd_free((void *)found);
 }
 
 surd_status surd_grads(surd_value *out, surd_value *seed, size_t count, surd_value *const *wrt,

@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 #include "internal.h"
 #include "text/custom.h"
+#include "text/derivatives.h"
 #include "text/model.h"
 
 #include <math.h>
@@ -139,6 +140,10 @@ static surd_status call_int(sd_evaluator *evaluator, const sd_object *args, sd_o
 
 static const sd_builtin builtins[] = {
     {"grad", call_grad, 2, 3, {"out", "wrt", "seed"}},
+    {"jvp", sd_call_jvp, 2, 3, {"out", "wrt", "tangent"}},
+    {"jacobian", sd_call_jacobian, 2, 2, {"out", "wrt"}},
+    {"hessian", sd_call_hessian, 2, 2, {"out", "wrt"}},
+    {"hvp", sd_call_hvp, 3, 3, {"out", "wrt", "vector"}},
     {"custom_gradient", sd_custom_new, 2, 2, {"f", "backward"}},
     {"range", call_range, 1, 3, {"start", "stop", "step"}},
     {"len", call_len, 1, 1, {"x"}},
