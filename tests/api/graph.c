@@ -1,5 +1,6 @@
 /* Building graphs: errors, symbolic shapes, the operator table and listings. */
 #include "api/harness.h"
+#include "internal.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -249,6 +250,23 @@ static void listings_keep_names_as_text(void **state) {
     surd_run_free(run);
 }
 
+/* The text language sets a limit, since each nested grad can multiply the nodes. */
+static void a_node_limit_stops_a_gradient_partway(void **state) {
+    (void)state;
+    for (int limit = 40; limit < 400; limit += 7) {
+        surd_graph *g = surd_graph_new();
+        surd_value *x = input(g, "x", "(3,)"), *y = surd_softmax(surd_tanh(surd_sqrt(x)), 0);
+        surd_internal_limit_nodes(g, limit);
+        assert_non_null(y);
+        for (int order = 0; order < 12; order++) y = surd_grad(y, x);
+        assert_null(y);
+        assert_null(surd_compile(g, NULL));
+        assert_int_equal(surd_last_status(), SURD_E_LIMIT);
+        expect_text(surd_last_error(), "unrolls to more than");
+        surd_graph_free(g);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failure_propagates_and_the_first_error_stays),
@@ -263,6 +281,7 @@ int main(void) {
         cmocka_unit_test(apply_binds_arguments_as_python_does),
         cmocka_unit_test(the_reference_page_matches_the_table),
         cmocka_unit_test(listings_keep_names_as_text),
+        cmocka_unit_test(a_node_limit_stops_a_gradient_partway),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
