@@ -3,6 +3,7 @@
 #include "inputs.h"
 
 #include "base/dtype.h"
+#include "files.h"
 #include "internal.h"
 #include "process.h"
 
@@ -64,37 +65,19 @@ static surd_tensor *load_literal(const char *text) {
     return NULL;
 }
 
-static void close_archive(input_set *inputs) {
-    surd_archive_free(inputs->archive);
-    inputs->archive = NULL;
-}
-
-static surd_tensor *load_file(input_set *inputs, input *in, const char *path, const char *key) {
-    bool is_new = !inputs->archive || strcmp(inputs->archive_path, path) != 0;
-    if (is_new) {
-        close_archive(inputs);
-        inputs->archive = surd_archive_open(path);
+/* FILE or FILE:key; the path stays NULL for anything else. A file's name may hold colons itself. */
+static surd_status find_file(const char *source, sd_arena *arena, input *in) {
+    if (is_plain_literal(source)) return SURD_OK;
+    if (strcmp(source, "-") == 0)
+        in->path = "/dev/stdin";
+    else if (is_file(source))
+        in->path = source;
+    for (const char *colon = source; !in->path && (colon = strchr(colon, ':')) != NULL; colon++) {
+        const char *path = sd_arena_string(arena, source, (size_t)(colon - source));
+        if (!path) return SURD_E_MEMORY;
+        if (is_file(path)) *in = (input){.name = in->name, .path = path, .key = colon + 1};
     }
-    in->path = inputs->archive_path = path;
-    surd_tensor *tensor = surd_archive_read(inputs->archive, key);
-    int64_t dropped = tensor && is_new ? surd_archive_dropped_rows(inputs->archive) : 0;
-    if (dropped)
-        note("%s: leaving out %" PRId64 " row%s with missing cells", path, dropped,
-             dropped == 1 ? "" : "s");
-    return tensor;
-}
-
-/* FILE, FILE:key or a literal. A file's name may hold colons itself. */
-static surd_tensor *load_source(input_set *inputs, input *in, const char *source) {
-    if (is_plain_literal(source)) return load_literal(source);
-    if (strcmp(source, "-") == 0) return load_file(inputs, in, "/dev/stdin", NULL);
-    if (is_file(source)) return load_file(inputs, in, source, NULL);
-    for (const char *colon = source; (colon = strchr(colon, ':')) != NULL; colon++) {
-        const char *path = sd_arena_string(&inputs->arena, source, (size_t)(colon - source));
-        if (!path) return NULL;
-        if (is_file(path)) return load_file(inputs, in, path, colon + 1);
-    }
-    return load_literal(source);
+    return SURD_OK;
 }
 
 /* Reads float32[128,784], and leaves the shape NULL if the source is something else. */
@@ -127,19 +110,95 @@ static surd_status load_named(input_set *inputs, const input_option *given, comm
         return sd_fail(SURD_E_ARGUMENT,
                        "a shape without data is only for show; try 'ones(%.200s, %s)'", in.shape,
                        surd_dtype_name(in.dtype));
-    if (!in.shape) in.tensor = load_source(inputs, &in, given->source);
-    if (command == COMMAND_TRAIN && in.path && surd_tensor_rank(in.tensor) > 0)
-        in.use = INPUT_BATCHED;
-    return in.shape || in.tensor ? add_input(inputs, in) : sd_failure();
+    if (!in.shape) SD_TRY(find_file(given->source, &inputs->arena, &in));
+    if (!in.shape && !in.path) in.tensor = load_literal(given->source);
+    return in.shape || in.path || in.tensor ? add_input(inputs, in) : sd_failure();
+}
+
+static surd_status blame_input(const char *name) {
+    return sd_fail(sd_failure(), "input %.64s: %s", name, surd_last_error());
+}
+
+static bool is_from(const input *in, const char *path) {
+    return in->path && (strcmp(in->path, path) == 0 || file_is_same(in->path, path));
+}
+
+/* After reading them together has failed, finds the input that is at fault. */
+static surd_status blame_reading(surd_archive *archive, const input *first, const input *end) {
+    for (const input *in = first; archive && in < end; in++) {
+        surd_tensor *tensor;
+        if (!is_from(in, first->path)) continue;
+        if (surd_archive_read_together(archive, 1, &in->key, &tensor) != SURD_OK)
+            return blame_input(in->name);
+        surd_tensor_free(tensor);
+    }
+    return blame_input(first->name);
+}
+
+/* Reads all the inputs of one file at once, so that a table drops only the rows with a gap in them.
+ * `keys` and `tensors` are room for the rest. */
+static surd_status read_file(input *first, input *end, const char **keys, surd_tensor **tensors) {
+    size_t count = 0;
+    for (const input *in = first; in < end; in++)
+        if (is_from(in, first->path)) keys[count++] = in->key;
+    surd_archive *archive = surd_archive_open(first->path);
+    surd_status status = surd_archive_read_together(archive, count, keys, tensors);
+    if (status != SURD_OK) status = blame_reading(archive, first, end);
+    size_t taken = 0;
+    for (input *in = first; status == SURD_OK && taken < count && in < end; in++) {
+        if (!is_from(in, first->path)) continue;
+        in->tensor = tensors[taken++];
+        in->dropped_rows = surd_archive_dropped_rows(archive);
+    }
+    surd_archive_free(archive);
+    return status;
+}
+
+static surd_status read_files(input_set *inputs) {
+    size_t count = inputs->all.count;
+    const char **keys = sd_arena_alloc(&inputs->arena, count, sizeof *keys);
+    surd_tensor **tensors = sd_arena_alloc(&inputs->arena, count, sizeof(surd_tensor *));
+    if (!keys || !tensors) return SURD_E_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        input *in = &inputs->all.items[i];
+        if (!in->path || in->tensor) continue;
+        SD_TRY(read_file(in, inputs->all.items + count, keys, tensors));
+        if (in->dropped_rows)
+            note("%s: leaving out %" PRId64 " row%s with missing cells", in->path, in->dropped_rows,
+                 in->dropped_rows == 1 ? "" : "s");
+    }
+    return SURD_OK;
+}
+
+static int64_t rows_in_file(const input *in) {
+    return surd_tensor_shape(in->tensor)[0] + in->dropped_rows;
+}
+
+/* Another file's rows go with the table's if they are batched with them, or are as many. */
+static surd_status check_rows_line_up(const input_set *inputs, const input *table) {
+    for (size_t i = 0; table->dropped_rows && i < inputs->all.count; i++) {
+        const input *in = &inputs->all.items[i];
+        if (!in->path || is_from(in, table->path) || surd_tensor_rank(in->tensor) == 0) continue;
+        if (in->use == INPUT_BATCHED || rows_in_file(in) == rows_in_file(table))
+            return sd_fail(SURD_E_FORMAT,
+                           "'%.64s' has lost rows, so it no longer lines up with '%.64s' from "
+                           "%.200s; fill in the missing cells, or put both in one table",
+                           table->name, in->name, in->path);
+    }
+    return SURD_OK;
 }
 
 surd_status inputs_load(input_set *inputs, const input_options *given, command_kind command) {
-    for (size_t i = 0; i < given->count; i++) {
-        surd_status status = load_named(inputs, &given->items[i], command);
-        if (status != SURD_OK)
-            return sd_fail(status, "input %.64s: %s", given->items[i].name, surd_last_error());
+    for (size_t i = 0; i < given->count; i++)
+        if (load_named(inputs, &given->items[i], command) != SURD_OK)
+            return blame_input(given->items[i].name);
+    SD_TRY(read_files(inputs));
+    for (size_t i = 0; command == COMMAND_TRAIN && i < inputs->all.count; i++) {
+        input *in = &inputs->all.items[i];
+        if (in->path && surd_tensor_rank(in->tensor) > 0) in->use = INPUT_BATCHED;
     }
-    close_archive(inputs);
+    for (size_t i = 0; i < inputs->all.count; i++)
+        SD_TRY(check_rows_line_up(inputs, &inputs->all.items[i]));
     return SURD_OK;
 }
 
@@ -149,9 +208,7 @@ input *inputs_find(const input_set *inputs, const char *name) {
     return NULL;
 }
 
-static surd_status load_weights(input_set *inputs, const char *path) {
-    surd_archive *archive = inputs->archive = surd_archive_open(path);
-    if (!archive) return sd_failure();
+static surd_status load_weights(input_set *inputs, surd_archive *archive, const char *path) {
     if (!surd_archive_name(archive, 0))
         return sd_fail(SURD_E_FORMAT, "%.400s: the file has no names; give it as NAME=FILE", path);
     const char *name;
@@ -169,14 +226,14 @@ static surd_status load_weights(input_set *inputs, const char *path) {
 }
 
 surd_status inputs_load_weights(input_set *inputs, const char *path) {
-    surd_status status = load_weights(inputs, path);
-    close_archive(inputs);
+    surd_archive *archive = surd_archive_open(path);
+    surd_status status = archive ? load_weights(inputs, archive, path) : sd_failure();
+    surd_archive_free(archive);
     return status == SURD_OK ? SURD_OK : sd_fail(status, "--weights: %s", surd_last_error());
 }
 
 void inputs_free(input_set *inputs) {
     for (size_t i = 0; i < inputs->all.count; i++) surd_tensor_free(inputs->all.items[i].tensor);
-    close_archive(inputs);
     sd_free(inputs->all.items);
     sd_arena_free(&inputs->arena);
 }

@@ -16,7 +16,9 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    const char *path;    /* NULL unless it is from a file */
+    const char *path; /* NULL unless it is from a file */
+    const char *key;  /* what it picks from that file, or NULL */
+    int64_t dropped_rows;
     surd_tensor *tensor; /* NULL if there is only a dtype and a shape */
     surd_dtype dtype;
     const char *shape;
@@ -27,8 +29,6 @@ typedef struct {
 typedef struct {
     SD_ARRAY(input) all;
     sd_arena arena;
-    surd_archive *archive; /* the latest, which the next input often comes from too */
-    const char *archive_path;
 } input_set;
 
 /* These two leave the tensors on the CPU. */

@@ -147,3 +147,21 @@ def test_what_numpy_saves_as_text_comes_back_exactly(surd):
     got = surd.arrays("return x, y", "x=t.csv:a:c", "y=t.csv:label")
     assert_same(got["x"], x)
     assert_same(got["y"], labels)
+
+
+def test_a_table_drops_only_rows_with_a_gap_in_the_inputs(surd):
+    Path("t.csv").write_text("a,b,c\n1,10,\n,20,2\n3,,3\n4,40,4\n")
+    np.save("w.npy", [1, 100])
+    done = surd.run("eval", "(a + b) * w", "a=t.csv:a", "w=w.npy", "b=./t.csv:b")
+    assert done.stdout == b"[  11 4400]\n"
+    assert done.stderr.count(b"leaving out 2 rows") == 1
+    assert "input b: t.csv" in surd.error("eval", "a + b", "a=t.csv:a", "b=t.csv:d")
+
+
+def test_rows_are_not_dropped_from_one_of_several_files(surd):
+    Path("a.csv").write_text("a\n1\nNA\n3\n")
+    Path("b.csv").write_text("b\n1\n2\nNA\n")
+    np.save("b.npy", [1, 2])
+    program = "w = param(()); sum(w * float32(a + b))"
+    for command, b in [("eval", "b=b.csv"), ("train", "b=b.csv"), ("train", "b=b.npy")]:
+        assert "no longer lines up with 'b'" in surd.error(command, program, "a=a.csv", b)
