@@ -160,21 +160,37 @@ static surd_status check_metrics(const job *work) {
     return SURD_OK;
 }
 
+static const char *find_updated(const job *work, surd_role role) {
+    const char *name;
+    for (size_t i = 0; (name = surd_graph_input(work->graph, i)) != NULL; i++)
+        if (surd_graph_role(work->graph, name) == role &&
+            surd_internal_inspect(surd_graph_find(work->graph, name)).update)
+            return name;
+    return NULL;
+}
+
+static surd_status freeze(const job *work, const char *patterns) {
+    if (surd_freeze(work->graph, patterns) != SURD_OK)
+        return sd_fail(sd_failure(), "--%s", surd_last_error());
+    const char *name = find_updated(work, SURD_ROLE_FROZEN);
+    if (!name) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT, "--freeze: the program updates '%.200s' itself", name);
+}
+
 /* The options cannot reach a parameter that the program updates itself. */
 static surd_status check_own_updates(const job *work, const train_options *settings) {
-    size_t own = 0, left = 0;
-    const char *name;
-    for (size_t i = 0; (name = surd_graph_input(work->graph, i)) != NULL; i++) {
-        surd_role role = surd_graph_role(work->graph, name);
-        bool is_updated = surd_internal_inspect(surd_graph_find(work->graph, name)).update != NULL;
-        if (role == SURD_ROLE_FROZEN && is_updated && settings->freeze)
-            return sd_fail(SURD_E_ARGUMENT, "--freeze: the program updates '%.200s' itself", name);
-        own += role == SURD_ROLE_PARAM && is_updated;
-        left += role == SURD_ROLE_PARAM && !is_updated;
-    }
     const char *option = train_options_first(settings, true);
-    if (own && !left && option && work->line->command == COMMAND_TRAIN)
-        note("warning: %s has no effect, as the program has its own optimizer", option);
+    if (!option || work->line->command != COMMAND_TRAIN) return SURD_OK;
+    /* This fails only if the trainer's optimizer has nothing to train. */
+    if (surd_trainer_set_lr(work->trainer, settings->optimizer.lr) != SURD_OK)
+        return sd_fail(SURD_E_ARGUMENT,
+                       "%s would have no effect, as the program has its own optimizer; change the "
+                       "setting there",
+                       option);
+    const char *name = find_updated(work, SURD_ROLE_PARAM);
+    if (name)
+        note("%s does not reach the parameters that the program updates itself, such as '%.200s'",
+             option, name);
     return SURD_OK;
 }
 
@@ -189,10 +205,8 @@ surd_status job_make_trainer(job *work, const train_options *settings) {
     const char *warning;
     for (size_t i = 0; (warning = surd_graph_warning(work->graph, i)) != NULL; i++)
         note("warning: %s", warning);
-    if (settings->freeze && surd_freeze(work->graph, settings->freeze) != SURD_OK)
-        return sd_fail(sd_failure(), "--%s", surd_last_error());
+    if (settings->freeze) SD_TRY(freeze(work, settings->freeze));
     SD_TRY(check_metrics(work));
-    SD_TRY(check_own_updates(work, settings));
     SD_TRY(weights_store(work));
     SD_TRY(weights_check_for_train(work));
     surd_trainer_options options = {.size = sizeof options,
@@ -202,7 +216,9 @@ surd_status job_make_trainer(job *work, const train_options *settings) {
                                     .metric_count = work->outputs.count - 1,
                                     .compile = &work->options};
     work->trainer = surd_trainer_new(work->outputs.items[0].value, work->store, &options);
-    return work->trainer ? bind_inputs(work) : fail_without("trainer_new: ");
+    if (!work->trainer) return fail_without("trainer_new: ");
+    SD_TRY(check_own_updates(work, settings));
+    return bind_inputs(work);
 }
 
 surd_status job_report(const job *work, const surd_run *run, json_t *report) {

@@ -12,6 +12,7 @@ typedef enum { TEXT, FLAG, COUNT, WHOLE, REAL } value_kind; /* a count is at lea
 
 typedef enum {
     OPTIMIZER, /* set through surd_optimizer_set, which knows what suits each */
+    UPDATE,    /* what else decides the optimizer's updates */
     STEP,      /* what else a step's program depends on */
     DATA,
     EXTENT /* these may change when a run is resumed */
@@ -27,10 +28,10 @@ typedef struct {
 #define AT(field) offsetof(train_options, field)
 
 static const train_option table[] = {
-    {"--optimizer", TEXT, STEP, AT(optimizer_name)},
+    {"--optimizer", TEXT, UPDATE, AT(optimizer_name)},
     {"--lr", REAL, OPTIMIZER, AT(optimizer.lr)},
     {"--weight-decay", REAL, OPTIMIZER, AT(optimizer.weight_decay)},
-    {"--no-decay", TEXT, STEP, AT(optimizer.no_decay)},
+    {"--no-decay", TEXT, UPDATE, AT(optimizer.no_decay)},
     {"--momentum", REAL, OPTIMIZER, AT(optimizer.momentum)},
     {"--dampening", REAL, OPTIMIZER, AT(optimizer.dampening)},
     {"--nesterov", FLAG, OPTIMIZER, AT(optimizer.nesterov)},
@@ -43,14 +44,14 @@ static const train_option table[] = {
     {"--initial-accumulator-value", REAL, OPTIMIZER, AT(optimizer.initial_accumulator_value)},
     {"--clip-norm", REAL, OPTIMIZER, AT(optimizer.clip_norm)},
     {"--clip-value", REAL, OPTIMIZER, AT(optimizer.clip_value)},
-    {"--accumulate", COUNT, STEP, AT(optimizer.accumulate)},
+    {"--accumulate", COUNT, UPDATE, AT(optimizer.accumulate)},
     {"--freeze", TEXT, STEP, AT(freeze)},
-    {"--schedule", TEXT, STEP, AT(schedule.name)},
-    {"--warmup", WHOLE, STEP, AT(schedule.warmup)},
-    {"--schedule-steps", COUNT, STEP, AT(schedule.steps)},
-    {"--schedule-final", REAL, STEP, AT(schedule.final)},
-    {"--schedule-gamma", REAL, STEP, AT(schedule.gamma)},
-    {"--schedule-period", COUNT, STEP, AT(schedule.period)},
+    {"--schedule", TEXT, UPDATE, AT(schedule.name)},
+    {"--warmup", WHOLE, UPDATE, AT(schedule.warmup)},
+    {"--schedule-steps", COUNT, UPDATE, AT(schedule.steps)},
+    {"--schedule-final", REAL, UPDATE, AT(schedule.final)},
+    {"--schedule-gamma", REAL, UPDATE, AT(schedule.gamma)},
+    {"--schedule-period", COUNT, UPDATE, AT(schedule.period)},
     {"--batch", COUNT, DATA, AT(batch)},
     {"--no-shuffle", FLAG, DATA, AT(no_shuffle)},
     {"--drop-last", FLAG, DATA, AT(drop_last)},
@@ -73,9 +74,9 @@ train_option_slot train_option_find(train_options *options, const char *name, si
     return (train_option_slot){0};
 }
 
-const char *train_options_first(const train_options *options, bool of_step) {
+const char *train_options_first(const train_options *options, bool of_updates) {
     for (size_t i = 0; i < SD_COUNT(table); i++)
-        if (options->given[i] && (!of_step || table[i].group <= STEP)) return table[i].name;
+        if (options->given[i] && (!of_updates || table[i].group <= UPDATE)) return table[i].name;
     return NULL;
 }
 

@@ -28,8 +28,8 @@ typedef struct {
 train_option_slot train_option_find(train_options *options, const char *name, size_t length);
 /* Turns the texts into values, and checks them. */
 surd_status train_options_finish(train_options *options);
-/* The name of one that was given, perhaps only among those that shape a step; or NULL. */
-const char *train_options_first(const train_options *options, bool of_step);
+/* The name of one that was given, perhaps only among those that decide the updates; or NULL. */
+const char *train_options_first(const train_options *options, bool of_updates);
 /* The schedule ends at `steps`, unless it has no end or was given one. */
 void train_options_end_schedule(train_options *options, int64_t steps);
 /* Adds each setting that decides the course of a run, under its option's name. */

@@ -80,9 +80,15 @@ def test_without_files_an_epoch_is_one_step(surd):
 
 def test_a_programs_own_optimizer_is_the_one_that_runs(surd):
     program = "p = param(()); sgd(p, lr=2); return p"
-    done = surd.run("train", program, "--lr=5", "--steps=3", "--json")
-    assert b"--lr has no effect" in done.stderr
-    assert json.loads(done.stdout)["training"] == {"loss": -4}
+    assert surd.json("train", program, "--steps=3")["training"] == {"loss": -4}
+    for option in ["--lr", "--accumulate", "--warmup"]:
+        message = surd.error("train", "unused = param(2);" + program, option, "5")
+        assert f"{option} would have no effect" in message
+    mixed = ["train", "p = param(()); q = param(()); sgd(p, lr=2); return p + q", "--steps=2"]
+    assert surd.json(*mixed, "--freeze=q")["training"] == {"loss": -2}
+    done = surd.run(*mixed, "--optimizer=sgd", "--lr=5", "--json")
+    assert b"updates itself, such as 'p'" in done.stderr
+    assert json.loads(done.stdout)["training"] == {"loss": -7}
 
 
 def test_a_table_is_data_even_if_its_held_out_numbers_are_whole(surd):
