@@ -145,6 +145,15 @@ surd_status checkpoint_start(session *run) {
     return log_open(&run->log, (log_mark){0});
 }
 
+sd_text checkpoint_kept(const session *run) {
+    sd_text text = {""};
+    if (run->saved_steps >= 0)
+        snprintf(text.s, sizeof text.s,
+                 "\n%.160s still holds the run as it was after step %" PRId64, run->line->output,
+                 run->saved_steps);
+    return text;
+}
+
 surd_status checkpoint_save(session *run) {
     if (!run->line->output || !run->is_unsaved) return SURD_OK;
     SD_TRY(log_sync(&run->log));
@@ -160,7 +169,8 @@ surd_status checkpoint_save(session *run) {
                                        .replace = run->owns_checkpoint};
     surd_status status = surd_save_checkpoint(run->line->output, run->work.store, &options);
     free(text);
-    SD_TRY(status);
+    if (status != SURD_OK)
+        return sd_fail(status, "%.700s%s", surd_last_error(), checkpoint_kept(run).s);
     run->owns_checkpoint = true;
     run->is_unsaved = false;
     run->saved_steps = run->steps;

@@ -32,5 +32,7 @@ surd_status checkpoint_check_inputs(const session *run);
 /* Resumes if that is asked for, and opens the log. */
 surd_status checkpoint_start(session *run);
 surd_status checkpoint_save(session *run);
+/* A line to end a failure's message with; empty if nothing has been saved. */
+sd_text checkpoint_kept(const session *run);
 
 #endif

@@ -91,12 +91,8 @@ static surd_status step(session *run) {
 /* What led up to a failed step must not replace the last good checkpoint. */
 static surd_status blame_step(session *run, surd_status status, int64_t batch) {
     run->is_unsaved = false;
-    char kept[512] = "";
-    if (run->saved_steps >= 0)
-        snprintf(kept, sizeof kept, "\n%.200s still holds the run as it was after step %" PRId64,
-                 run->line->output, run->saved_steps);
     return sd_fail(status, "epoch %" PRId64 ", batch %" PRId64 ": %.700s%s", run->past.epochs + 1,
-                   batch, surd_last_error(), kept);
+                   batch, surd_last_error(), checkpoint_kept(run).s);
 }
 
 static surd_status after_update(session *run) {

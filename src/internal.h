@@ -84,4 +84,8 @@ SURD_API surd_program *surd_internal_compile(const surd_graph *graph, const surd
                                              const sd_selection *selection);
 SURD_API const surd_program *surd_internal_run_program(const surd_run *run);
 
+/* Fails with SURD_E_NOT_FINITE if a parameter that trains, or a moment, is infinite or NaN. */
+struct surd_store;
+SURD_API surd_status surd_internal_check_finite(const struct surd_store *store);
+
 #endif

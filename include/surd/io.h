@@ -72,7 +72,8 @@ typedef struct surd_checkpoint_options {
     int replace; /* zero: a file that exists, even since a moment ago, is an error and stays */
 } surd_checkpoint_options;
 
-/* Writes as the functions above do. `options` may be NULL. */
+/* Writes as the functions above do. `options` may be NULL. If a parameter that trains, or a moment,
+ * is infinite or NaN, it writes nothing and fails with SURD_E_NOT_FINITE. */
 SURD_API surd_status surd_save_checkpoint(const char *path, const surd_store *store,
                                           const surd_checkpoint_options *options);
 /* Resumes: fills the store and, unless `batches` is NULL, seeks to the saved position. The file

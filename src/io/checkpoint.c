@@ -108,6 +108,9 @@ surd_status surd_save_checkpoint(const char *path, const surd_store *store,
     if (!store) return sd_fail_null("save_checkpoint", "the store");
     if (!path) return sd_fail(SURD_E_ARGUMENT, "save_checkpoint: the path is NULL");
     SD_TRY(sd_read_options("save_checkpoint", options, &given, sizeof given));
+    /* An update can overflow although its gradients were finite. */
+    if (surd_internal_check_finite(store) != SURD_OK)
+        return sd_fail(sd_failure(), "%.400s: not saved: %s", path, surd_last_error());
     listing list = {0};
     surd_status status = list_metadata(&list, &given);
     if (status == SURD_OK) status = list_tensors(&list, store);

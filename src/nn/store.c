@@ -1,4 +1,5 @@
 /* Tensors by name, and the making of a graph's state. */
+#include "base/dtype.h"
 #include "base/shape.h"
 #include "base/table.h"
 #include "nn/nn.h"
@@ -9,6 +10,7 @@
 typedef struct {
     const char *name;
     surd_tensor *tensor;
+    bool is_trained; /* a parameter, or an optimizer's state */
     char text[];
 } entry;
 
@@ -102,6 +104,11 @@ static surd_tensor *copy_to(surd_device *device, const surd_tensor *tensor) {
     return NULL;
 }
 
+/* The caller frees it. */
+static surd_tensor *on_host(const surd_store *store, surd_tensor *held) {
+    return store->device == host() ? surd_tensor_retain(held) : copy_to(NULL, held);
+}
+
 /* A dimension of -1 stands for any. */
 static surd_status check_type(const char *call, const char *name, const surd_tensor *held,
                               const char *other, surd_dtype dtype, const sd_shape *shape,
@@ -138,6 +145,39 @@ surd_status surd_store_bind(surd_store *store, surd_run *run) {
     return SURD_OK;
 }
 
+/* Adding one to an exponent carries into the sign bit only if the number is infinite or NaN. */
+static bool is_all_finite(surd_dtype dtype, const char *data, size_t bytes) {
+    static const uint64_t exponents[] = {[SURD_F16] = 0x7C007C007C007C00,
+                                         [SURD_BF16] = 0x7F807F807F807F80,
+                                         [SURD_F32] = 0x7F8000007F800000,
+                                         [SURD_F64] = 0x7FF0000000000000};
+    uint64_t mask = exponents[dtype], ones = mask & ~(mask << 1), word = 0;
+    memcpy(&word, data + bytes - bytes % sizeof word, bytes % sizeof word);
+    uint64_t sums = (word & mask) + ones;
+    for (size_t at = 0; at + sizeof word <= bytes; at += sizeof word) {
+        memcpy(&word, data + at, sizeof word);
+        sums |= (word & mask) + ones;
+    }
+    return (sums & ~mask) == 0;
+}
+
+static surd_status check_finite(const surd_store *store, const entry *e) {
+    surd_dtype dtype = surd_tensor_dtype(e->tensor);
+    size_t bytes = (size_t)surd_tensor_count(e->tensor) * surd_dtype_size(dtype);
+    if (!e->is_trained || !sd_is_float(dtype) || !bytes) return SURD_OK;
+    surd_tensor *tensor = on_host(store, e->tensor);
+    if (!tensor) return sd_failure();
+    bool is_finite = is_all_finite(dtype, surd_tensor_data(tensor), bytes);
+    surd_tensor_free(tensor);
+    return is_finite ? SURD_OK : sd_fail(SURD_E_NOT_FINITE, "'%.200s' holds inf or NaN", e->name);
+}
+
+surd_status surd_internal_check_finite(const surd_store *store) {
+    for (size_t i = 0; i < store->entries.count; i++)
+        SD_TRY(check_finite(store, store->entries.items[i]));
+    return SURD_OK;
+}
+
 /* Initial values are computed on the CPU. So they are the same for every device, and a GPU need
  * not compile kernels that run once. */
 
@@ -145,8 +185,7 @@ typedef surd_status (*bind_fn)(surd_run *run, const char *name, surd_tensor *ten
 
 static surd_status bind_on_host(const surd_store *store, surd_run *run, bind_fn bind,
                                 const char *name) {
-    surd_tensor *held = surd_store_get(store, name);
-    surd_tensor *tensor = store->device == host() ? surd_tensor_retain(held) : copy_to(NULL, held);
+    surd_tensor *tensor = on_host(store, surd_store_get(store, name));
     surd_status status = tensor ? bind(run, name, tensor) : sd_failure();
     surd_tensor_free(tensor);
     return status;
@@ -227,6 +266,14 @@ static surd_status provide(surd_store *store, surd_value *state, output_list *pe
     return SD_PUSH(pending, (sd_output){info.name, info.initial}) ? SURD_OK : SURD_E_MEMORY;
 }
 
+static void mark_trained(surd_store *store, const surd_graph *graph) {
+    for (size_t i = 0; i < store->entries.count; i++) {
+        entry *e = store->entries.items[i];
+        e->is_trained |= surd_graph_role(graph, e->name) == SURD_ROLE_PARAM ||
+                         strncmp(e->name, SD_RESERVED, strlen(SD_RESERVED)) == 0;
+    }
+}
+
 surd_status surd_store_init(surd_store *store, const surd_graph *graph) {
     if (!store) return sd_fail_null("store_init", "the store");
     SD_TRY(surd_internal_graph_status(graph));
@@ -238,7 +285,10 @@ surd_status surd_store_init(surd_store *store, const surd_graph *graph) {
         if (surd_graph_role(graph, name) != SURD_ROLE_INPUT)
             status = provide(store, surd_graph_find(graph, name), &pending);
     if (status == SURD_OK) status = compute(store, graph, pending.items, pending.count);
-    if (status != SURD_OK) truncate_entries(store, before);
+    if (status == SURD_OK)
+        mark_trained(store, graph);
+    else
+        truncate_entries(store, before);
     sd_free(pending.items);
     return status;
 }

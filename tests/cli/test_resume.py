@@ -186,6 +186,27 @@ def test_a_step_that_is_not_finite_ends_the_run_and_keeps_the_checkpoint(surd):
     assert [contents()[name] == good[name] for name in FILES] == [True, True, False]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "loss", "options", "name"),
+    [
+        ("float16", "-p", "--optimizer=sgd --lr=4e4", "p"),
+        ("bfloat16", "-p", "--optimizer=sgd --lr=2e38", "p"),
+        ("float64", "p", "--optimizer=sgd --lr=1e308", "p"),
+        ("float32", "p * 1.5e19", "--optimizer=adagrad", "surd.adagrad.sum.p"),
+    ],
+)
+@pytest.mark.parametrize("at", [0, 4])
+def test_an_update_that_overflows_is_not_saved(surd, dtype, loss, options, name, at):
+    program = f"p = param(5, dtype={dtype}); low = state((), init=-inf); loss = ({loss})[{at}]"
+    arguments = ["train", program, "-o", FILES[0], *options.split()]
+    surd(*arguments, "--steps=1")
+    good = Path(FILES[0]).read_bytes()
+    done = surd.run(*arguments, "--steps=2", "--resume")
+    assert (done.returncode, Path(FILES[0]).read_bytes()) == (1, good)
+    assert f"not saved: '{name}' holds inf or NaN\n".encode() in done.stderr
+    assert done.stderr.endswith(b"as it was after step 1\n")
+
+
 def test_a_validation_that_fails_costs_no_training(surd):
     np.save("bad.npy", np.full(48, 3))
     train = ["train", MODEL, *DATA, "-o", FILES[0], "--batch=16", "--validate", DATA[0]]
