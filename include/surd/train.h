@@ -74,7 +74,8 @@ SURD_API surd_value *surd_schedule_factor(surd_value *step, const surd_schedule 
 /* Optimizers by hand. These add updates to the graph, which happen in programs that are compiled
  * with surd_options.training. `lr` is a scalar, such as an input; NULL stands for optimizer->lr. */
 
-/* Trains each parameter that the scalar `loss` depends on, unless it is frozen or has an update. */
+/* Trains each parameter that the gradient of the scalar `loss` reaches, unless it is frozen or has
+ * an update. */
 SURD_API surd_status surd_minimize(surd_value *loss, const surd_optimizer *optimizer,
                                    surd_value *lr);
 /* Trains any float state of a fixed shape, unless it is frozen, by the caller's gradients. */

@@ -34,9 +34,13 @@ static bool is_cast(const sd_node *node) {
     return node->op->kind == SD_OP_MAP && node->op->primitive == SD_CAST;
 }
 
+static bool keeps_zeros(const sd_node *node) {
+    const char *name = node->op->info.name;
+    return is_cast(node) || strcmp(name, "broadcast_to") == 0 || strcmp(name, "gradient") == 0;
+}
+
 bool surd_internal_is_zeros(const surd_value *value) {
-    while (is_cast(value->node) || strcmp(value->node->op->info.name, "broadcast_to") == 0)
-        value = value->node->in[0];
+    while (keeps_zeros(value->node)) value = value->node->in[0];
     const void *element = sd_uniform_element(value);
     return element && memcmp(element, &(uint64_t){0}, surd_dtype_size(value->dtype)) == 0;
 }

@@ -204,6 +204,17 @@ static sd_descent *descent_new(surd_graph *graph, size_t capacity) {
     return descent->params && descent->grads ? descent : NULL;
 }
 
+/* Behind stop_gradient or argmax a parameter must not decay, nor be lost to a later optimizer. */
+static void drop_unreached(sd_descent *descent) {
+    size_t kept = 0;
+    for (size_t i = 0; i < descent->count; i++) {
+        if (surd_internal_is_zeros(descent->grads[i])) continue;
+        descent->params[kept] = descent->params[i];
+        descent->grads[kept++] = descent->grads[i];
+    }
+    descent->count = kept;
+}
+
 sd_descent *sd_descend(surd_value *loss, const sd_descent_request *request) {
     surd_graph *graph = surd_value_graph(loss);
     loss = sd_as_scalar("the loss", loss);
@@ -226,6 +237,7 @@ sd_descent *sd_descend(surd_value *loss, const sd_descent_request *request) {
     sd_free((void *)ancestors.by_id);
     if (surd_grads(loss, NULL, descent->count, descent->params, descent->grads) != SURD_OK)
         return NULL;
+    drop_unreached(descent);
     return complete(graph, descent, request);
 }
 

@@ -38,7 +38,7 @@ typedef struct {
     surd_value *weight;              /* NULL: the batch's size */
 } sd_descent_request;
 
-#define SD_NOTHING_TO_TRAIN "the loss depends on no parameter that is left to train"
+#define SD_NOTHING_TO_TRAIN "the loss has a gradient for no parameter that is left to train"
 
 /* For the parameters that surd_minimize trains. With none it only counts the steps, and if an
  * earlier optimizer does that it has no updates and no `lr`. A failure is the graph's. */

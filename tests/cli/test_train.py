@@ -91,6 +91,15 @@ def test_a_programs_own_optimizer_is_the_one_that_runs(surd):
     assert json.loads(done.stdout)["training"] == {"loss": -7}
 
 
+def test_a_parameter_that_no_gradient_reaches_is_left_alone(surd):
+    pair = "a = param(2, init='ones'); b = param(2, init='ones'); held = stop_gradient(b)\n"
+    surd("train", pair + "sum(a * held)", *OUT, "--optimizer=sgd", "--lr=1", "--weight-decay=1")
+    assert surd("eval", "concat([a, b])", "--weights", OUT[1]) == "[-1. -1.  1.  1.]\n"
+    rivals = pair + "sgd(sum(a * held), 1); sgd(sum(a * b), 2); return sum(a), sum(b)"
+    assert list(surd.json("train", rivals, "--steps=2")["training"].values()) == [0, -2]
+    assert "no parameter" in surd.error("train", pair + "mean(argmax(a) == 1) + sum(held)")
+
+
 def test_a_table_is_data_even_if_its_held_out_numbers_are_whole(surd):
     Path("a.csv").write_text("u,v,w,y\n1.5,0,0,0.5\n0,,0,7\n0,0.5,2.5,0\n")
     Path("b.csv").write_text("u,v,w,y\n1,2,3,1\n")
@@ -257,7 +266,7 @@ def test_bad_usage_exits_with_2(surd, options, cause):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["sum(x)", DATA[0]], "surd: the loss depends on no parameter"),
+        (["sum(x)", DATA[0]], "surd: the loss has a gradient for no parameter"),
         ([LINE, *DATA, "--outputs", "b,loss"], "'loss' is not the first value"),
         (["w = param(3); adam(sum(w))", "--freeze", "w"], "the program updates 'w' itself"),
         ([LINE, *DATA, "--outputs", "guess"], "scalar"),

@@ -181,7 +181,7 @@ static void bad_settings_are_refused(void **state) {
         {"adam(loss, no_decay='w,bias')", "no parameter matches 'bias'"},
         {"adam(loss, b)", "the learning rate must be a scalar"},
         {"adam(x @ w)", "the loss must be a scalar, but has shape (n, 4)"},
-        {"adam(sum(x))", "depends on no parameter"},
+        {"adam(sum(x))", "a gradient for no parameter"},
         {"adam(loss); sgd(loss)", "no parameter that is left to train"},
         {"adam(loss, params=[x])", "only parameters and state can be trained"},
         {"adam(loss, params=[w], grads=[b])", "one fixed shape"},
