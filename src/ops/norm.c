@@ -140,29 +140,39 @@ surd_value *surd_group_norm(surd_value *x, int groups, surd_value *weight, surd_
                       x->shape);
 }
 
-static void follow(surd_value *running, surd_value *latest, double momentum, surd_value *training) {
+/* A layer that is used several times moves its statistics with each use, in order. `share` is the
+ * momentum, in the dtype of `latest`. */
+static void follow(surd_value *running, surd_value *latest, surd_value *share,
+                   surd_value *training) {
     latest = sd_reshape(latest, running->shape);
     if (!latest || sd_kind(running) != SD_OP_INPUT) return;
-    const sd_port *port = sd_port_of(running);
+    sd_port *port = sd_port_of(running);
     if (port->role == SURD_ROLE_PARAM)
         sd_graph_fail(sd_graph(running), SURD_E_ARGUMENT,
                       "batch_norm: '%.200s' is a parameter, but running statistics must not train; "
                       "declare it as state",
                       port->name);
     if (port->role == SURD_ROLE_PARAM || port->role == SURD_ROLE_INPUT) return;
-    surd_value *kept = surd_mul(sd_cast(running, latest->dtype), sd_like(latest, 1 - momentum));
-    surd_value *moved = surd_add(kept, surd_mul(latest, sd_like(latest, momentum)));
-    (void)surd_update(running, surd_where(training, sd_cast(moved, running->dtype), running));
+    surd_value *so_far = port->update ? port->update : running;
+    surd_value *kept =
+        surd_mul(sd_cast(so_far, latest->dtype), surd_sub(sd_like(latest, 1), share));
+    surd_value *moved = surd_add(kept, surd_mul(latest, share));
+    moved = surd_where(training, sd_cast(moved, running->dtype), so_far);
+    if (moved) port->update = NULL;
+    (void)surd_update(running, moved);
 }
 
-/* With one value to a channel there is no such estimate, and this gives 0. */
-static surd_value *unbiased_variance(surd_value *x, sd_axes axes) {
+/* One value to a channel, as in a last batch of one row, says nothing about the variance. */
+static void follow_variance(surd_value *running, surd_value *x, sd_axes axes, double momentum,
+                            surd_value *training) {
     surd_graph *graph = sd_graph(x);
     surd_value *count =
         sd_cast(sd_size_of(graph, sd_dim_product(&graph->dims, x->shape, axes)), x->dtype);
-    surd_value *one = sd_like(x, 1),
-               *factor = surd_div(count, surd_maximum(surd_sub(count, one), one));
-    return surd_mul(mean_square(x, axes, true), factor);
+    surd_value *one = sd_like(x, 1);
+    surd_value *factor = surd_div(count, surd_maximum(surd_sub(count, one), one));
+    surd_value *unbiased = surd_mul(mean_square(x, axes, true), factor);
+    surd_value *is_known = surd_greater(count, one), *share = sd_like(x, momentum);
+    follow(running, unbiased, surd_where(is_known, share, sd_like(x, 0)), training);
 }
 
 surd_value *surd_batch_norm(surd_value *x, surd_value *running_mean, surd_value *running_var,
@@ -181,8 +191,9 @@ surd_value *surd_batch_norm(surd_value *x, surd_value *running_mean, surd_value 
 
     training = training ? sd_expect_shape(l.call, "training", training, &(sd_shape){0})
                         : surd_training(sd_graph(x));
-    follow(running_mean, mean_of(l.in[X], axes), momentum, training);
-    follow(running_var, unbiased_variance(l.in[X], axes), momentum, training);
+    surd_value *mean = mean_of(l.in[X], axes);
+    follow(running_mean, mean, sd_like(mean, momentum), training);
+    follow_variance(running_var, l.in[X], axes, momentum, training);
     surd_value *scale = surd_rsqrt(surd_add(l.in[VARIANCE], sd_like(l.in[X], eps)));
     surd_value *by_running = surd_mul(surd_sub(l.in[X], l.in[MEAN]), scale);
     return finish(&l, surd_where(training, by_batch, by_running));

@@ -35,8 +35,30 @@ static void batch_norm_learns_statistics_only_in_training(void **state) {
 
     give(runs[0], "x", ramp(SURD_F64, DIMS(1, 2), 1, 0.5));
     assert_ok(surd_execute(runs[0], NULL));
-    expect(surd_store_get(store, "variance"), 0.75, 0.75);
+    expect(surd_store_get(store, "variance"), 1.5, 1.5);
     for (int i = 0; i < 2; i++) surd_run_free(runs[i]);
+    surd_store_free(store);
+    surd_graph_free(g);
+}
+
+static void a_shared_batch_norm_learns_from_each_use(void **state) {
+    (void)state;
+    surd_graph *g = surd_graph_new();
+    surd_value *x = surd_input(g, "x", SURD_F32, "(n, 1)");
+    surd_value *mean = surd_state(g, "mean", SURD_F16, "(1,)");
+    surd_value *variance = surd_state(g, "variance", SURD_F32, "(1,)");
+    surd_value *first = surd_batch_norm(x, mean, variance, NULL, NULL, 0.5, 1, NULL);
+    surd_value *second = surd_batch_norm(surd_add(x, x), mean, variance, NULL, NULL, 0.5, 1, NULL);
+    surd_output("y", surd_add(first, second));
+    surd_store *store = surd_store_new(NULL, 1);
+    surd_run *runs[] = {start_in_mode(g, 1, store), start_in_mode(g, 0, store)};
+    for (int i = 0; i < 2; i++) {
+        give(runs[i], "x", ramp(SURD_F32, DIMS(2, 1), 1, 2));
+        assert_ok(surd_execute(runs[i], NULL));
+        expect(surd_store_get(store, "mean"), 2.5);
+        expect(surd_store_get(store, "variance"), 4.5);
+        surd_run_free(runs[i]);
+    }
     surd_store_free(store);
     surd_graph_free(g);
 }
@@ -140,6 +162,7 @@ static void a_failed_operand_is_passed_on(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batch_norm_learns_statistics_only_in_training),
+        cmocka_unit_test(a_shared_batch_norm_learns_from_each_use),
         cmocka_unit_test(dropout_draws_afresh_and_its_gradient_follows),
         cmocka_unit_test(symbolic_shapes_are_checked_when_they_are_bound),
         cmocka_unit_test(a_failed_operand_is_passed_on),
