@@ -32,8 +32,7 @@ int main(int count, char **arguments) {
     if (ok && access(path, F_OK) == 0) ok = surd_load_checkpoint(path, store, batches) == SURD_OK;
     while (ok && surd_batches_epoch(batches) < 20) {
         ok = surd_batches_next(batches, NULL) == SURD_OK &&
-             surd_trainer_bind(trainer, "x", surd_batches_tensor(batches, "x")) == SURD_OK &&
-             surd_trainer_bind(trainer, "y", surd_batches_tensor(batches, "y")) == SURD_OK &&
+             surd_trainer_bind_batch(trainer, batches) == SURD_OK &&
              surd_trainer_step(trainer) == SURD_OK;
         if (!ok || surd_batches_index(batches) != 0) continue;
         printf("loss %g\n", surd_trainer_mean(trainer, "loss"));

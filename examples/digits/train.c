@@ -107,9 +107,7 @@ static void one_epoch(surd_trainer *trainer, surd_batches *batches,
     surd_trainer_reset_means(trainer);
     do {
         check(surd_batches_next(batches, NULL) == SURD_OK &&
-              surd_trainer_bind(trainer, "x", surd_batches_tensor(batches, "x")) == SURD_OK &&
-              surd_trainer_bind(trainer, "y", surd_batches_tensor(batches, "y")) == SURD_OK &&
-              act(trainer) == SURD_OK);
+              surd_trainer_bind_batch(trainer, batches) == SURD_OK && act(trainer) == SURD_OK);
     } while (surd_batches_index(batches) != 0);
 }
 

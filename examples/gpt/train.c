@@ -129,8 +129,7 @@ int main(int count, char **arguments) {
 
     for (long step = 1; step <= steps; step++) {
         check(surd_batches_next(batches, NULL) == SURD_OK &&
-              surd_trainer_bind(trainer, "x", surd_batches_tensor(batches, "x")) == SURD_OK &&
-              surd_trainer_bind(trainer, "y", surd_batches_tensor(batches, "y")) == SURD_OK &&
+              surd_trainer_bind_batch(trainer, batches) == SURD_OK &&
               surd_trainer_step(trainer) == SURD_OK);
         if (step == 1 || step % STEPS_PER_REPORT == 0 || step == steps) {
             printf("step %ld  loss %.4f\n", step, surd_trainer_mean(trainer, "loss"));

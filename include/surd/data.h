@@ -54,7 +54,7 @@ SURD_API const char *surd_batches_name(const surd_batches *batches, size_t index
 /* One array's part of the loaded batch: row-major, borrowed, and overwritten by a later batch. All
  * full batches come in the same tensor, and all short ones in another. */
 SURD_API surd_tensor *surd_batches_tensor(const surd_batches *batches, const char *name);
-/* Binds each of those tensors under its name. */
+/* Binds each of those tensors under its name. For a trainer, use surd_trainer_bind_batch. */
 SURD_API surd_status surd_batches_bind(const surd_batches *batches, surd_run *run);
 /* The rows in the loaded batch, by which to weigh its mean; 0 before the first. */
 SURD_API int64_t surd_batches_loaded_rows(const surd_batches *batches);

@@ -15,6 +15,7 @@
 #ifndef SURD_TRAIN_H
 #define SURD_TRAIN_H
 
+#include <surd/data.h>
 #include <surd/model.h>
 
 /* The settings have PyTorch's names and meanings. Zero is a value like any other here, so start
@@ -117,6 +118,8 @@ SURD_API void surd_trainer_free(surd_trainer *trainer);
 /* Binds an input for steps and evaluation, as surd_bind does. */
 SURD_API surd_status surd_trainer_bind(surd_trainer *trainer, const char *name,
                                        surd_tensor *tensor);
+/* Binds each tensor of the loaded batch under its name. */
+SURD_API surd_status surd_trainer_bind_batch(surd_trainer *trainer, const surd_batches *batches);
 /* Trains on the bound batch. Once it has seen the shapes it allocates nothing. A failure changes no
  * state. If the loss or a gradient is not finite, that is SURD_E_NOT_FINITE, and the message names
  * the operator and the line where it began. */
@@ -141,7 +144,7 @@ SURD_API double surd_trainer_lr(const surd_trainer *trainer);
 /* Replaces optimizer->lr from now on. It is an input, so nothing is compiled again. Fails if
  * the graph's own updates have left the trainer's optimizer nothing to train. */
 SURD_API surd_status surd_trainer_set_lr(surd_trainer *trainer, double lr);
-/* The run that steps execute, borrowed, to describe or to profile. */
+/* The run that steps execute, borrowed, to describe or to profile. Bind through the trainer. */
 SURD_API surd_run *surd_trainer_run(surd_trainer *trainer);
 
 #endif

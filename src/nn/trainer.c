@@ -26,6 +26,16 @@ surd_status surd_trainer_bind(surd_trainer *trainer, const char *name, surd_tens
     return status;
 }
 
+surd_status surd_trainer_bind_batch(surd_trainer *trainer, const surd_batches *batches) {
+    if (!batches) return sd_fail_null("trainer_bind_batch", "the loader");
+    const char *name;
+    for (size_t i = 0; (name = surd_batches_name(batches, i)) != NULL; i++) {
+        surd_tensor *tensor = surd_batches_tensor(batches, name);
+        SD_TRY(tensor ? surd_trainer_bind(trainer, name, tensor) : sd_failure());
+    }
+    return SURD_OK;
+}
+
 static surd_status bind_again(void *context, surd_run *run) {
     const surd_trainer *trainer = context;
     SD_TRY(surd_store_bind(trainer->store, run));

@@ -57,7 +57,7 @@ static void finish(session s) {
 static void train(session s, int steps) {
     for (int i = 0; i < steps; i++) {
         assert_ok(surd_batches_next(s.batches, NULL));
-        assert_ok(surd_trainer_bind(s.trainer, "x", surd_batches_tensor(s.batches, "x")));
+        assert_ok(surd_trainer_bind_batch(s.trainer, s.batches));
         assert_ok(surd_trainer_step(s.trainer));
     }
 }
