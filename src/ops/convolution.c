@@ -133,7 +133,8 @@ static surd_status infer_conv(const sd_node *node, sd_type *type) {
     const char *problem = check_weights(x->shape, w->shape, s->groups);
     if (!problem) {
         sd_dim channels = sd_dim_mul(dims, w->shape->dims[1], s->groups);
-        if (channels == SD_DIM_FAILED || sd_dims_differ(x->shape->dims[1], channels))
+        if (channels == SD_DIM_FAILED) return sd_failure();
+        if (sd_dims_differ(x->shape->dims[1], channels))
             problem = "the second axis of w must be the channels of x in one group";
     }
     if (!problem)

@@ -119,10 +119,12 @@ static sd_dim ceil_div(sd_dims *dims, sd_dim a, int64_t b) {
 
 bool sd_padded_fits(sd_dims *dims, const sd_sliding *s, const sd_dim *kernel, sd_shape shape) {
     for (int axis = 0; axis < shape.rank - 2; axis++) {
-        sd_dim padding = s->auto_padding ? sd_window_span(dims, s, axis, kernel[axis])
-                                         : s->before[axis] + s->after[axis];
-        shape.dims[axis + 2] = sd_dim_add(dims, shape.dims[axis + 2], padding);
-        if (shape.dims[axis + 2] == SD_DIM_FAILED) return false;
+        sd_dim *size = &shape.dims[axis + 2];
+        if (!sd_dim_is_known(*size) || !sd_dim_is_known(kernel[axis])) continue;
+        *size = sd_dim_add(dims, *size,
+                           s->auto_padding ? sd_window_span(dims, s, axis, kernel[axis])
+                                           : s->before[axis] + s->after[axis]);
+        if (*size == SD_DIM_FAILED) return false;
     }
     return sd_shape_fits(&shape);
 }

@@ -33,7 +33,7 @@ sd_dim sd_window_span(sd_dims *dims, const sd_sliding *s, int axis, sd_dim kerne
  */
 const char *sd_count_windows(sd_dims *dims, const sd_sliding *s, const sd_dim *kernel,
                              bool ceil_mode, sd_shape *shape);
-/* Whether offsets within the padded shape are sure not to overflow. */
+/* False if, by the sizes that are numbers, offsets within the padded shape could overflow. */
 bool sd_padded_fits(sd_dims *dims, const sd_sliding *s, const sd_dim *kernel, sd_shape shape);
 
 /* Convolution as a trilinear form (convolution.c). Each of its three arrays is the derivative of
