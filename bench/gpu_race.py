@@ -11,16 +11,20 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import libsurd
+import models
+import numpy as np
 import torch
+import torch_models
 import torch_peer
 import workloads
 
 BANDWIDTH_TARGET, MEAN_TARGET, MATMUL_TARGET = 0.85, 1.2, 1 / 1.05
 ROUNDS, SECONDS_PER_ROUND = 5, 0.04
+CHECKED_STEPS = 5
 
 Action = Callable[[], object]
 
@@ -75,6 +79,27 @@ class Race:
         workload.check(results, [x.cpu().numpy() for x in eager(*(x.double() for x in tensors))])
         return times, sum(array.nbytes for array in [*results, *arrays.values()])
 
+    def torch_step(self, model: models.Model, compiled: bool) -> Callable[[], float]:
+        step = torch_models.trainer(model, compiled, self.torch_device)
+        batch = [torch.tensor(x, device=self.torch_device) for x in model.batches(1)[0].values()]
+        return lambda: float(step(*batch))
+
+    def measure_training(self, model: models.Model) -> list[float]:
+        """The seconds of eager, compiled and surd. Each step waits for its loss."""
+        batch = {name: libsurd.Tensor(self.device, x) for name, x in model.batches(1)[0].items()}
+        trainer = libsurd.Trainer(self.device, model, batch)
+        steps = [self.torch_step(model, compiled) for compiled in (False, True)]
+        steps.append(lambda: trainer.step(**batch))
+        wide = self.torch_step(replace(model, dtype="float64"), compiled=False)
+        losses = [[step() for _ in range(CHECKED_STEPS)] for step in (steps[-1], wide)]
+        workloads.check_losses(*np.array(losses))
+        return self.medians([*steps])
+
+
+def row_text(name: str, times: list[float]) -> str:
+    cells = "".join(f"{t * 1e6:11.1f}" for t in times)
+    return f"{name:22}{cells}{min(times[:2]) / times[2]:11.2f}"
+
 
 def judge(what: str, figures: dict[str, float], target: float) -> bool:
     if not figures:
@@ -91,13 +116,21 @@ def main() -> int:
     parser.add_argument("library", type=Path, help="libsurd.so")
     parser.add_argument("--only", default="", help="the workloads whose name contains this")
     parser.add_argument("--rehearse", action="store_true", help="tiny sizes, and peers on the CPU")
+    parser.add_argument("--training", action="store_true", help="steps of the models instead")
     options = parser.parse_args()
+    torch.backends.cudnn.allow_tf32 = False
     race = Race(libsurd.Device(options.library, "cuda"), "cpu" if options.rehearse else "cuda")
     bandwidth = race.copy_bandwidth(1 << 10 if options.rehearse else 1 << 28)
     print(f"{race.device.description}; PyTorch {torch.__version__}")
     print(f"a copy reads and writes {bandwidth / 1e9:.0f} GB/s")
     headings = ["eager", "compiled", "surd", "ratio", "of a copy"]
     print(f"{'microseconds':22}" + "".join(f"{heading:>11}" for heading in headings), flush=True)
+
+    if options.training:
+        for name, model in (models.TINY if options.rehearse else models.STANDARD).items():
+            if options.only in name:
+                print(row_text(name, race.measure_training(model)), flush=True)
+        return 0
 
     ratios, streaming, failures = {}, {}, 0
     for name, workload in workloads.resized("tiny" if options.rehearse else "gpu").items():
@@ -112,7 +145,7 @@ def main() -> int:
         finally:
             torch.cuda.empty_cache()
         ratios[name] = min(times[:2]) / times[2]
-        row = f"{name:22}" + "".join(f"{t * 1e6:11.1f}" for t in times) + f"{ratios[name]:11.2f}"
+        row = row_text(name, times)
         if workload.streams:
             streaming[name] = moved / times[2] / bandwidth
             row += f"{streaming[name]:11.0%}"

@@ -25,10 +25,12 @@ def layer_norm(w: Weights, name: str, x: Array) -> Array:
 
 
 def convolve_and_pool(w: Weights, name: str, x: Array) -> Array:
-    layout, window = ("NHWC", "OIHW", "NHWC"), (1, 2, 2, 1)
+    """A maximum over reshaped axes is faster than reduce_window."""
+    layout = "NHWC", "OIHW", "NHWC"
     x = jax.lax.conv_general_dilated(x, w[f"{name}_weight"], (1, 1), "SAME", None, None, layout)
     x = jax.nn.relu(x + w[f"{name}_bias"])
-    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID")
+    count, height, width, channels = x.shape
+    return x.reshape(count, height // 2, 2, width // 2, 2, channels).max((2, 4))
 
 
 def mlp(_: models.Mlp, w: Weights, x: Array) -> Array:

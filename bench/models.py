@@ -171,3 +171,8 @@ logits = linear(layer_norm(h, norm_weight, norm_bias), head_weight, head_bias)""
 
 
 STANDARD: dict[str, Model] = {"train-mlp": Mlp(), "train-gpt": Gpt(), "train-cnn": Cnn()}
+TINY: dict[str, Model] = {
+    "train-mlp": Mlp(batch=8, pixels=20, hidden=16),
+    "train-gpt": Gpt(batch=3, layers=2, width=16, heads=2, context=8, vocabulary=11),
+    "train-cnn": Cnn(batch=4, side=8, channels=4, hidden=16),
+}

@@ -89,7 +89,7 @@ static void print_sample(surd_run *sampler, surd_device *device, long count) {
     check(surd_bind(sampler, "x", window) == SURD_OK);
     puts("--- sample");
     for (long i = 0; i < count; i++) {
-        int64_t next;
+        int64_t next = 0;
         check(surd_tensor_write(window, tokens + i, CONTEXT) == SURD_OK &&
               surd_execute(sampler, NULL) == SURD_OK &&
               surd_tensor_read(surd_result(sampler, "next"), &next, sizeof next) == SURD_OK);

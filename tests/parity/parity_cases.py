@@ -1,7 +1,7 @@
 """Runs of 50 steps in float64, whose losses PyTorch has left in losses.json."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "bench"))
@@ -10,9 +10,7 @@ import models
 RECORDED = Path(__file__).with_name("losses.json")
 STEPS, TOLERANCE = 50, 1e-9
 
-MLP = models.Mlp(batch=8, dtype="float64", pixels=20, hidden=16)
-CNN = models.Cnn(batch=4, dtype="float64", side=8, channels=4, hidden=16)
-GPT = models.Gpt(batch=3, dtype="float64", layers=2, width=16, heads=2, context=8, vocabulary=11)
+MLP, GPT, CNN = (replace(model, dtype="float64") for model in models.TINY.values())
 
 
 @dataclass(frozen=True)
