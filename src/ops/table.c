@@ -21,6 +21,7 @@
     X(sd_arange_ops)                                                                               \
     X(sd_activation_ops)                                                                           \
     X(sd_reduce_ops)                                                                               \
+    X(sd_product_ops)                                                                              \
     X(sd_random_ops)                                                                               \
     X(sd_layer_ops)                                                                                \
     X(sd_norm_ops)                                                                                 \
