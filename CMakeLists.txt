@@ -5,7 +5,7 @@ string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts "." version)
 project(surd VERSION ${version} LANGUAGES C)
 
-option(SURD_IO "Build libsurd-io and the surd command (needs zlib, libzip and Jansson)" ON)
+option(SURD_IO "Build libsurd-io and the surd command (needs zlib, libzip, Jansson, protobuf-c)" ON)
 option(SURD_JIT "Compile loops to machine code at run time, on x86-64" ON)
 option(SURD_TESTS "Build the tests" OFF)
 option(SURD_WERROR "Treat warnings as errors" OFF)

@@ -2,6 +2,7 @@
 
 #include "internal.h"
 #include "json.h"
+#include "model_file.h"
 #include "process.h"
 #include "weights.h"
 
@@ -35,7 +36,10 @@ static surd_status parse(const job *work, surd_graph *graph, surd_scope *scope, 
     }
     surd_parse_options options = {
         .size = sizeof options, .origin = work->text.path, .partial = partial || work->line->then};
-    SD_TRY(surd_scope_parse(scope, work->text.text, &options));
+    if (!work->model)
+        SD_TRY(surd_scope_parse(scope, work->text.text, &options));
+    else if (!model_file_import(work, graph))
+        return sd_failure();
     if (!work->line->then) return SURD_OK;
     options.origin = work->then.path ? work->then.path : "--then";
     options.partial = partial;
@@ -50,7 +54,8 @@ static void find_state(job *work) {
     (void)parse(work, graph, scope, INPUT_BATCHED, true);
     for (size_t i = 0; i < work->inputs.all.count; i++) {
         input *in = &work->inputs.all.items[i];
-        if (in->use == INPUT_WEIGHT && surd_graph_role(graph, in->name) != SURD_ROLE_NONE)
+        if (in->use == INPUT_WEIGHT && (surd_graph_role(graph, in->name) != SURD_ROLE_NONE ||
+                                        model_file_has_weight(work, in->name)))
             in->use = INPUT_STATE;
     }
     surd_scope_free(scope);
@@ -62,7 +67,12 @@ surd_status job_load(job *work) {
     SD_TRY(command_line_options(line, &work->options));
     const char *absence = line->onednn ? surd_internal_onednn_absence() : NULL;
     if (absence) note("going on without oneDNN: %s", absence);
-    SD_TRY(program_text_read(line->program, &work->text));
+    if (is_model_file(line->program)) {
+        work->model = surd_model_open(line->program);
+        if (!work->model) return sd_failure();
+    } else {
+        SD_TRY(program_text_read(line->program, &work->text));
+    }
     if (line->then) SD_TRY(program_text_read(line->then, &work->then));
     SD_TRY(inputs_load(&work->inputs, &line->inputs, line->command));
     if (line->weights) {
@@ -76,17 +86,20 @@ surd_status job_load(job *work) {
     return SURD_OK;
 }
 
-static const char *output_name(const command_line *line, const surd_scope *scope, size_t index) {
+static const char *output_name(const job *work, const surd_scope *scope, size_t index) {
+    const command_line *line = work->line;
+    if (!line->outputs.count && work->model && !line->then)
+        return surd_model_output(work->model, index);
     if (!line->outputs.count) return surd_scope_returned(scope, index);
     return index < line->outputs.count ? line->outputs.items[index] : NULL;
 }
 
 static surd_status declare_outputs(job *work, surd_scope *scope) {
-    if (!output_name(work->line, scope, 0))
+    if (!output_name(work, scope, 0))
         return sd_fail(SURD_E_SYNTAX, "the program returns nothing; end it with 'return', an "
                                       "expression or an assignment, or give --outputs");
     const char *name;
-    for (size_t i = 0; (name = output_name(work->line, scope, i)) != NULL; i++) {
+    for (size_t i = 0; (name = output_name(work, scope, i)) != NULL; i++) {
         surd_metric output = {sd_arena_string(&work->inputs.arena, name, strlen(name)),
                               surd_scope_value(scope, name)};
         SD_TRY(surd_output(name, output.value));
@@ -100,6 +113,7 @@ surd_status job_build(job *work) {
     surd_scope *scope = surd_scope_new(work->graph);
     surd_status status = parse(work, work->graph, scope, INPUT_WEIGHT, work->line->outputs.count);
     if (status == SURD_OK) status = declare_outputs(work, scope);
+    if (status == SURD_OK && work->model) status = model_file_match_inputs(work);
     surd_scope_free(scope);
     return status;
 }
@@ -244,6 +258,7 @@ void job_free(job *work) {
     sd_free(work->outputs.items);
     surd_program_free(work->program);
     surd_graph_free(work->graph);
+    surd_model_free(work->model);
     inputs_free(&work->inputs);
     sd_free(work->text.text);
     sd_free(work->then.text);

@@ -6,12 +6,14 @@
 #include "program_text.h"
 
 #include <jansson.h>
+#include <surd/import.h>
 
 /* Starts as {line}, and needs job_free whichever step fails. */
 typedef struct {
     const command_line *line;
     surd_options options;
     program_text text, then;
+    surd_model *model; /* in place of `text` */
     input_set inputs;
     surd_graph *graph;
     SD_ARRAY(surd_metric) outputs;

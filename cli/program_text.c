@@ -3,7 +3,7 @@
 #include "program_text.h"
 
 #include "base/string.h"
-#include "options.h"
+#include "model_file.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -14,17 +14,13 @@
 /* Above the language's own limit, so that an endless stream ends somewhere. */
 enum { MOST_BYTES = 512 << 20 };
 
-static bool is_model(const char *path) {
-    return has_extension(path, ".onnx") || has_extension(path, ".pb");
-}
-
 /* No program starts with a slash or a dot and a slash, or ends in one of these extensions. */
 static bool names_file(const char *argument) {
     struct stat about;
     if (strchr(argument, '.') && stat(argument, &about) == 0 && S_ISREG(about.st_mode)) return true;
     if (strpbrk(argument, "\n#")) return false;
     return argument[strspn(argument, ".")] == '/' || strcmp(argument, "-") == 0 ||
-           has_extension(argument, ".surd") || is_model(argument);
+           has_extension(argument, ".surd") || is_model_file(argument);
 }
 
 /* Windows tools save "Unicode" text as UTF-16, with a byte-order mark. */
@@ -68,9 +64,8 @@ static surd_status read_text(FILE *file, sd_string *bytes) {
 }
 
 static surd_status read_file(const char *path, sd_string *bytes) {
-    if (is_model(path))
-        return sd_fail(SURD_E_FORMAT, "ONNX and TensorFlow models are not supported; give a "
-                                      "program as text or as a .surd file");
+    if (is_model_file(path))
+        return sd_fail(SURD_E_FORMAT, "a model can only come first; --then takes text");
     if (strcmp(path, "-") == 0) return read_text(stdin, bytes);
     FILE *file = fopen(path, "rb");
     if (!file) return sd_fail(SURD_E_IO, "cannot open: %s", strerror(errno));

@@ -61,7 +61,8 @@ static void list_name(name_list *list, const char *name) {
 static bool is_lacking(const job *work, const char *name) {
     return surd_graph_role(work->graph, name) != SURD_ROLE_INPUT &&
            strncmp(name, SD_RESERVED, strlen(SD_RESERVED)) != 0 &&
-           !surd_store_get(work->store, name);
+           !surd_store_get(work->store, name) &&
+           !surd_internal_inspect(surd_graph_find(work->graph, name)).provider;
 }
 
 surd_status weights_check_for_eval(const job *work) {

@@ -22,6 +22,41 @@ SURD_API const char *surd_internal_optional_library(size_t index);
 /* Why the option `onednn` would change nothing; NULL if oneDNN can be used. */
 SURD_API const char *surd_internal_onednn_absence(void);
 
+/* What follows serves src/import. */
+
+/* Like the line, but as in "node 'fc1' (Gemm)". It must last as long as the graph; NULL for none.
+ */
+SURD_API void surd_internal_set_place(surd_graph *graph, const char *place);
+
+/* Something that gives a graph values by name, and state its initial elements. */
+typedef struct sd_provider {
+    struct sd_provider *next;
+    /* NULL if it has no such name, or has failed the graph. Ports are inputs and outputs. */
+    surd_value *(*find)(struct sd_provider *self, const char *name, bool ports_only);
+    /* Fills a store's new tensor. Several threads may call it at once. */
+    surd_status (*load)(const struct sd_provider *self, const char *name, surd_tensor *tensor);
+    /* Is called as the graph goes, while its memory is still there. */
+    void (*release)(struct sd_provider *self);
+} sd_provider;
+
+SURD_API void surd_internal_add_provider(surd_graph *graph, sd_provider *provider);
+/* Asks the providers, the latest first. */
+SURD_API surd_value *surd_internal_provided(surd_graph *graph, const char *name, bool ports_only);
+/* Has surd_store_init load the state, in place of computing its initial value. */
+SURD_API void surd_internal_provide(surd_value *state, sd_provider *provider);
+
+/* `data` gives the row-major elements that an input or state will have, or NULL if it cannot. */
+typedef struct {
+    const void *(*data)(void *context, const surd_value *input);
+    void *context;
+} sd_foresight;
+
+/* Element `index`, in row-major order, of a tensor that is computed from sizes, whole constants and
+ * integer inputs, as a size: a literal if it is known, and clamped to 2^61. NULL, which is no error
+ * unless memory ran out, if it cannot be worked out. */
+SURD_API surd_value *surd_internal_trace(surd_value *value, int64_t index,
+                                         const sd_foresight *foresight);
+
 /* What follows serves src/nn. */
 
 /* The names of the library's own state start with this. */
@@ -53,9 +88,11 @@ typedef struct {
     bool is_gradient;   /* of `called` */
     bool is_constant, is_elementwise;
     int line;
-    const char *label;
-    const char *name; /* of an input or state; else NULL, like the next two */
+    const char *label, *place;
+    const void *data; /* a constant's elements; else NULL */
+    const char *name; /* of an input or state; else NULL, like the next three */
     surd_value *initial, *update;
+    const sd_provider *provider;
 } sd_value_info;
 
 SURD_API sd_value_info surd_internal_inspect(const surd_value *value);

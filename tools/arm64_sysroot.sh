@@ -5,7 +5,7 @@
 #   arm64_sysroot.sh FOLDER
 set -eu
 
-packages='libcmocka-dev libjansson-dev libmpfr-dev libzip-dev libdlpack-dev'
+packages='libcmocka-dev libjansson-dev libmpfr-dev libzip-dev libdlpack-dev libprotobuf-c-dev'
 mkdir -p "$1"
 folder=$(cd "$1" && pwd)
 root=$folder/root

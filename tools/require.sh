@@ -48,6 +48,8 @@ needs() {
         need libzip-dev pkg-config --exists libzip
         need zlib1g-dev pkg-config --exists zlib
         need libjansson-dev pkg-config --exists jansson
+        need libprotobuf-c-dev pkg-config --exists libprotobuf-c
+        need protobuf-c-compiler have protoc-c
         need libdlpack-dev compiles "${CC:-cc}" dlpack/dlpack.h
         ;;
     test)

@@ -84,7 +84,8 @@ static void follow_custom_rule(const sweep *s, const sd_node *node, surd_value *
 static void pull_back(const sweep *s, const sd_node *node) {
     if (!node->op->vjp || !has_active_operand(s, node)) return;
     node->graph->line = node->line;
-    node->graph->origin = (sd_origin){node->origin.op ? node->origin.op : node->op, true};
+    node->graph->origin =
+        (sd_origin){node->origin.op ? node->origin.op : node->op, true, node->origin.place};
     for (int r = 0; r < sd_result_count(node->op); r++) {
         surd_value *dy = gradient_of(s, &node->out[r]);
         if (!dy) continue;

@@ -146,8 +146,11 @@ surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *pl
             sd_range_site *site = &lowered->graph->checks.items[check].site;
             site->id = (int)i + 1;
             site->line = node->line;
+            site->place = node->origin.place;
         }
-        if (status != SURD_OK && node->line)
+        if (status != SURD_OK && node->origin.place)
+            surd_internal_set_error(status, "%s: %s", node->origin.place, surd_last_error());
+        else if (status != SURD_OK && node->line)
             surd_internal_set_error(status, "line %d: %s", node->line, surd_last_error());
     }
     for (size_t i = 0; status == SURD_OK && i < source->port_count; i++)

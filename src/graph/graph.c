@@ -21,6 +21,8 @@ static void free_ports(sd_ports *ports) {
 
 void surd_graph_free(surd_graph *graph) {
     if (!graph || atomic_fetch_sub(&graph->references, 1) > 1) return;
+    for (sd_provider *provider = graph->providers; provider; provider = provider->next)
+        provider->release(provider);
     free_ports(&graph->inputs);
     free_ports(&graph->outputs);
     sd_table_free(&graph->shapes);
@@ -44,6 +46,20 @@ void surd_internal_keep_error(surd_graph *graph) {
 
 void surd_internal_set_line(surd_graph *graph, int line) {
     if (graph) graph->line = line;
+}
+
+void surd_internal_set_place(surd_graph *graph, const char *place) { graph->origin.place = place; }
+
+void surd_internal_add_provider(surd_graph *graph, sd_provider *provider) {
+    provider->next = graph->providers;
+    graph->providers = provider;
+}
+
+surd_value *surd_internal_provided(surd_graph *graph, const char *name, bool ports_only) {
+    surd_value *value = NULL;
+    for (sd_provider *provider = graph->providers; provider && !value; provider = provider->next)
+        value = provider->find(provider, name, ports_only);
+    return value;
 }
 
 void surd_internal_limit_nodes(surd_graph *graph, int limit) {

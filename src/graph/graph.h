@@ -55,7 +55,8 @@ typedef struct {
 /* The operator that the user called, which may have built many nodes; NULL if it is not known. */
 typedef struct {
     const sd_op *op;
-    bool is_gradient; /* the node is part of that operator's gradient */
+    bool is_gradient;  /* the node is part of that operator's gradient */
+    const char *place; /* see surd_internal_set_place */
 } sd_origin;
 
 struct sd_node {
@@ -133,7 +134,8 @@ typedef struct {
     int slot;
     surd_role role;
     surd_value *initial, *update;
-    bool updates_if_read; /* only in programs that need the state for something else */
+    struct sd_provider *provider; /* of the initial elements */
+    bool updates_if_read;         /* only in programs that need the state for something else */
 } sd_port;
 
 typedef struct {
@@ -152,7 +154,8 @@ struct surd_graph {
     int line, node_limit;
     sd_origin origin;     /* of the nodes being built, like `line` */
     surd_value *training; /* once it has been asked for */
-    void *notes;          /* see surd_internal_notes */
+    struct sd_provider *providers;
+    void *notes; /* see surd_internal_notes */
 
     /* In a lowered graph: takes each new node in place of sd_append. */
     surd_value *(*rewrite)(const sd_node *draft, const sd_type *types);

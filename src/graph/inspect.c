@@ -20,13 +20,16 @@ sd_value_info surd_internal_inspect(const surd_value *value) {
                           .is_constant = sd_kind(value) == SD_OP_CONSTANT,
                           .is_elementwise = node->op->elementwise,
                           .line = node->line,
+                          .place = node->origin.place,
                           .label = value->label};
     if (sd_kind(value) == SD_OP_INPUT) {
         const sd_port *port = sd_port_of(value);
         info.name = port->name;
         info.initial = port->initial;
         info.update = port->update;
+        info.provider = port->provider;
     }
+    if (info.is_constant) info.data = node->attrs.data;
     return info;
 }
 

@@ -137,6 +137,10 @@ const char *surd_graph_input(const surd_graph *graph, size_t index) {
     return graph && index < graph->inputs.list.count ? graph->inputs.list.items[index]->name : NULL;
 }
 
+void surd_internal_provide(surd_value *state, sd_provider *provider) {
+    if (state) sd_port_of(state)->provider = provider;
+}
+
 surd_role surd_graph_role(const surd_graph *graph, const char *name) {
     const surd_value *value = surd_graph_find(graph, name);
     return value ? sd_port_of(value)->role : SURD_ROLE_NONE;

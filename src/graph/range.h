@@ -12,6 +12,7 @@
 typedef struct {
     int id; /* the place of its node among the source's, from 1 */
     int line;
+    const char *place;       /* the source graph's, or NULL */
     const char *call, *what; /* literals */
     bool is_unsigned;
 } sd_range_site;

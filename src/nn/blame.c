@@ -172,7 +172,9 @@ static const char *noun(severity s) {
 static void name_operator(sd_string *text, const surd_value *value) {
     sd_value_info info = surd_internal_inspect(value);
     sd_string_printf(text, "%s%s", info.is_gradient ? "the gradient of " : "", info.called);
-    if (info.line)
+    if (info.place)
+        sd_string_printf(text, ", in %s,", info.place);
+    else if (info.line)
         sd_string_printf(text, ", on line %d,", info.line);
     else if (info.label)
         sd_string_printf(text, ", in '%.200s',", info.label);

@@ -262,6 +262,8 @@ static surd_status provide(surd_store *store, surd_value *state, output_list *pe
     SD_TRY(
         add(store, info.name,
             surd_tensor_new(store->device, surd_value_dtype(state), (int)shape.rank, shape.dims)));
+    if (info.provider)
+        return info.provider->load(info.provider, info.name, surd_store_get(store, info.name));
     if (!info.initial || surd_internal_is_zeros(info.initial)) return SURD_OK;
     return SD_PUSH(pending, (sd_output){info.name, info.initial}) ? SURD_OK : SURD_E_MEMORY;
 }

@@ -22,8 +22,11 @@ surd_status sd_faults_provide(sd_faults *faults, const surd_program *program, co
 }
 
 static surd_status describe(const sd_fault *fault, const sd_range_site *site) {
-    char line[32] = "", range[128];
-    if (site->line) (void)snprintf(line, sizeof line, "line %d: ", site->line);
+    char line[320] = "", range[128];
+    if (site->place)
+        (void)snprintf(line, sizeof line, "%s: ", site->place);
+    else if (site->line)
+        (void)snprintf(line, sizeof line, "line %d: ", site->line);
     if (fault->low < 0 || fault->low == fault->high)
         (void)snprintf(range, sizeof range, " for an axis of extent %" PRId64, fault->high);
     else

@@ -2,13 +2,17 @@
 #include "text/machine.h"
 
 #include "base/string.h"
+#include "internal.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <surd/model.h>
 
-static sd_object input_named(const surd_scope *scope, const char *name) {
-    surd_value *input = surd_graph_find(scope->graph, name);
+/* Or a tensor of an imported model. Its inner ones have names such as "relu", which must not hide
+ * the operators. */
+static sd_object input_named(const surd_scope *scope, const char *name, bool inner_too) {
+    surd_value *input = surd_internal_provided(scope->graph, name, !inner_too);
+    if (!input) input = surd_graph_find(scope->graph, name);
     return input ? sd_tensor_object(input) : (sd_object){0};
 }
 
@@ -25,7 +29,7 @@ static sd_object latest_binding(const sd_script *script, const char *name, bool 
 /* An earlier program's other variables come last, so that they hide nothing from this one. */
 sd_object sd_outer_name(const sd_evaluator *evaluator, const sd_script *script, const char *name) {
     sd_object object = latest_binding(script->earlier, name, false);
-    if (!object.kind) object = input_named(evaluator->scope, name);
+    if (!object.kind) object = input_named(evaluator->scope, name, false);
     if (!object.kind) object = sd_builtin_name(name);
     if (!object.kind && strcmp(name, "training") == 0)
         object = sd_tensor_object(surd_training(evaluator->graph));
@@ -34,7 +38,7 @@ sd_object sd_outer_name(const sd_evaluator *evaluator, const sd_script *script, 
 
 sd_object sd_named_value(const surd_scope *scope, const char *name) {
     sd_object object = latest_binding(scope->latest, name, true);
-    return object.kind ? object : input_named(scope, name);
+    return object.kind ? object : input_named(scope, name, true);
 }
 
 enum { LONGEST_GUESS = 64 };
@@ -87,6 +91,7 @@ static bool find_near(guess *g, const char *name) {
 }
 
 surd_status sd_fail_unknown_name(const surd_scope *scope, const char *name) {
+    SD_TRY(surd_internal_graph_status(scope->graph)); /* a model may have failed to provide it */
     guess g = {.scope = scope};
     int shown = sd_utf8_clip(name, strlen(name), LONGEST_GUESS);
     if (find_near(&g, name))
