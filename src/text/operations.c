@@ -77,9 +77,11 @@ static bool is_named(const char *parameter, const char *name) {
 
 /* Signatures name most tensors as mathematics does (x, a, dy), and the rest in words (axis). */
 static bool takes_tensor(const char *parameter) {
-    static const char *const words[] = {"condition", "indices", "table", "values",
-                                        "*operands", "min",     "max",   "low",
-                                        "high",      "mean",    "std",   "logits"};
+    static const char *const words[] = {
+        "condition",    "indices",       "table",      "values",   "*operands", "min",
+        "max",          "low",           "high",       "mean",     "std",       "logits",
+        "labels",       "probabilities", "prediction", "target",   "weight",    "bias",
+        "running_mean", "running_var",   "mask",       "positions"};
     for (size_t i = 0; i < SD_COUNT(words); i++)
         if (is_named(parameter, words[i])) return true;
     return strcspn(parameter, ",=") <= 2;

@@ -58,6 +58,20 @@ def test_linear_and_norms(dtype):
     check_values(cases, x=x, m=m, plane=plane, w=w, b=b, c=c, d=d)
 
 
+def test_a_list_of_numbers_is_an_array():
+    x = np.array([[1.0, 3.0]])
+    cases = {
+        "linear(x, [[1], [2]], [10])": [[17.0]],
+        "batch_norm(x, [0, 1], [1, 4], eps=0)": [[1.0, 1.0]],
+        "attention(x, [[1, 0], [0, 1]], [[5], [7]], mask=[True, False])": [[5.0]],
+        "rotary(x, positions=[0])": x,
+        "cross_entropy([[2.0, 2.0]], [1])": np.log(2),
+        "binary_cross_entropy([0.5], [1])": np.log(2),
+        "mse_loss([1.0, 2.0], [1, 4])": 2.0,
+    }
+    check_values(cases, x=x)
+
+
 def test_sixteen_bit_layers_work_in_float32():
     x = (draw(4, 300) * 200).astype(np.float16)  # its squares overflow float16
     want = standardised(x.astype(np.float64), -1).astype(np.float16)
