@@ -129,6 +129,12 @@ SURD_API surd_value *surd_broadcast_to(surd_value *x, const char *shape);
 SURD_API surd_value *surd_broadcast_to_sized(surd_value *x, int rank, const int64_t *shape);
 /* `axes` NULL reverses the axes. */
 SURD_API surd_value *surd_transpose(surd_value *x, int count, const int *axes);
+SURD_API surd_value *surd_swapaxes(surd_value *x, int axis1, int axis2);
+/* Makes one axis of those from `first` through `last`, as in surd_flatten(images, 1, -1). */
+SURD_API surd_value *surd_flatten(surd_value *x, int first, int last);
+/* These remove and add an axis of extent 1. */
+SURD_API surd_value *surd_squeeze(surd_value *x, int axis);
+SURD_API surd_value *surd_expand_dims(surd_value *x, int axis);
 /* NumPy's basic indexing, as in "..., 1:n - 1, ::2, 0, None". */
 SURD_API surd_value *surd_slice(surd_value *x, const char *index);
 /* start:stop:step on one axis. Bounds are clamped, so INT64_MAX and INT64_MIN reach the ends. */

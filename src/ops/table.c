@@ -29,6 +29,7 @@
     X(sd_loss_ops)                                                                                 \
     X(sd_softmax_ops)                                                                              \
     X(sd_shape_ops)                                                                                \
+    X(sd_axes_ops)                                                                                 \
     X(sd_slice_ops)                                                                                \
     X(sd_concat_ops)                                                                               \
     X(sd_pad_ops)                                                                                  \

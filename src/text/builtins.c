@@ -179,6 +179,7 @@ static const char *without_alias(const char *name) {
         {"cat", "concat"},
         {"concatenate", "concat"},
         {"topk", "top_k"},
+        {"unsqueeze", "expand_dims"},
         {"amax", "max"},
         {"amin", "min"},
         {"asarray", "array"},
