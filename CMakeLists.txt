@@ -42,7 +42,7 @@ target_include_directories(surd_internal INTERFACE include src)
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/base/*.c src/graph/*.c src/ops/*.c src/autodiff/*.c src/plan/*.c src/compile/*.c
      src/cpu/*.c src/cpu/*/*.c src/cuda/*.c src/cuda/emit/*.c src/runtime/*.c src/text/*.c
-     src/nn/*.c)
+     src/nn/*.c src/solve/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cpu/kernels/[^/]*$")
 add_library(surd_objects OBJECT ${core_sources})
 target_link_libraries(surd_objects PRIVATE surd_internal)

@@ -4,11 +4,13 @@
 const char *const help_parts[] = {
     "usage: surd eval PROGRAM [NAME=FILE|LITERAL]... [OPTION]...\n"
     "       surd train PROGRAM [NAME=FILE|LITERAL]... -o OUT.safetensors [OPTION]...\n"
+    "       surd fit FORMULA DATA [NAME=START]... [OPTION]...\n"
     "       surd show PROGRAM [NAME=FILE|LITERAL|DTYPE[SHAPE]]... [OPTION]...\n"
     "       surd info [OPTION]...\n"
     "\n"
     "  eval   runs a program, and prints or saves what it returns\n"
     "  train  lowers the first value that it returns, by changing what it declares with param()\n"
+    "  fit    finds the parameters with which a formula comes closest to a table\n"
     "  show   prints its graph with the gradients, its fused kernels and its memory plan\n"
     "  info   prints the version, instruction set, threads, devices and libraries\n"
     "\n"
@@ -60,6 +62,16 @@ const char *const help_parts[] = {
     "  --schedule NAME    then lower it: linear or cosine, with --schedule-steps and\n"
     "                     --schedule-final; step or exponential, with --schedule-gamma and\n"
     "                     --schedule-period\n"
+    "fit: names in FORMULA that are columns of DATA are data, and the others start at 1\n"
+    "  --plot FILE        the data, the curve and the residuals, as .svg\n"
+    "  --column NAME=KEY  let NAME stand for a column, by its heading or its number from 0\n"
+    "  --bound NAME=A:B   keep a parameter between A and B; either may be left out\n"
+    "  --fix A,B          keep these parameters at their starts\n"
+    "  --sigma COLUMN     each row's uncertainty, or an expression for it\n"
+    "  --absolute-sigma   base the standard errors on that, not on the scatter\n"
+    "  --loss NAME        huber, soft_l1 or cauchy, for outliers beyond --loss-scale X\n"
+    "  --iterations N     the limit for each search; also --tolerance X and --single-search\n",
+
     "show:\n"
     "  --graphviz         write Graphviz instead of text\n"
     "  --only graph|plan  print one of the two parts\n"
@@ -74,6 +86,7 @@ const char *const help_parts[] = {
     "  surd eval 'y = sqrt(x); dx = grad(y, x); return y, dx' 'x=[1.0, 4.0, 9.0]'\n"
     "  surd train model.surd x=images.npy y=labels.npy --epochs 3 -o model.safetensors\n"
     "  surd eval model.surd x=new.npy --weights model.safetensors --outputs logits -o out.npz\n"
+    "  surd fit 'y = b1 * x**b2' data.csv b1=1 b2=5 --plot fit.svg\n"
     "  surd show 'softmax(x @ w)' 'x=float32[128,784]' 'w=float32[784,10]'\n",
     NULL,
 };

@@ -3,6 +3,7 @@
 #include "options.h"
 
 #include "base/shape.h"
+#include "files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,7 +16,7 @@ enum {
     MOST_REPEATS = 100000000,
     RUNNING = COMMAND_EVAL | COMMAND_TRAIN,
     WITH_PROGRAM = RUNNING | COMMAND_SHOW,
-    EVERY_COMMAND = WITH_PROGRAM | COMMAND_INFO
+    EVERY_COMMAND = WITH_PROGRAM | COMMAND_FIT | COMMAND_INFO
 };
 
 /* One of `flag`, `text`, `number` and `list` takes the option. */
@@ -102,8 +103,8 @@ static option find_option(command_line *line, raw_values *raw, const char *name,
         {"--weights", WITH_PROGRAM, .text = &line->weights},
         {"--seed", WITH_PROGRAM, .text = &raw->seed},
         {"--ieee-gradients", WITH_PROGRAM, .flag = &line->ieee_gradients},
-        {"--no-fusion", WITH_PROGRAM, .flag = &line->no_fusion},
-        {"--no-jit", WITH_PROGRAM, .flag = &line->no_jit},
+        {"--no-fusion", WITH_PROGRAM | COMMAND_FIT, .flag = &line->no_fusion},
+        {"--no-jit", WITH_PROGRAM | COMMAND_FIT, .flag = &line->no_jit},
         {"--onednn", WITH_PROGRAM, .flag = &line->onednn},
         {"--tf32", WITH_PROGRAM, .flag = &line->tf32},
         {"--no-replay", WITH_PROGRAM, .flag = &line->no_replay},
@@ -111,7 +112,17 @@ static option find_option(command_line *line, raw_values *raw, const char *name,
         {"--force", COMMAND_TRAIN, .flag = &line->force},
         {"--validate", COMMAND_TRAIN, .list = &line->validation},
         {"--log", COMMAND_TRAIN, .text = &line->log},
-        {"--plot", COMMAND_TRAIN, .text = &line->plot},
+        {"--plot", COMMAND_TRAIN | COMMAND_FIT, .text = &line->plot},
+        {"--column", COMMAND_FIT, .list = &line->fit.columns},
+        {"--bound", COMMAND_FIT, .list = &line->fit.bounds},
+        {"--fix", COMMAND_FIT, .text = &line->fit.fix},
+        {"--sigma", COMMAND_FIT, .text = &line->fit.sigma},
+        {"--absolute-sigma", COMMAND_FIT, .flag = &line->fit.absolute_sigma},
+        {"--loss", COMMAND_FIT, .text = &line->fit.loss},
+        {"--loss-scale", COMMAND_FIT, .text = &line->fit.loss_scale},
+        {"--tolerance", COMMAND_FIT, .text = &line->fit.tolerance},
+        {"--iterations", COMMAND_FIT, .number = &line->fit.iterations, .most = MOST_REPEATS},
+        {"--single-search", COMMAND_FIT, .flag = &line->fit.single_search},
         {"--graphviz", COMMAND_SHOW, .flag = &line->graphviz},
         {"--only", COMMAND_SHOW, .text = &line->only},
         {"--device", EVERY_COMMAND, .text = &line->device},
@@ -134,6 +145,7 @@ static const struct {
     command_kind kind;
 } commands[] = {{"eval", COMMAND_EVAL},
                 {"train", COMMAND_TRAIN},
+                {"fit", COMMAND_FIT},
                 {"show", COMMAND_SHOW},
                 {"info", COMMAND_INFO}};
 
@@ -183,6 +195,11 @@ static surd_status take_positional(command_line *line, const char *argument) {
     if (!line->command) return take_command(line, argument);
     if (line->command == COMMAND_INFO)
         return sd_fail(SURD_E_ARGUMENT, "info takes no argument, but got '%.64s'", argument);
+    if (line->command == COMMAND_FIT && line->program && !line->fit.data &&
+        (!strchr(argument, '=') || file_is_regular(argument))) {
+        line->fit.data = argument;
+        return SURD_OK;
+    }
     if (line->program) return take_input(line, &line->inputs, argument);
     line->program = argument;
     return SURD_OK;
@@ -235,7 +252,8 @@ static surd_status check_training(command_line *line) {
 
 static surd_status check_values(command_line *line) {
     if (!line->command)
-        return sd_fail(SURD_E_ARGUMENT, "give a command: eval, train, show or info");
+        return sd_fail(SURD_E_ARGUMENT, "give a command: eval, train, fit, show or info");
+    if (line->command == COMMAND_FIT) SD_TRY(fit_options_check(line));
     if (line->command != COMMAND_INFO && !line->program)
         return sd_fail(SURD_E_ARGUMENT, "give a program, as in: surd eval 'sqrt(x)' x=2.0");
     if (line->only && strcmp(line->only, "graph") != 0 && strcmp(line->only, "plan") != 0 &&
@@ -261,7 +279,7 @@ bool command_line_trains(const command_line *line) {
 /* Where the program is due, -x is a program and not an option. */
 static bool is_option(const command_line *line, const char *argument) {
     if (argument[0] != '-' || !argument[1]) return false;
-    if (!(line->command & WITH_PROGRAM) || line->program) return true;
+    if (!(line->command & (WITH_PROGRAM | COMMAND_FIT)) || line->program) return true;
     return argument[1] == '-' || strcmp(argument, "-o") == 0 || strcmp(argument, "-h") == 0;
 }
 
@@ -290,6 +308,8 @@ surd_status command_line_parse(int count, char **arguments, command_line *line) 
 void command_line_free(command_line *line) {
     sd_free(line->inputs.items);
     sd_free(line->validation.items);
+    sd_free(line->fit.bounds.items);
+    sd_free(line->fit.columns.items);
     sd_free((void *)line->outputs.items);
     sd_arena_free(&line->arena);
 }

@@ -10,7 +10,8 @@ typedef enum {
     COMMAND_EVAL = 1,
     COMMAND_SHOW = 2,
     COMMAND_INFO = 4,
-    COMMAND_TRAIN = 8
+    COMMAND_TRAIN = 8,
+    COMMAND_FIT = 16
 } command_kind;
 
 /* NAME=SOURCE */
@@ -19,6 +20,14 @@ typedef struct {
 } input_option;
 
 typedef SD_ARRAY(input_option) input_options;
+
+/* As they were written. */
+typedef struct {
+    const char *data, *sigma, *loss, *loss_scale, *tolerance, *fix;
+    input_options bounds, columns;
+    int iterations;
+    bool absolute_sigma, single_search;
+} fit_options;
 
 /* A string is NULL, and a number 0, if it was not given. */
 typedef struct {
@@ -29,6 +38,7 @@ typedef struct {
     int threads, repeat;
     uint64_t seed;
     train_options train;
+    fit_options fit;
     bool help, version, json, graphviz, profile, has_seed, resume, force;
     bool ieee_gradients, no_fusion, no_jit, onednn, tf32, no_replay;
     sd_arena arena;
@@ -40,6 +50,9 @@ void command_line_free(command_line *line);
 /* Whether it is train, or show with an option of training. */
 bool command_line_trains(const command_line *line);
 surd_status command_line_options(const command_line *line, surd_options *options);
+
+/* In fit_options.c. */
+surd_status fit_options_check(const command_line *line);
 
 /* Ends with NULL. */
 extern const char *const help_parts[];

@@ -21,6 +21,11 @@ SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_
 SURD_API const char *surd_internal_optional_library(size_t index);
 /* Why the option `onednn` would change nothing; NULL if oneDNN can be used. */
 SURD_API const char *surd_internal_onednn_absence(void);
+/* Runs tasks 0 to count - 1 on the CPU's threads, and waits. `worker` is below `threads`, and no
+ * two tasks have the same one at once. */
+SURD_API void surd_internal_run_tasks(int threads, int64_t count,
+                                      void (*run)(void *context, int64_t task, int worker),
+                                      void *context);
 
 /* What follows serves src/import. */
 

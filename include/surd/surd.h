@@ -13,6 +13,7 @@
 #include <surd/profile.h>
 #include <surd/program.h>
 #include <surd/random.h>
+#include <surd/solve.h>
 #include <surd/tensor.h>
 #include <surd/text.h>
 #include <surd/train.h>

@@ -1,6 +1,7 @@
 /* Finding devices. */
 #include "cpu/backend.h"
 #include "cpu/onednn/trial.h"
+#include "cpu/pool.h"
 #include "cuda/backend.h"
 #include "internal.h"
 #include "runtime/runtime.h"
@@ -47,3 +48,7 @@ const char *surd_internal_optional_library(size_t index) {
 }
 
 const char *surd_internal_onednn_absence(void) { return sd_dnnl_absence(); }
+
+void surd_internal_run_tasks(int threads, int64_t count, sd_task_fn run, void *context) {
+    sd_pool_run(threads, count, run, context);
+}

@@ -1,0 +1,188 @@
+/* The data with the fitted curve, and the residuals below. If the right side has one column, that
+ * is the horizontal axis; otherwise the fitted value is. */
+#include "fit.h"
+#include "nn/nn.h"
+#include "plot.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Dots that share one of these cells, of about two pixels, are drawn once. */
+enum { CURVE_POINTS = 700, CELLS_ACROSS = 350, CELLS_DOWN = 150 };
+
+typedef struct {
+    double x, y;
+} point;
+
+typedef struct {
+    point *items;
+    size_t count;
+} points;
+
+typedef struct {
+    const fit_job *work;
+    const char *column; /* on the horizontal axis, or NULL */
+    bool is_pointwise;  /* so the right side can be computed between the rows */
+    points data, residuals, curve;
+    sd_arena arena;
+} drawing;
+
+static bool has_rows(const surd_value *value) {
+    return surd_value_rank(value) > 0 && surd_value_dim(value, 0) < 0;
+}
+
+static surd_status find_axis(drawing *d) {
+    sd_ancestors ancestors;
+    SD_TRY(sd_find_ancestors(1, &d->work->right, &ancestors));
+    size_t columns = 0;
+    d->is_pointwise = true;
+    for (size_t id = 0; id < ancestors.count; id++) {
+        if (!ancestors.by_id[id]) continue;
+        sd_value_info info = surd_internal_inspect(ancestors.by_id[id]);
+        bool uses_rows = has_rows(ancestors.by_id[id]) || strcmp(info.op, "size") == 0;
+        for (int i = 0; i < info.operand_count; i++) uses_rows |= has_rows(info.operands[i]);
+        d->is_pointwise &=
+            !uses_rows || info.name || info.is_elementwise || !strcmp(info.op, "astype");
+        if (!info.name || surd_graph_role(d->work->graph, info.name) != SURD_ROLE_INPUT ||
+            surd_value_rank(ancestors.by_id[id]) == 0)
+            continue;
+        columns++;
+        d->column = has_rows(ancestors.by_id[id]) ? info.name : NULL;
+    }
+    sd_free((void *)ancestors.by_id);
+    if (columns != 1 ||
+        surd_tensor_count(surd_store_get(d->work->store, d->column)) != d->work->solution->rows)
+        d->column = NULL;
+    return SURD_OK;
+}
+
+static surd_status read_points(drawing *d, surd_run *run, points *found) {
+    found->count = (size_t)surd_tensor_count(surd_result(run, "x"));
+    found->items = sd_arena_alloc(&d->arena, found->count, sizeof(point));
+    double *numbers = sd_calloc(found->count, 2 * sizeof(double));
+    surd_status status = found->items && numbers ? SURD_OK : SURD_E_MEMORY;
+    for (size_t axis = 0; axis < 2 && status == SURD_OK; axis++)
+        status = surd_tensor_read(surd_result(run, axis ? "y" : "x"), numbers + axis * found->count,
+                                  found->count * sizeof(double));
+    for (size_t i = 0; status == SURD_OK && i < found->count; i++)
+        found->items[i] = (point){numbers[i], numbers[found->count + i]};
+    sd_free(numbers);
+    return status;
+}
+
+/* At the rows, or with `grid` in place of the column. x and y broadcast. */
+static surd_status compute(drawing *d, surd_value *x, surd_value *y, surd_tensor *grid,
+                           points *found) {
+    surd_value *zeros = surd_astype(surd_zeros_like(surd_add(x, y)), SURD_F64);
+    sd_output outputs[] = {{"x", surd_add(x, zeros)}, {"y", surd_add(y, zeros)}};
+    SD_TRY(surd_internal_graph_status(d->work->graph));
+    surd_program *program = surd_internal_compile(
+        d->work->graph, &d->work->options, &(sd_selection){.outputs = outputs, .output_count = 2});
+    surd_run *run = program ? surd_run_new(program) : NULL;
+    surd_status status = run ? surd_store_bind(d->work->store, run) : sd_failure();
+    if (status == SURD_OK && grid) status = surd_bind(run, d->column, grid);
+    if (status == SURD_OK) status = surd_execute(run, NULL);
+    if (status == SURD_OK) status = read_points(d, run, found);
+    surd_run_free(run);
+    surd_program_free(program);
+    return status;
+}
+
+static void find_corners(const points *all, point *low, point *high) {
+    *low = (point){INFINITY, INFINITY};
+    *high = (point){-INFINITY, -INFINITY};
+    for (const point *p = all->items; p < all->items + all->count; p++) {
+        *low = (point){fmin(low->x, p->x), fmin(low->y, p->y)};
+        *high = (point){fmax(high->x, p->x), fmax(high->y, p->y)};
+    }
+}
+
+static size_t cell_of(double value, double low, double high, int cells) {
+    return (size_t)fmin(fmax((value - low) / (high - low) * cells, 0), cells - 1);
+}
+
+static surd_status thin_out(drawing *d, points *all) {
+    bool *is_taken = sd_arena_alloc(&d->arena, CELLS_ACROSS, CELLS_DOWN * sizeof(bool));
+    if (!is_taken) return SURD_E_MEMORY;
+    point low, high;
+    find_corners(all, &low, &high);
+    size_t kept = 0;
+    for (const point *p = all->items; p < all->items + all->count; p++) {
+        size_t cell = cell_of(p->x, low.x, high.x, CELLS_ACROSS) * CELLS_DOWN +
+                      cell_of(p->y, low.y, high.y, CELLS_DOWN);
+        if (!is_taken[cell]) all->items[kept++] = *p;
+        is_taken[cell] = true;
+    }
+    all->count = kept;
+    return SURD_OK;
+}
+
+static int compare_across(const void *a, const void *b) {
+    double left = ((const point *)a)->x, right = ((const point *)b)->x;
+    return (left > right) - (left < right);
+}
+
+static surd_status trace_curve(drawing *d, surd_value *x) {
+    const fit_job *work = d->work;
+    SD_TRY(compute(d, x, work->right, NULL, &d->curve));
+    point low, high, least, most;
+    find_corners(&d->curve, &low, &high);
+    if (!d->column || !d->is_pointwise) {
+        SD_TRY(thin_out(d, &d->curve));
+        qsort(d->curve.items, d->curve.count, sizeof(point), compare_across);
+        return SURD_OK;
+    }
+    double places[CURVE_POINTS];
+    for (int i = 0; i < CURVE_POINTS; i++)
+        places[i] = low.x + (high.x - low.x) * i / (CURVE_POINTS - 1);
+    surd_tensor *grid =
+        surd_tensor_new(work->options.device, SURD_F64, 1, (int64_t[]){CURVE_POINTS});
+    surd_status status = grid ? surd_tensor_write(grid, places, sizeof places) : sd_failure();
+    if (status == SURD_OK) status = compute(d, x, work->right, grid, &d->curve);
+    surd_tensor_free(grid);
+    SD_TRY(status);
+    /* A pole between two rows would flatten all the rest. */
+    find_corners(&d->data, &least, &most);
+    double bottom = fmin(low.y, least.y), top = fmax(high.y, most.y), room = top - bottom;
+    for (point *p = d->curve.items; room > 0 && p < d->curve.items + d->curve.count; p++)
+        if (p->y < bottom - room || p->y > top + room) p->y = NAN;
+    return SURD_OK;
+}
+
+static plot_series series_of(const char *name, const points *all, bool is_line) {
+    return (plot_series){name, &all->items->x, &all->items->y, all->count, 2, is_line, !is_line};
+}
+
+static surd_status draw(drawing *d) {
+    const fit_job *work = d->work;
+    SD_TRY(find_axis(d));
+    surd_value *x = d->column ? surd_graph_find(work->graph, d->column) : work->right;
+    surd_value *residuals = surd_sub(work->left, work->right);
+    if (work->sigma) residuals = surd_div(residuals, work->sigma);
+    SD_TRY(compute(d, x, work->left, NULL, &d->data));
+    SD_TRY(compute(d, x, residuals, NULL, &d->residuals));
+    SD_TRY(trace_curve(d, x));
+    SD_TRY(thin_out(d, &d->data));
+    SD_TRY(thin_out(d, &d->residuals));
+    point low, high;
+    find_corners(&d->data, &low, &high);
+    points zero = {(point[]){{low.x, 0}, {high.x, 0}}, 2};
+    plot figure = {.title = work->equation,
+                   .x_label = d->column ? d->column : "fitted value",
+                   .panels = {{.label = work->left_text,
+                               .series = {series_of("data", &d->data, false),
+                                          series_of("fit", &d->curve, true)}},
+                              {.label = work->sigma ? "residual / sigma" : "residual",
+                               .series = {series_of(NULL, &d->residuals, false),
+                                          series_of(NULL, &zero, true)}}},
+                   .panel_count = 2};
+    return plot_save(&figure, work->line->plot);
+}
+
+surd_status fit_plot(const fit_job *work) {
+    drawing d = {.work = work};
+    surd_status status = draw(&d);
+    sd_arena_free(&d.arena);
+    return status;
+}
