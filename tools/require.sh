@@ -3,20 +3,27 @@
 # where all is there, whatever put it there. What is missing it installs with apt-get, or names.
 #
 #   require.sh GROUP...   the groups are in needs(), below
-#   require.sh --python   prints a Python that has NumPy and pytest; $PYTHON is tried first
+#   require.sh --python   prints a Python that has NumPy 2 and pytest; $PYTHON is tried first. If
+#                         there is none, it installs them under build/
 set -eu
 
 have() { command -v "$1" >/dev/null; }
 compiles() { printf '#include <%s>\n' "$2" | $1 -E -x c - >/dev/null; }
 
+case $0 in /*) root=${0%/*}/.. ;; *) root=$PWD/${0%/*}/.. ;; esac
+test_venv=$root/build/test-venv
+
+# NumPy is the tests' reference, and version 1 promotes and pads differently.
 test_python() {
-    for python in ${PYTHON:-} python3 /usr/bin/python3; do
-        "$python" -c 'import importlib.util as u, sys
-if not (u.find_spec("numpy") and u.find_spec("pytest")): sys.exit(1)
+    for python in ${PYTHON:-} python3 /usr/bin/python3 "$test_venv/bin/python"; do
+        "$python" -c 'import importlib.metadata as m, sys
+if int(m.version("numpy").split(".")[0]) < 2 or not m.version("pytest"): sys.exit(1)
 print(sys.executable)' 2>/dev/null && return
     done
     return 1
 }
+
+has_venv() { python3 -c 'import ensurepip'; }
 
 has_python_headers() {
     [ -f "$("${BENCH_PYTHON:-python3}" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
@@ -57,7 +64,7 @@ needs() {
         need g++ have g++ # the CUDA emulator compiles kernels with it
         need libcapstone-dev pkg-config --exists capstone
         need libmpfr-dev pkg-config --exists mpfr
-        need 'python3-numpy python3-pytest' test_python
+        need python3-venv eval 'test_python || has_venv'
         ;;
     onednn) need libdnnl-dev compiles "${CC:-cc}" oneapi/dnnl/dnnl.h ;;
     bench) # torch.compile builds extension modules
@@ -65,7 +72,7 @@ needs() {
         need python3-dev has_python_headers
         ;;
     fashion) need dataset-fashion-mnist ls /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz ;;
-    venv) need python3-venv python3 -c 'import ensurepip' ;;
+    venv) need python3-venv has_venv ;;
     format) need clang-format eval 'have clang-format-14 || have clang-format' ;;
     tidy) need clang-tidy eval 'have clang-tidy-14 || have clang-tidy' ;;
     sanitize) need 'clang libclang-rt-dev llvm' links_sanitizer ;;
@@ -101,6 +108,9 @@ give_up() {
 }
 
 if [ "${1:-}" = --python ]; then
+    test_python && exit
+    python3 -m venv --clear "$test_venv" >&2
+    "$test_venv/bin/pip" install --quiet --disable-pip-version-check -r "$root/tests/requirements.txt" >&2
     test_python
     exit
 fi
