@@ -120,7 +120,7 @@ static surd_status blame_input(const char *name) {
 }
 
 static bool is_from(const input *in, const char *path) {
-    return in->path && (strcmp(in->path, path) == 0 || file_is_same(in->path, path));
+    return in->path && path && (strcmp(in->path, path) == 0 || file_is_same(in->path, path));
 }
 
 /* After reading them together has failed, finds the input that is at fault. */

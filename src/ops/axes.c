@@ -3,7 +3,7 @@
 
 surd_value *surd_flatten(surd_value *x, int first, int last) {
     if (x && sd_rank(x) == 0) x = sd_reshape(x, &(sd_shape){1, {1}});
-    if (!sd_resolve_axis("flatten", x, &first) || !sd_resolve_axis("flatten", x, &last))
+    if (!x || !sd_resolve_axis("flatten", x, &first) || !sd_resolve_axis("flatten", x, &last))
         return NULL;
     if (first > last)
         return sd_graph_fail(sd_graph(x), SURD_E_SHAPE,
