@@ -2,6 +2,7 @@
 
 #include "io/folder.h"
 
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <surd/io.h>
@@ -262,11 +263,23 @@ static void writers_that_race_do_not_disturb_each_other(void **state) {
     finish(s);
 }
 
+static void a_diverged_store_is_not_saved(void **state) {
+    (void)state;
+    session s = start(usual);
+    assert_int_equal(surd_trainer_bind_batch(s.trainer, s.batches), SURD_E_ARGUMENT);
+    ((float *)surd_tensor_data(surd_store_get(s.store, "w")))[1] = NAN;
+    assert_int_equal(surd_save_checkpoint("a", s.store, NULL), SURD_E_NOT_FINITE);
+    assert_non_null(strstr(surd_last_error(), "'w' holds"));
+    assert_int_equal(count_files(false), 0);
+    finish(s);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         in_folder(a_resumed_run_has_the_same_bits),
         in_folder(version_1_resumes_for_good),
         in_folder(a_refused_file_changes_nothing),
+        in_folder(a_diverged_store_is_not_saved),
         in_folder(weights_come_from_any_archive),
         in_folder(a_file_is_replaced_only_on_request),
         in_folder(a_kill_leaves_the_old_file_and_no_pile),
