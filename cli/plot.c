@@ -1,15 +1,17 @@
 #include "plot.h"
 
+#include "base/shape.h"
 #include "base/string.h"
 #include "files.h"
 #include "plot_axis.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
     WIDTH = 800,
-    LEFT = 84,
+    LABEL_ROOM = 42,
     RIGHT = WIDTH - 24,
     TOP = 48,
     FIRST_HEIGHT = 300,
@@ -18,6 +20,8 @@ enum {
     FOOT = 56,
     LETTER_WIDTH = 7,
     LEGEND_LETTERS = 20,
+    X_TICKS = 8,
+    TICK_HEIGHT = 28,
     LOGARITHMIC_RATIO = 20
 };
 
@@ -95,23 +99,37 @@ static range widen(range old, const plot_panel *panel, bool along_x) {
 static plot_axis fit_x(const plot *figure) {
     range x = {INFINITY, -INFINITY};
     for (size_t i = 0; i < figure->panel_count; i++) x = widen(x, &figure->panels[i], true);
-    return axis_linear(x.least, x.most, figure->x_is_whole);
+    return axis_linear(x.least, x.most, X_TICKS, figure->x_is_whole);
 }
 
-static plot_axis fit_y(const plot_panel *panel) {
+static int height_of(size_t panel) { return panel ? OTHER_HEIGHT : FIRST_HEIGHT; }
+
+static plot_axis fit_y(const plot *figure, size_t index) {
+    const plot_panel *panel = &figure->panels[index];
     range y = widen((range){INFINITY, -INFINITY}, panel, false);
     if (panel->may_be_logarithmic && y.least > 0 && y.most / LOGARITHMIC_RATIO > y.least)
         return axis_logarithmic(y.least, y.most);
-    return axis_linear(y.least, y.most, false);
+    return axis_linear(y.least, y.most, height_of(index) / TICK_HEIGHT, false);
+}
+
+/* Where the panels start, so that every label and tick fits before them. */
+static int fit_left(const plot *figure) {
+    int letters = 4;
+    for (size_t i = 0; i < figure->panel_count; i++) {
+        plot_axis y = fit_y(figure, i);
+        for (int k = 0; k < y.tick_count; k++)
+            letters = (int)sd_max(letters, snprintf(NULL, 0, "%.*g", y.digits, y.ticks[k]));
+    }
+    return LABEL_ROOM + letters * (LETTER_WIDTH + 1);
 }
 
 typedef struct {
     plot_axis x, y;
-    int top, height;
+    int left, top, height;
 } frame;
 
 static double across(const frame *f, double x) {
-    return LEFT + (RIGHT - LEFT) * axis_share(&f->x, x);
+    return f->left + (RIGHT - f->left) * axis_share(&f->x, x);
 }
 
 static double down(const frame *f, double y) {
@@ -137,11 +155,11 @@ static void draw_panel(sd_string *svg, const frame *f, const plot_panel *panel) 
                          across(f, f->x.ticks[i]), f->top, f->height);
     for (int i = 0; i < f->y.tick_count; i++) {
         double y = down(f, f->y.ticks[i]);
-        sd_string_printf(svg, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>\n", LEFT, y, RIGHT);
-        draw_tick(svg, LEFT - 7, y + 4, "end", &f->y, i);
+        sd_string_printf(svg, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>\n", f->left, y, RIGHT);
+        draw_tick(svg, f->left - 7, y + 4, "end", &f->y, i);
     }
-    sd_string_printf(svg, "<path class=\"frame\" d=\"M%d %dH%dv%dH%dz\"/>\n", LEFT, f->top, RIGHT,
-                     f->height, LEFT);
+    sd_string_printf(svg, "<path class=\"frame\" d=\"M%d %dH%dv%dH%dz\"/>\n", f->left, f->top,
+                     RIGHT, f->height, f->left);
     draw_text(svg, -f->top - f->height / 2.0, 22,
               "text-anchor=\"middle\" transform=\"rotate(-90)\"", panel->label,
               f->height / LETTER_WIDTH);
@@ -176,18 +194,18 @@ static void draw(sd_string *svg, const plot *figure) {
                      "height=\"%d\" viewBox=\"0 0 %d %d\">\n<style>\n%s</style>\n"
                      "<rect class=\"ground\" width=\"%d\" height=\"%d\" rx=\"6\"/>\n",
                      WIDTH, height, WIDTH, height, style, WIDTH, height);
-    int title_room = draw_legend(svg, &figure->panels[0]) - LEFT;
-    draw_text(svg, LEFT, 31, "class=\"title\"", figure->title, title_room / (LETTER_WIDTH + 3));
-    frame f = {.x = fit_x(figure), .top = TOP};
+    frame f = {.x = fit_x(figure), .left = fit_left(figure), .top = TOP};
+    int title_room = draw_legend(svg, &figure->panels[0]) - f.left;
+    draw_text(svg, f.left, 31, "class=\"title\"", figure->title, title_room / (LETTER_WIDTH + 3));
     for (size_t i = 0; i < figure->panel_count; i++, f.top += f.height + GAP) {
-        f.y = fit_y(&figure->panels[i]);
-        f.height = i ? OTHER_HEIGHT : FIRST_HEIGHT;
+        f.y = fit_y(figure, i);
+        f.height = height_of(i);
         draw_panel(svg, &f, &figure->panels[i]);
     }
     for (int i = 0; i < f.x.tick_count; i++)
         draw_tick(svg, across(&f, f.x.ticks[i]), height - FOOT + 18, "middle", &f.x, i);
-    draw_text(svg, (LEFT + RIGHT) / 2.0, height - 14, "text-anchor=\"middle\"", figure->x_label,
-              (RIGHT - LEFT) / LETTER_WIDTH);
+    draw_text(svg, (f.left + RIGHT) / 2.0, height - 14, "text-anchor=\"middle\"", figure->x_label,
+              (RIGHT - f.left) / LETTER_WIDTH);
     sd_string_printf(svg, "</svg>\n");
 }
 

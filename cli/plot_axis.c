@@ -18,7 +18,7 @@ static void add_tick(plot_axis *axis, double value) {
         axis->ticks[axis->tick_count++] = value + 0.0; /* not -0 */
 }
 
-plot_axis axis_linear(double least, double most, bool whole) {
+plot_axis axis_linear(double least, double most, int most_ticks, bool whole) {
     if (least > most) least = most = 0;
     /* Halves, since the whole span may overflow. */
     double size = fmax(fabs(least), fabs(most)), half = most / 2 - least / 2;
@@ -26,7 +26,7 @@ plot_axis axis_linear(double least, double most, bool whole) {
     double room = 2 * margin * half;
     if (is_flat) room = size > 1e-290 && !whole ? size / 10 : 1;
     plot_axis axis = {.low = fmax(least - room, -DBL_MAX), .high = fmin(most + room, DBL_MAX)};
-    double step = round_step((axis.high / 2 - axis.low / 2) / 4.5);
+    double step = round_step((axis.high / 2 - axis.low / 2) / most_ticks * 2);
     if (whole) step = fmax(step, 1);
     for (int i = 0; i < AXIS_MOST_TICKS; i++) add_tick(&axis, (ceil(axis.low / step) + i) * step);
     axis.digits = (int)fmax(6, ceil(log10(fmax(size / step, 1))) + 1);

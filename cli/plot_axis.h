@@ -15,7 +15,7 @@ typedef struct {
 } plot_axis;
 
 /* Each holds the finite range from `least` to `most`, with a margin. The range may be empty. */
-plot_axis axis_linear(double least, double most, bool whole);
+plot_axis axis_linear(double least, double most, int most_ticks, bool whole);
 plot_axis axis_logarithmic(double least, double most);
 /* From 0 at the low end to 1 at the high end. */
 double axis_share(const plot_axis *axis, double value);

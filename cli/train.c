@@ -157,8 +157,11 @@ static surd_status validate(session *run) {
 }
 
 static void print_means(FILE *out, const record *past, const char *prefix, const tally *total) {
-    for (size_t i = 0; total && i < past->columns; i++)
-        fprintf(out, "  %s%s %#.4g", prefix, past->names[i], tally_mean(total, i));
+    for (size_t i = 0; total && i < past->columns; i++) {
+        double mean = tally_mean(total, i);
+        fprintf(out, "  %s%s %#.4g", prefix, past->names[i],
+                isnan(mean) ? NAN : mean); /* no sign */
+    }
 }
 
 static void print_row(session *run, const log_row *row) {

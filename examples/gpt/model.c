@@ -31,6 +31,7 @@ static surd_value *attend(surd_value *x, int layer) {
     for (int i = 0; i < 3; i++)
         qkv[i] = swap_heads(
             surd_reshape_sized(qkv[i], 4, (int64_t[]){-1, CONTEXT, HEADS, WIDTH / HEADS}));
+    for (int i = 0; i < 2; i++) qkv[i] = surd_rotary(qkv[i], NULL, 10000, false);
     surd_attention_options causal = {.size = sizeof causal, .causal = 1};
     surd_value *mixed = swap_heads(surd_attention(qkv[0], qkv[1], qkv[2], &causal));
     return dense(surd_reshape_sized(mixed, 3, (int64_t[]){-1, CONTEXT, WIDTH}), layer, "mix",
@@ -39,8 +40,7 @@ static surd_value *attend(surd_value *x, int layer) {
 
 surd_value *gpt(surd_value *tokens, int64_t vocabulary) {
     surd_value *table = param(tokens, 0, "tokens", "weight", vocabulary, WIDTH, "normal");
-    surd_value *positions = param(tokens, 0, "positions", "weight", CONTEXT, WIDTH, "normal");
-    surd_value *h = surd_add(surd_embedding(tokens, table), positions);
+    surd_value *h = surd_embedding(tokens, table);
     for (int layer = 0; layer < LAYERS; layer++) {
         h = surd_add(h, attend(norm(h, layer, "norm1"), layer));
         surd_value *wide = surd_gelu(dense(norm(h, layer, "norm2"), layer, "up", 4 * WIDTH));

@@ -1,4 +1,4 @@
-/* A small GPT. */
+/* A small GPT, with rotary embeddings for the positions. */
 #ifndef GPT_MODEL_H
 #define GPT_MODEL_H
 
