@@ -127,6 +127,16 @@ static const sd_op var = {
     .lower = lower_var,
 };
 
+static surd_value *build_std(const sd_call *call) {
+    sd_call of_variance = *call;
+    of_variance.op = &var;
+    return surd_sqrt(sd_build_reduction(&of_variance));
+}
+
+static const sd_op std = {.info = {"std", "x, axis=None, keepdims=False, ddof=0",
+                                   "sqrt(var(x, ...)), which is how C writes it.", 1},
+                          .build = build_std};
+
 /* Ties share evenly. If the extreme is NaN, the NaNs are the ties. */
 static void extreme_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     surd_value *x = y->node->in[0], *is_nan = surd_not_equal(x, x);
@@ -200,4 +210,4 @@ surd_value *surd_min_axes(surd_value *x, int count, const int *axes, bool keepdi
 }
 surd_value *surd_min_all(surd_value *x) { return sd_reduce_all(&min, x); }
 
-const sd_op *const sd_reduce_ops[] = {&sum, &mean, &var, &max, &min, NULL};
+const sd_op *const sd_reduce_ops[] = {&sum, &mean, &var, &std, &max, &min, NULL};

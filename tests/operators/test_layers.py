@@ -53,6 +53,7 @@ def test_linear_and_norms(dtype):
         "batch_norm(x, weight=c, bias=d)": standardised(x, (0, 2, 3)) * gain + shift,
         "batch_norm(x, d, c * c, training=True)": standardised(x, (0, 2, 3)),
         "batch_norm(x, d, c * c, c)": (x - shift) / np.sqrt(gain * gain + 1e-5) * gain,
+        "x.std(1, ddof=1)": x.std(1, ddof=1),
         "dropout(x, 0.9)": x,
     }
     check_values(cases, x=x, m=m, plane=plane, w=w, b=b, c=c, d=d)
