@@ -16,6 +16,8 @@
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
 #   make onednn3-check   the tests of oneDNN, with version 3 from PyPI in place of the system's
 #   make safetensors-check  files to and from Python's safetensors, from PyPI
+#   make tensorflow-check   frozen graphs against real TensorFlow, from PyPI. TENSORFLOW_PYTHON
+#                        names a Python that has it and pytest
 #   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
 #   make cuda-compile    the CUDA tests, and then their kernels through the real NVRTC and ptxas
 #   make gpu-check       tests and timings on a GPU; it installs nothing. PYTHON must have PyTorch
@@ -30,6 +32,7 @@ REQUIRE := tools/require.sh
 LINT := build/lint-venv
 ONEDNN := build/onednn3
 SAFETENSORS := build/safetensors-venv
+TENSORFLOW := build/tensorflow-venv
 PEERS := build/bench-venv
 CAPSTONE := build/capstone/packages/capstone/lib/libcapstone.so
 MAKEFLAGS += --no-print-directory
@@ -42,7 +45,7 @@ sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
-.PHONY: safetensors-check
+.PHONY: tensorflow-check safetensors-check
 .PHONY: fashion gpt parity-check
 .NOTPARALLEL:
 
@@ -115,6 +118,11 @@ safetensors-check: configure-tests $(SAFETENSORS)/installed
 	cmake --build build -j $(JOBS) --target surd_command
 	$(SAFETENSORS)/bin/python -B -m pytest -q -p no:cacheprovider tests/cli/safetensors_package.py
 
+tensorflow-check: configure-tests $(if $(TENSORFLOW_PYTHON),,$(TENSORFLOW)/installed)
+	cmake --build build -j $(JOBS) --target surd_command run_graph
+	$(or $(TENSORFLOW_PYTHON),$(TENSORFLOW)/bin/python) -B -m pytest -q -p no:cacheprovider \
+	    tests/tensorflow/against_tensorflow.py
+
 cuda-emulator: configure-tests
 	cmake --build build -j $(JOBS) --target cuda-emulator surd_command
 
@@ -139,6 +147,8 @@ $(LINT)/installed: tools/lint-requirements.txt
 $(ONEDNN)/installed: tests/onednn/requirements.txt
 $(PEERS)/installed: bench/requirements.txt
 $(SAFETENSORS)/installed: tests/io/requirements.txt
+$(TENSORFLOW)/installed: tests/tensorflow/requirements.txt
+$(TENSORFLOW)/installed \
 $(LINT)/installed $(ONEDNN)/installed $(PEERS)/installed $(SAFETENSORS)/installed:
 	@$(REQUIRE) venv
 	python3 -m venv --clear $(@D)

@@ -45,7 +45,9 @@ static surd_status check_given(const job *work) {
     for (size_t i = 0; !work->line->then && i < work->line->inputs.count; i++) {
         const char *name = work->line->inputs.items[i].name;
         const sd_model_tensor *tensor = sd_model_find(work->model, name);
-        if (!tensor || tensor->origin == SD_FROM_NODE || strcmp(tensor->name, name) != 0)
+        bool is_computed = tensor && tensor->origin == SD_FROM_NODE &&
+                           !work->model->nodes.items[tensor->index].is_default;
+        if (!tensor || is_computed || strcmp(tensor->name, name) != 0)
             return fail_unknown_input(work->model, name);
     }
     return SURD_OK;

@@ -92,6 +92,10 @@ static surd_status fail_unsupported(const surd_model *model) {
     for (size_t i = 0; i < count; i++)
         if (i == 0 || strcmp(ops[i - 1], ops[i]) != 0)
             sd_string_printf(&list, "%s%.100s", distinct++ ? ", " : "", ops[i]);
+    const char *advice = NULL;
+    for (size_t i = 0; model->format->advice_on && !advice && i < count; i++)
+        advice = model->format->advice_on(ops[i]);
+    if (advice) sd_string_printf(&list, ". %s", advice);
     sd_free((void *)ops);
     char *text = sd_string_finish(&list);
     if (!text) return SURD_E_MEMORY;

@@ -78,7 +78,7 @@ static surd_status place_from(const surd_model *model, size_t root, mark *marks,
     for (size_t at = root; marks[root].state != PLACED;) {
         const sd_model_node *node = &model->nodes.items[at];
         marks[at].state = ON_PATH;
-        if (marks[at].next_input == node->input_count) {
+        if (marks[at].next_input == node->input_count + node->control_count) {
             marks[at].state = PLACED;
             marks[at].place = (*placed)++;
             at = marks[at].caller;

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const sd_model_format *const formats[] = {&sd_onnx_format};
+static const sd_model_format *const formats[] = {&sd_tensorflow_format, &sd_onnx_format};
 
 /* Without O_NONBLOCK, opening a pipe would wait for its writer. */
 static surd_status open_file(sd_contents *file, const char *path) {

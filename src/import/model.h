@@ -48,6 +48,8 @@ typedef struct {
     size_t input_count, output_count;
     const char *const *inputs, *const *outputs; /* "" for one that is left out */
     const void *source;                         /* the format's own record of it */
+    size_t control_count; /* of further `inputs`, which only come before it and are not built */
+    bool is_default;      /* it gives way to an input of its name, if the graph has one */
 } sd_model_node;
 
 typedef enum { SD_FROM_INPUT, SD_FROM_WEIGHT, SD_FROM_NODE } sd_tensor_origin;
@@ -67,9 +69,11 @@ typedef struct {
     surd_status (*read)(surd_model *model);
     /* The length of the name that another spelling stands for, as "x" in "x:0". Optional. */
     size_t (*plain_length)(const char *name);
+    /* A sentence on what to do about an operator that has no rule, or NULL. Optional. */
+    const char *(*advice_on)(const char *op);
 } sd_model_format;
 
-extern const sd_model_format sd_onnx_format;
+extern const sd_model_format sd_onnx_format, sd_tensorflow_format;
 
 struct surd_model {
     atomic_int references;
