@@ -247,6 +247,16 @@ static int held_by_root(const fuser *f, const sd_group *group) {
     return f->notes[f->root->id].held + (group->order != SD_UNORDERED && is_large(f->root));
 }
 
+/* To use a sum over long columns within its kernel, tiles must be as tall as they, and so read short
+ * runs. What only works on the sums themselves saves too little to pay for that. */
+static bool needlessly_narrows(const sd_group *group, const choice *c) {
+    const sd_shape *domain = &group->domain;
+    return c->row_axes != group->row_axes && c->axes != all_axes(domain) &&
+           !sd_has_axis(c->row_axes, (int)domain->rank - 1) &&
+           sd_shape_count(domain) > SMALL_DOMAIN &&
+           sd_shape_count_over(domain, c->row_axes) > SMALL_DOMAIN / SHORTEST_RUN;
+}
+
 static bool can_join(const fuser *f, int index, choice *c) {
     if (index == SD_NO_GROUP) return false;
     const sd_group *group = group_at(f, index);
@@ -265,7 +275,7 @@ static bool can_join(const fuser *f, int index, choice *c) {
             if (order == SD_UNORDERED || order > group->order) return false;
         }
     }
-    return true;
+    return !needlessly_narrows(group, c);
 }
 
 typedef struct {
