@@ -9,9 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const char notes_key[] = "surd_train";
-
-enum { WRITTEN_FILES = 4 };
+enum { WRITTEN_FILES = 5 };
 
 typedef struct {
     const char *option, *path; /* the path may be NULL */
@@ -21,7 +19,8 @@ static written_file written(const command_line *line, int index) {
     const written_file all[WRITTEN_FILES] = {{"-o", line->output},
                                              {"--log", line->log},
                                              {"--plot", line->plot},
-                                             {"--trace", line->trace}};
+                                             {"--trace", line->trace},
+                                             {"--save-model", line->save_model}};
     return all[index];
 }
 
@@ -69,7 +68,7 @@ surd_status checkpoint_check_inputs(const session *run) {
 static surd_status read_notes(const char *path, json_t **notes) {
     surd_archive *archive = surd_archive_open(path);
     if (!archive) return sd_failure();
-    const char *text = surd_archive_metadata(archive, notes_key);
+    const char *text = surd_archive_metadata(archive, CHECKPOINT_NOTES);
     *notes = text ? json_loads(text, 0, NULL) : NULL;
     surd_status status = SURD_OK;
     if (!surd_archive_checkpoint_version(archive))
@@ -141,7 +140,8 @@ surd_status checkpoint_start(session *run) {
     if (!run->identity) return sd_failure();
     if (line->resume && file_is_regular(line->output)) return resume(run);
     if (line->resume) note("there is no %s yet, so this run starts afresh", line->output);
-    if (!line->output) note("the weights will not be saved, as there is no -o");
+    if (!line->output && !line->save_model)
+        note("the weights will not be saved, as there is no -o");
     return log_open(&run->log, (log_mark){0});
 }
 
@@ -165,7 +165,7 @@ surd_status checkpoint_save(session *run) {
     if (!text) return sd_fail(SURD_E_MEMORY, "out of memory");
     surd_checkpoint_options options = {.size = sizeof options,
                                        .batches = run->data.training,
-                                       .metadata = (const char *[]){notes_key, text, NULL},
+                                       .metadata = (const char *[]){CHECKPOINT_NOTES, text, NULL},
                                        .replace = run->owns_checkpoint};
     surd_status status = surd_save_checkpoint(run->line->output, run->work.store, &options);
     free(text);

@@ -10,6 +10,7 @@ surd_status run_eval(const command_line *line, json_t *report);
 surd_status run_train(const command_line *line, json_t *report);
 surd_status run_fit(const command_line *line, json_t *report);
 surd_status run_show(const command_line *line, json_t *report);
+surd_status run_merge(const command_line *line, json_t *report);
 surd_status run_info(const command_line *line, json_t *report);
 
 #endif

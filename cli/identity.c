@@ -4,6 +4,7 @@
 #include "internal.h"
 #include "json.h"
 #include "number_format.h"
+#include "tuning.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -50,6 +51,7 @@ static surd_status describe(const job *work, const train_options *settings, json
     }
     SD_TRY(report_set(identity, "--seed", json_sprintf("%" PRIu64, work->line->seed)));
     SD_TRY(report_set(identity, "--ieee-gradients", json_boolean(work->line->ieee_gradients)));
+    SD_TRY(tuning_describe(work, identity));
     return train_options_describe(settings, identity);
 }
 

@@ -4,6 +4,7 @@
 #include "json.h"
 #include "model_file.h"
 #include "process.h"
+#include "tuning.h"
 #include "weights.h"
 
 #include <stdio.h>
@@ -54,8 +55,7 @@ static void find_state(job *work) {
     (void)parse(work, graph, scope, INPUT_BATCHED, true);
     for (size_t i = 0; i < work->inputs.all.count; i++) {
         input *in = &work->inputs.all.items[i];
-        if (in->use == INPUT_WEIGHT && (surd_graph_role(graph, in->name) != SURD_ROLE_NONE ||
-                                        model_file_has_weight(work, in->name)))
+        if (in->use == INPUT_WEIGHT && surd_graph_role(graph, in->name) != SURD_ROLE_NONE)
             in->use = INPUT_STATE;
     }
     surd_scope_free(scope);
@@ -75,10 +75,9 @@ surd_status job_load(job *work) {
     }
     if (line->then) SD_TRY(program_text_read(line->then, &work->then));
     SD_TRY(inputs_load(&work->inputs, &line->inputs, line->command));
-    if (line->weights) {
-        SD_TRY(inputs_load_weights(&work->inputs, line->weights));
-        find_state(work);
-    }
+    if (line->weights) SD_TRY(inputs_load_weights(&work->inputs, line->weights));
+    SD_TRY(tuning_load(work));
+    if (line->weights) find_state(work);
     for (size_t i = 0; i < work->inputs.all.count; i++) {
         input *in = &work->inputs.all.items[i];
         if (input_is_bound(in)) SD_TRY(input_move(in, work->options.device));
@@ -184,7 +183,7 @@ static const char *find_updated(const job *work, surd_role role) {
 }
 
 static surd_status freeze(const job *work, const char *patterns) {
-    if (surd_freeze(work->graph, patterns) != SURD_OK)
+    if (tuning_freeze(work, patterns) != SURD_OK)
         return sd_fail(sd_failure(), "--%s", surd_last_error());
     const char *name = find_updated(work, SURD_ROLE_FROZEN);
     if (!name) return SURD_OK;

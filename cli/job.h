@@ -13,7 +13,8 @@ typedef struct {
     const command_line *line;
     surd_options options;
     program_text text, then;
-    surd_model *model; /* in place of `text` */
+    surd_model *model;     /* in place of `text` */
+    tuning_options tuning; /* the line's, and those that come with --weights */
     input_set inputs;
     surd_graph *graph;
     SD_ARRAY(surd_metric) outputs;

@@ -35,6 +35,7 @@ static surd_status run(const command_line *line, json_t *report) {
     case COMMAND_TRAIN: return run_train(line, report);
     case COMMAND_FIT: return run_fit(line, report);
     case COMMAND_SHOW: return run_show(line, report);
+    case COMMAND_MERGE: return run_merge(line, report);
     default: return run_info(line, report);
     }
 }
@@ -55,7 +56,7 @@ int main(int count, char **arguments) {
     if (code != EXIT_OK) {
         note("%s", surd_last_error());
         if (code == EXIT_USAGE)
-            fputs("usage: surd eval|train|fit|show|info ...; see surd --help\n", stderr);
+            fputs("usage: surd eval|train|fit|show|merge|info ...; see surd --help\n", stderr);
         json_object_clear(report);
         report_set(report, "error", report_string(surd_last_error()));
     }

@@ -23,11 +23,6 @@ surd_import *model_file_import(const job *work, surd_graph *graph) {
     return import;
 }
 
-bool model_file_has_weight(const job *work, const char *name) {
-    const sd_model_tensor *tensor = work->model ? sd_model_find(work->model, name) : NULL;
-    return tensor && tensor->origin == SD_FROM_WEIGHT;
-}
-
 static surd_status fail_unknown_input(const surd_model *model, const char *given) {
     sd_string list = {0};
     const char *name;

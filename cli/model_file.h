@@ -11,6 +11,5 @@ surd_import *model_file_import(const job *work, surd_graph *graph);
 /* Once the outputs are built: refuses inputs that the model lacks, and asks for those that it
  * needs. For show, their declared shapes will do. */
 surd_status model_file_match_inputs(job *work);
-bool model_file_has_weight(const job *work, const char *name);
 
 #endif

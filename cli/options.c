@@ -16,7 +16,7 @@ enum {
     MOST_REPEATS = 100000000,
     RUNNING = COMMAND_EVAL | COMMAND_TRAIN,
     WITH_PROGRAM = RUNNING | COMMAND_SHOW,
-    EVERY_COMMAND = WITH_PROGRAM | COMMAND_FIT | COMMAND_INFO
+    EVERY_COMMAND = WITH_PROGRAM | COMMAND_FIT | COMMAND_MERGE | COMMAND_INFO
 };
 
 /* One of `flag`, `text`, `number` and `list` takes the option. */
@@ -94,13 +94,13 @@ static surd_status set_option(command_line *line, const option *target, const ch
 /* It has no name if there is none. */
 static option find_option(command_line *line, raw_values *raw, const char *name, size_t length) {
     const option options[] = {
-        {"-o", RUNNING, .text = &line->output},
+        {"-o", RUNNING | COMMAND_MERGE, .text = &line->output},
         {"--repeat", COMMAND_EVAL, .number = &line->repeat, .most = MOST_REPEATS},
         {"--profile", RUNNING, .flag = &line->profile},
         {"--trace", RUNNING, .text = &line->trace},
         {"--outputs", WITH_PROGRAM, .text = &raw->outputs},
         {"--then", WITH_PROGRAM, .text = &line->then},
-        {"--weights", WITH_PROGRAM, .text = &line->weights},
+        {"--weights", WITH_PROGRAM | COMMAND_MERGE, .text = &line->weights},
         {"--seed", WITH_PROGRAM, .text = &raw->seed},
         {"--ieee-gradients", WITH_PROGRAM, .flag = &line->ieee_gradients},
         {"--no-fusion", WITH_PROGRAM | COMMAND_FIT, .flag = &line->no_fusion},
@@ -109,7 +109,9 @@ static option find_option(command_line *line, raw_values *raw, const char *name,
         {"--tf32", WITH_PROGRAM, .flag = &line->tf32},
         {"--no-replay", WITH_PROGRAM, .flag = &line->no_replay},
         {"--resume", COMMAND_TRAIN, .flag = &line->resume},
-        {"--force", COMMAND_TRAIN, .flag = &line->force},
+        {"--force", COMMAND_TRAIN | COMMAND_MERGE, .flag = &line->force},
+        {"--save-model", COMMAND_TRAIN, .text = &line->save_model},
+        {"--external-data", COMMAND_TRAIN | COMMAND_MERGE, .flag = &line->external_data},
         {"--validate", COMMAND_TRAIN, .list = &line->validation},
         {"--log", COMMAND_TRAIN, .text = &line->log},
         {"--plot", COMMAND_TRAIN | COMMAND_FIT, .text = &line->plot},
@@ -135,6 +137,11 @@ static option find_option(command_line *line, raw_values *raw, const char *name,
     for (size_t i = 0; i < SD_COUNT(options); i++)
         if (strlen(options[i].name) == length && strncmp(options[i].name, name, length) == 0)
             return options[i];
+    for (int i = 0; i < TUNING_OPTIONS; i++)
+        if (strlen(tuning_option_names[i]) == length &&
+            !strncmp(tuning_option_names[i], name, length))
+            return (option){tuning_option_names[i], WITH_PROGRAM | COMMAND_MERGE,
+                            .text = &line->tuning.given[i]};
     train_option_slot slot = train_option_find(&line->train, name, length);
     return (option){slot.name, slot.shapes_step ? COMMAND_TRAIN | COMMAND_SHOW : COMMAND_TRAIN,
                     .text = slot.text, .is_bare = slot.is_flag};
@@ -143,11 +150,8 @@ static option find_option(command_line *line, raw_values *raw, const char *name,
 static const struct {
     const char *name;
     command_kind kind;
-} commands[] = {{"eval", COMMAND_EVAL},
-                {"train", COMMAND_TRAIN},
-                {"fit", COMMAND_FIT},
-                {"show", COMMAND_SHOW},
-                {"info", COMMAND_INFO}};
+} commands[] = {{"eval", COMMAND_EVAL}, {"train", COMMAND_TRAIN}, {"fit", COMMAND_FIT},
+                {"show", COMMAND_SHOW}, {"merge", COMMAND_MERGE}, {"info", COMMAND_INFO}};
 
 /* As in "eval, train and show". */
 static sd_text command_names(unsigned left) {
@@ -220,6 +224,20 @@ static surd_status split_outputs(command_line *line, const char *list) {
     }
 }
 
+static surd_status check_saved_model(const command_line *line) {
+    bool merges = line->command == COMMAND_MERGE;
+    const char *path = merges ? line->output : line->save_model;
+    if (merges && (!line->weights || !path || line->inputs.count))
+        return sd_fail(SURD_E_ARGUMENT, "merge takes a model, --weights and -o, and no inputs");
+    if (line->external_data && !path)
+        return sd_fail(SURD_E_ARGUMENT, "--external-data needs --save-model");
+    if (path && !has_extension(path, ".onnx"))
+        return sd_fail(SURD_E_ARGUMENT, "%s writes .onnx, so end its name with that",
+                       merges ? "-o" : "--save-model");
+    if (merges || !line->output || !has_extension(line->output, ".onnx")) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT, "-o writes arrays; train writes a model with --save-model");
+}
+
 static surd_status check_output(const command_line *line) {
     static const char *const not_arrays[] = {".csv", ".txt", ".json", ".jsonl", ".svg", ".surd"};
     if (!line->output) return SURD_OK;
@@ -252,13 +270,13 @@ static surd_status check_training(command_line *line) {
 
 static surd_status check_values(command_line *line) {
     if (!line->command)
-        return sd_fail(SURD_E_ARGUMENT, "give a command: eval, train, fit, show or info");
+        return sd_fail(SURD_E_ARGUMENT, "give a command: eval, train, fit, show, merge or info");
     if (line->command == COMMAND_FIT) SD_TRY(fit_options_check(line));
     if (line->command != COMMAND_INFO && !line->program)
         return sd_fail(SURD_E_ARGUMENT, "give a program, as in: surd eval 'sqrt(x)' x=2.0");
     if (line->only && strcmp(line->only, "graph") != 0 && strcmp(line->only, "plan") != 0 &&
-        strcmp(line->only, "source") != 0)
-        return sd_fail(SURD_E_ARGUMENT, "--only takes source, graph or plan, not '%.64s'",
+        strcmp(line->only, "source") != 0 && strcmp(line->only, "model") != 0)
+        return sd_fail(SURD_E_ARGUMENT, "--only takes model, source, graph or plan, not '%.64s'",
                        line->only);
     /* A device that is well named but absent is a failure, not bad usage. */
     surd_device *device;
@@ -268,6 +286,7 @@ static surd_status check_values(command_line *line) {
         return sd_fail(SURD_E_ARGUMENT, "-o and --trace name the same file");
     if (line->trace && (has_extension(line->trace, ".npy") || has_extension(line->trace, ".npz")))
         return sd_fail(SURD_E_ARGUMENT, "--trace writes JSON; the outputs are saved by -o");
+    SD_TRY(check_saved_model(line));
     SD_TRY(check_output(line));
     return command_line_trains(line) ? check_training(line) : SURD_OK;
 }

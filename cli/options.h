@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "train_options.h"
+#include "tuning_options.h"
 
 typedef enum {
     COMMAND_NONE = 0,
@@ -11,7 +12,8 @@ typedef enum {
     COMMAND_SHOW = 2,
     COMMAND_INFO = 4,
     COMMAND_TRAIN = 8,
-    COMMAND_FIT = 16
+    COMMAND_FIT = 16,
+    COMMAND_MERGE = 32
 } command_kind;
 
 /* NAME=SOURCE */
@@ -39,6 +41,9 @@ typedef struct {
     uint64_t seed;
     train_options train;
     fit_options fit;
+    tuning_options tuning;
+    const char *save_model;
+    bool external_data;
     bool help, version, json, graphviz, profile, has_seed, resume, force;
     bool ieee_gradients, no_fusion, no_jit, onednn, tf32, no_replay;
     sd_arena arena;

@@ -9,6 +9,9 @@
 
 enum { TIMES_KEPT = 1024 };
 
+/* The key of a checkpoint's notes. */
+#define CHECKPOINT_NOTES "surd_train"
+
 typedef struct {
     const command_line *line;
     train_options settings; /* the line's, with the schedule's end filled in */

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "job.h"
 #include "json.h"
+#include "tuning.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +23,13 @@ static bool wants(const command_line *line, const char *part) {
     return !line->only || strcmp(line->only, part) == 0;
 }
 
+/* Its graph would bury the list of its weights. */
+static bool is_bare_model(const job *work) {
+    const command_line *line = work->line;
+    return work->model && !line->only && !line->json && !line->graphviz && !line->inputs.count &&
+           !line->then && !line->outputs.count;
+}
+
 /* With an option of training, the run is a step of that. */
 static surd_run *prepare(job *work) {
     if (!command_line_trains(work->line)) return job_prepare(work) == SURD_OK ? work->run : NULL;
@@ -37,6 +45,8 @@ static surd_status show(job *work, json_t *report) {
     surd_format format = line->graphviz ? SURD_FORMAT_GRAPHVIZ : SURD_FORMAT_TEXT;
     SD_TRY(job_load(work));
     SD_TRY(job_build(work));
+    if (wants(line, "model") && !line->graphviz) SD_TRY(tuning_show(work, report));
+    if (is_bare_model(work)) return SURD_OK;
     if (wants(line, "graph"))
         SD_TRY(show_part(line, "graph", surd_graph_describe(work->graph, format), report));
     if (!wants(line, "plan") && !wants(line, "source")) return SURD_OK;

@@ -3,6 +3,7 @@
 #include "process.h"
 #include "profile.h"
 #include "session.h"
+#include "tuning.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,6 +50,7 @@ static surd_status start(session *run) {
     SD_TRY(datasets_open(&run->data, work));
     SD_TRY(checkpoint_check_inputs(run));
     SD_TRY(job_build(work));
+    SD_TRY(tuning_begin(work));
     train_options_end_schedule(&run->settings, steps_in_all(run));
     SD_TRY(job_make_trainer(work, &run->settings));
 
@@ -268,6 +270,7 @@ static surd_status conduct(session *run, json_t *report) {
     SD_TRY(start(run));
     signals_hold(false);
     SD_TRY(train_and_draw(run));
+    if (!signals_noted() || !line->output) SD_TRY(tuning_save(&run->work));
     if (signals_noted() && run->saved_steps >= 0)
         note("stopped after step %" PRId64 "; continue %s with --resume", run->steps, line->output);
     else if (!run->bar.batches && !signals_noted())

@@ -18,7 +18,7 @@
 /* An opened file. It never changes, so threads and graphs may share it. */
 typedef struct surd_model surd_model;
 
-/* Checks the model's structure, but reads no weights. The format is told by the content. */
+/* Checks the model's structure, but loads no weights. The format is told by the content. */
 SURD_API surd_model *surd_model_open(const char *path);
 /* Graphs keep what they need of it. */
 SURD_API void surd_model_free(surd_model *model);

@@ -247,8 +247,8 @@ static int held_by_root(const fuser *f, const sd_group *group) {
     return f->notes[f->root->id].held + (group->order != SD_UNORDERED && is_large(f->root));
 }
 
-/* To use a sum over long columns within its kernel, tiles must be as tall as they, and so read short
- * runs. What only works on the sums themselves saves too little to pay for that. */
+/* To use a sum over long columns within its kernel, tiles must be as tall as they, and so read
+ * short runs. What only works on the sums themselves saves too little to pay for that. */
 static bool needlessly_narrows(const sd_group *group, const choice *c) {
     const sd_shape *domain = &group->domain;
     return c->row_axes != group->row_axes && c->axes != all_axes(domain) &&

@@ -3,6 +3,7 @@
 
 #include "base/string.h"
 #include "import/call.h"
+#include "import/tuning/tuning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -181,6 +182,7 @@ surd_import *surd_import_model(surd_graph *graph, surd_model *model) {
     atomic_fetch_add(&model->references, 1);
     surd_internal_add_provider(graph, &import->provider);
     sd_import_declare_inputs(import);
+    if (model->base) sd_hook_tuning(import);
     return surd_graph_error(graph) ? NULL : import;
 }
 

@@ -4,6 +4,7 @@
 #include "import/model.h"
 
 #include "base/dtype.h"
+#include "import/tuning/tuning.h"
 #include "io/system.h"
 
 #include <fcntl.h>
@@ -56,7 +57,8 @@ static surd_status read_model(surd_model *model) {
     SD_TRY(model->format->read(model));
     munmap(bytes, file->size);
     file->bytes = NULL;
-    return sd_model_link(model);
+    SD_TRY(sd_model_link(model));
+    return sd_survey_model(model);
 }
 
 surd_model *surd_model_open(const char *path) {
@@ -76,7 +78,8 @@ surd_model *surd_model_open(const char *path) {
 
 void surd_model_free(surd_model *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1) return;
-    sd_contents_close(&model->file);
+    if (!model->base) sd_contents_close(&model->file);
+    surd_model_free(model->base);
     sd_free(model->inputs.items);
     sd_free((void *)model->outputs.items);
     sd_free(model->weights.items);

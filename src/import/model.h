@@ -27,6 +27,7 @@ typedef struct {
     const void *data;
     const char *file; /* NULL for the model's own */
     uint64_t offset;
+    const void *source; /* the format's own record of it, if it can be written */
 } sd_model_weight;
 
 struct sd_import_call;
@@ -44,6 +45,7 @@ enum { SD_ANY_NUMBER = INT32_MAX };
 
 typedef struct {
     const char *name, *op;
+    const char *module;         /* where in the original network it is from; NULL if unknown */
     const sd_import_rule *rule; /* NULL if the operator is not supported */
     size_t input_count, output_count;
     const char *const *inputs, *const *outputs; /* "" for one that is left out */
@@ -87,6 +89,8 @@ struct surd_model {
     SD_ARRAY(sd_model_weight) weights;
     SD_ARRAY(sd_model_node) nodes; /* in any order; once it is open, each after its operands */
     sd_table tensors;
+    struct sd_survey *survey; /* see tuning/tuning.h */
+    surd_model *base;         /* of a tuned model, which borrows the file from it */
 };
 
 /* Names the tensors and orders the nodes. Refuses repeated and undefined names, and cycles. */

@@ -41,6 +41,20 @@ static bool broadcasts_the_old_way(const Sd__Onnx__Node *node) {
     return false;
 }
 
+/* PyTorch notes a node's scopes as in "['', 'block', 'block.query', 'linear']". */
+static surd_status find_module(surd_model *model, const Sd__Onnx__Node *node, const char **module) {
+    for (size_t i = 0; i < node->n_notes; i++) {
+        if (strcmp(node->notes[i]->key, "pkg.torch.onnx.name_scopes") != 0) continue;
+        const char *start = NULL, *last = NULL;
+        for (const char *at = node->notes[i]->value; (at = strstr(at, ", '")) != NULL; at++)
+            start = last, last = at + strlen(", '");
+        if (!start) continue;
+        *module = sd_arena_string(&model->arena, start, strcspn(start, "'"));
+        if (!*module) return SURD_E_MEMORY;
+    }
+    return SURD_OK;
+}
+
 static surd_status add_node(surd_model *model, const Sd__Onnx__Node *node, int64_t opset) {
     sd_model_node added = {.name = node->name,
                            .op = qualified_op(model, node),
@@ -51,6 +65,7 @@ static surd_status add_node(surd_model *model, const Sd__Onnx__Node *node, int64
                            .outputs = (const char *const *)node->outputs,
                            .source = node};
     if (!added.op) return SURD_E_MEMORY;
+    SD_TRY(find_module(model, node, &added.module));
     if (!*node->op) return sd_fail(SURD_E_FORMAT, "the node '%.200s' has no operator", node->name);
     if (added.rule && opset < 1)
         return sd_fail(SURD_E_FORMAT, "it names no opset; it may be truncated");

@@ -1,6 +1,11 @@
 /* ONNX's operators that rearrange, cut, join and pad. */
 #include "import/onnx/onnx.h"
 
+#include "import/tuning/tuning.h"
+
+#include <inttypes.h>
+#include <string.h>
+
 /* A 0 stands for x's own extent. A dynamic axis that turns out to be empty is not meant that way,
  * but an input's 0 is. */
 static surd_value *or_extent(const sd_import_call *call, surd_value *size, int axis) {
@@ -86,6 +91,50 @@ static surd_value *build_split(sd_import_call *call) {
         return sd_call_fail(call, SURD_E_SHAPE, "the lengths do not add up to axis %d of %s", axis,
                             surd_value_shape(x));
     return call->out[0];
+}
+
+/* A graph has no sequences. PyTorch's torch.split makes one only to take its items, so the sequence
+ * stands as the whole tensor, and each item is cut from that. */
+static surd_value *build_split_to_sequence(sd_import_call *call) {
+    const surd_model *model = call->import->model;
+    const char *name = call->node->output_count ? call->node->outputs[0] : "";
+    sd_readers readers = sd_readers_of(model, name);
+    bool is_plain = sd_model_find(model, name) && !sd_model_find(model, name)->is_output;
+    for (size_t i = 0; i < readers.count; i++)
+        is_plain &= sd_reader_is(readers.items[i], "SequenceAt:0");
+    if (is_plain) return call->in[0];
+    return sd_call_fail(call, SURD_E_FORMAT, "surd supports a sequence only for SequenceAt");
+}
+
+static surd_value *build_sequence_at(sd_import_call *call) {
+    const sd_model_tensor *sequence = sd_model_find(call->import->model, call->node->inputs[0]);
+    sd_import_call split = *call;
+    if (sequence && sequence->origin == SD_FROM_NODE)
+        split.node = &call->import->model->nodes.items[sequence->index];
+    if (strcmp(split.node->op, "SplitToSequence") != 0)
+        return sd_call_fail(call, SURD_E_FORMAT, "surd supports only sequences of SplitToSequence");
+    surd_graph *graph = call->graph;
+    bool has_lengths = split.node->input_count > 1 && *split.node->inputs[1];
+    surd_value *x = call->in[0],
+               *lengths = has_lengths ? surd_import_value(call->import, split.node->inputs[1])
+                                      : surd_int(graph, 1);
+    int axis = sd_onnx_axis(&split, 0, surd_value_rank(x));
+    bool is_list = surd_value_rank(lengths) > 0;
+    int64_t at = sd_number_in(call, call->in[1], 0), count = -1, each = 0;
+    if (is_list)
+        count = sd_length_of(call, lengths, INT32_MAX);
+    else if (surd_value_dim(x, axis) >= 0 && sd_try_number(call, lengths, 0, &each) && each > 0)
+        count = sd_ceil_div(surd_value_dim(x, axis), each);
+    int64_t index = at < 0 ? at + count : at;
+    if (index < 0 || (count >= 0 && index >= count))
+        return sd_call_fail(call, SURD_E_SHAPE, "the sequence has no known item %" PRId64, at);
+    if (!has_lengths && !sd_onnx_int(&split, "keepdims", 1)) return sd_picked(x, axis, index);
+    surd_value *length = sd_size_in(call, lengths, is_list ? index : 0);
+    surd_value *start = surd_mul(length, surd_int(graph, is_list ? 0 : index));
+    for (int64_t i = 0; is_list && i < index; i++)
+        start = surd_add(start, sd_size_in(call, lengths, i));
+    return sd_sliced(x, axis, sd_size_in(call, start, 0),
+                     sd_size_in(call, surd_add(start, length), 0), 1);
 }
 
 /* The listed axes, or else the first `count`. */
@@ -216,6 +265,8 @@ const sd_import_rule sd_onnx_shape_rules[] = {
     {"Transpose", build_transpose, 1, 1, NULL},
     {"Concat", build_concat, 1, SD_ANY_NUMBER, NULL},
     {"Split", build_split, 1, 2, NULL},
+    {"SplitToSequence", build_split_to_sequence, 1, 2, NULL},
+    {"SequenceAt", build_sequence_at, 2, 2, NULL},
     {"Slice", build_slice, 1, 5, NULL},
     {"Expand", build_expand, 2, 2, NULL},
     {"Tile", build_tile, 2, 2, NULL},

@@ -150,7 +150,7 @@ static surd_status find_external(const surd_model *model, const Sd__Onnx__Tensor
 surd_status sd_onnx_tensor(const surd_model *model, const Sd__Onnx__Tensor *tensor, bool is_lean,
                            sd_arena *arena, sd_model_weight *weight) {
     enum { EXTERNAL = 1 };
-    *weight = (sd_model_weight){.name = tensor->name};
+    *weight = (sd_model_weight){.name = tensor->name, .source = tensor};
     weight->problem = sd_onnx_dtype(tensor->dtype, &weight->dtype);
     if (tensor->n_dims > SURD_MAX_RANK) weight->problem = "has more than 8 axes";
     if (weight->problem) return SURD_OK;

@@ -1,0 +1,109 @@
+/* What is known about a model's weights: who uses them, which train, and how. */
+#ifndef SD_IMPORT_TUNING_H
+#define SD_IMPORT_TUNING_H
+
+#include "import/import.h"
+
+#include <surd/tune.h>
+
+typedef struct {
+    const sd_model_node *node;
+    size_t input;
+} sd_reader;
+
+typedef struct {
+    sd_reader *items;
+    size_t count;
+} sd_readers;
+
+typedef struct {
+    /* The nodes that compute with it, past those that only rearrange it. */
+    sd_readers users;
+    const char *disguise;            /* why it is taken for a constant, as in "a mask"; else NULL */
+    const sd_model_weight *original; /* that it is tied to, which is itself tied to none */
+    bool is_transposed, has_copies;
+    bool has_lora, has_outputs_first; /* as a matrix of shape (out, in) */
+} sd_weight_notes;
+
+/* It lives in the model's arena. */
+typedef struct sd_survey {
+    sd_readers *readers;    /* by tensor; without those that only ask for a shape or a dtype */
+    sd_weight_notes *notes; /* by weight */
+    int64_t lora_rank;
+    double lora_scale;
+} sd_survey;
+
+static inline sd_weight_notes *sd_notes_on(const surd_model *model, const sd_model_weight *weight) {
+    return &model->survey->notes[weight - model->weights.items];
+}
+
+/* survey.c */
+
+/* Finds the readers and the users in a linked model. */
+surd_status sd_survey_model(surd_model *model);
+sd_readers sd_readers_of(const surd_model *model, const char *tensor);
+/* NULL if the tensor is none. */
+const sd_model_weight *sd_weight_named(const surd_model *model, const char *name);
+/* `list` is as in "Gather:0 MatMul Clip:12": operators, and perhaps which of their inputs. */
+bool sd_reader_is(sd_reader reader, const char *list);
+bool sd_any_reader_is(sd_readers readers, const char *list);
+bool sd_only_rearranges(sd_reader reader);
+
+/* disguises.c */
+
+#define SD_LONE_NUMBER "a lone number"
+#define SD_NOT_FLOATS "not floats"
+
+/* Notes the constants that look like weights, and keeps them from training. */
+surd_status sd_find_disguises(surd_model *model);
+
+/* elements.c */
+
+/* Those at the row-major places from `first` on. */
+surd_status sd_read_numbers(const surd_model *model, const sd_model_weight *weight, int64_t first,
+                            int64_t count, double *numbers);
+/* Whether its elements are all the same. */
+surd_status sd_is_uniform(const surd_model *model, const sd_model_weight *weight, bool *is_uniform);
+/* What training has made of the weight, on the CPU. It is NULL if that is what the file holds. */
+surd_status sd_tuned_weight(const surd_model *model, const surd_store *store,
+                            const sd_model_weight *weight, surd_tensor **tensor);
+
+/* choice.c */
+
+/* Is called with each weight that a pattern matches, and says whether that had an effect. */
+typedef surd_status (*sd_chooser)(void *context, const sd_model_weight *weight, const char *pattern,
+                                  bool *has_effect);
+
+/* `what` names what a pattern has to match, as in "weight that can train". `patterns` may be NULL.
+ * With `knows_auto`, the pattern SD_AUTO matches all, and need have no effect. */
+typedef struct {
+    const char *option, *what, *patterns;
+    bool knows_auto;
+} sd_choice;
+
+#define SD_AUTO "auto"
+
+surd_status sd_choose_weights(const surd_model *model, const sd_choice *choice, sd_chooser choose,
+                              void *context);
+bool sd_weight_matches(const surd_model *model, const sd_model_weight *weight, const char *pattern);
+
+/* sharing.c */
+
+/* Gives `tuned`, whose lists are still those of `model`, its copies. */
+surd_status sd_untie(const surd_model *model, const char *patterns, surd_model *tuned);
+surd_status sd_tie(surd_model *tuned, const char *patterns);
+
+/* lora.c */
+
+#define SD_LORA_A ".lora_a"
+#define SD_LORA_B ".lora_b"
+
+surd_status sd_choose_lora(surd_model *tuned, const char *patterns);
+/* The weight's name with a suffix, for sd_free. */
+char *sd_factor_name(const sd_model_weight *weight, const char *suffix);
+surd_value *sd_lora_merged(const surd_model *model, const sd_model_weight *weight, surd_value *base,
+                           surd_value *a, surd_value *b);
+/* Has the import follow its model's ties and LoRA. */
+void sd_hook_tuning(surd_import *import);
+
+#endif

@@ -1,0 +1,119 @@
+/* Tuning from C, with each allocation refused in turn. */
+#include "io/folder.h"
+
+#include <string.h>
+#include <surd/surd.h>
+#include <surd/tune.h>
+
+static long allocations, refused = -1;
+
+static bool is_refused(void) { return allocations++ == refused; }
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *pointer, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
+void *__wrap_calloc(size_t count, size_t size);
+void *__wrap_realloc(void *pointer, size_t size);
+void *__wrap_aligned_alloc(size_t alignment, size_t size);
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return is_refused() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *pointer, size_t size) {
+    return is_refused() ? NULL : __real_realloc(pointer, size);
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+    return is_refused() ? NULL : __real_aligned_alloc(alignment, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* y = (t[i] * g * g) @ h, where h is t transposed. Each line is one protobuf field. */
+/* clang-format off */
+#define ONE "\0\0\x80\x3f"
+#define TWO "\0\0\0\x40"
+static const char onnx[] =
+    "\10\12"
+    "\102\2\20\24"
+    "\72\253\1"
+    "\12\21\12\1t\12\1i\22\1p\42\6Gather"
+    "\12\16\12\1p\12\1g\22\1q\42\3Mul"
+    "\12\16\12\1q\12\1g\22\1r\42\3Mul"
+    "\12\21\12\1r\12\1h\22\1y\42\6MatMul"
+    "\52\33\10\2\10\2\20\1\102\1t\112\20" ONE TWO ONE ONE
+    "\52\33\10\2\10\2\20\1\102\1h\112\20" ONE ONE TWO ONE
+    "\52\21\10\2\20\1\102\1g\112\10" ONE ONE
+    "\52\21\10\1\20\7\102\1i\112\10\0\0\0\0\0\0\0\0"
+    "\142\3\12\1y";
+/* clang-format on */
+
+static const surd_tune_options mended = {.size = sizeof mended,
+                                         .train = "g*",
+                                         .lora = "h",
+                                         .lora_rank = 1,
+                                         .tie = "auto",
+                                         .untie = "auto"};
+
+static surd_status tune_and_save(const char *path, const surd_model_save_options *options) {
+    surd_model *model = surd_model_open("m.onnx");
+    char *warnings = model ? surd_model_warnings(model) : NULL;
+    surd_model *tuned = warnings ? surd_model_tune(model, &mended) : NULL;
+    surd_string_free(warnings);
+    surd_model_free(model);
+    surd_graph *graph = tuned ? surd_graph_new() : NULL;
+    surd_value *y = surd_import_value(surd_import_model(graph, tuned), "y");
+    surd_store *store = y ? surd_store_new(NULL, 1) : NULL;
+    surd_status status = surd_store_init(store, graph);
+    if (status == SURD_OK)
+        status =
+            surd_tensor_write(surd_store_get(store, "g.copy1"), (float[]){3, 4}, 2 * sizeof(float));
+    if (status == SURD_OK) status = surd_model_save(tuned, store, path, options);
+    surd_store_free(store);
+    surd_graph_free(graph);
+    surd_model_free(tuned);
+    return status;
+}
+
+static void a_file_is_replaced_only_on_request(void **state) {
+    (void)state;
+    write_bytes("m.onnx", onnx, sizeof onnx - 1);
+    assert_int_equal(tune_and_save("m.onnx", NULL), SURD_E_IO);
+    expect_message("exists");
+    assert_ok(tune_and_save("m.onnx", &(surd_model_save_options){
+                                          .size = sizeof(surd_model_save_options), .replace = 1}));
+    surd_model *saved = surd_model_open("m.onnx");
+    surd_tensor *copy = surd_model_read_weight(saved, "g.copy1");
+    assert_non_null(copy);
+    assert_memory_equal(surd_tensor_data(copy), ((float[]){3, 4}), 2 * sizeof(float));
+    assert_true(surd_model_trains(saved, "g.copy1"));
+    assert_false(surd_model_trains(saved, "i"));
+    surd_tensor_free(copy);
+    surd_model_free(saved);
+}
+
+static void each_allocation_may_fail(void **state) {
+    (void)state;
+    write_bytes("m.onnx", onnx, sizeof onnx - 1);
+    surd_model_save_options options = {.size = sizeof options, .replace = 1};
+    assert_ok(tune_and_save("t.onnx", &options));
+    allocations = 0;
+    assert_ok(tune_and_save("t.onnx", &options));
+    long total = allocations, survived = 0;
+    for (refused = 0; refused < total; refused++) {
+        allocations = 0;
+        surd_status status = tune_and_save("t.onnx", &options);
+        survived += status == SURD_OK; /* the compiler can do without some */
+        if (status != SURD_OK) assert_int_equal(status, SURD_E_MEMORY);
+    }
+    refused = -1;
+    assert_true(survived < total / 2);
+    assert_int_equal(count_files(false), 2);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {in_folder(a_file_is_replaced_only_on_request),
+                                       in_folder(each_allocation_may_fail)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
