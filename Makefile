@@ -9,6 +9,7 @@
 #                        as in BENCH='bench/sweep_loops.toml --only odd'. BENCH_PYTHON names a Python
 #                        that has the peers; without it they are installed under build/
 #   make bench-publish   the same, and then puts the tables and the chart in the manual
+#   make bench-fit       only races surd fit against SciPy
 #   make parity-check    PyTorch's losses in tests/parity against the benchmark's PyTorch; WRITE=1
 #                        records them again
 #   make ulp-exhaustive  measures the unary float32 functions on every input
@@ -45,7 +46,7 @@ sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
-.PHONY: tensorflow-check safetensors-check
+.PHONY: tensorflow-check safetensors-check bench-fit
 .PHONY: fashion gpt parity-check
 .NOTPARALLEL:
 
@@ -71,6 +72,10 @@ gpt: all
 bench: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
 	@$(REQUIRE) bench onednn
 	$(bench_python) bench/cpu_race.py $(BENCH)
+	$(if $(BENCH),,$(bench_python) bench/fit_race.py)
+
+bench-fit: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
+	$(bench_python) bench/fit_race.py $(BENCH)
 
 bench-publish: bench
 	$(bench_python) bench/report.py build/bench/results.json docs/performance.md

@@ -132,6 +132,7 @@ surd_status run_fit(const command_line *line, json_t *report) {
     surd_archive_free(work.archive);
     sd_free(work.names.items);
     sd_free(work.bounds.items);
+    sd_free(work.headings);
     sd_free(work.text.text);
     sd_arena_free(&work.arena);
     return status;

@@ -26,6 +26,7 @@ typedef struct {
     const char *left_text; /* for labels */
     SD_ARRAY(fit_name) names;
     surd_archive *archive;
+    char *headings; /* for messages */
     int64_t dropped_rows;
     surd_graph *graph;
     surd_store *store;

@@ -3,6 +3,7 @@
 #define _POSIX_C_SOURCE 200809L
 
 #include "base/dtype.h"
+#include "base/string.h"
 #include "fit.h"
 
 #include <ctype.h>
@@ -28,17 +29,24 @@ static bool is_spelled(const surd_archive *archive, const char *name) {
     return false;
 }
 
-static surd_status fail_without_column(const fit_job *work, const char *what, const char *name) {
+static surd_status list_headings(fit_job *work) {
+    sd_string text = {0};
     const char *heading;
-    surd_internal_set_error(SURD_E_NAME, "%.300s: %s '%.64s'; the columns are",
-                            work->line->fit.data, what, name);
-    if (!surd_archive_name(work->archive, 0))
-        return sd_fail(SURD_E_NAME, "%s unnamed; give a table or an .npz file", surd_last_error());
-    for (size_t i = 0; i <= MOST_LISTED && (heading = surd_archive_name(work->archive, i)); i++)
-        surd_internal_set_error(SURD_E_NAME, i < MOST_LISTED ? "%s%s '%.32s'" : "%s%s ...%.0s",
-                                surd_last_error(), i ? "," : "", heading);
-    return sd_fail(SURD_E_NAME, "%s; --column NAME=HEADING or NAME=NUMBER gives one another name",
-                   surd_last_error());
+    for (size_t i = 0; i < MOST_LISTED && (heading = surd_archive_name(work->archive, i)); i++)
+        sd_string_printf(&text, "%s'%.32s'", i ? ", " : "", heading);
+    if (surd_archive_name(work->archive, MOST_LISTED)) sd_string_printf(&text, ", ...");
+    work->headings = sd_string_finish(&text);
+    if (!work->headings) return SURD_E_MEMORY;
+    if (*work->headings) return SURD_OK;
+    return sd_fail(SURD_E_FORMAT, "%.300s: it has no named columns; give a table or an .npz file",
+                   work->line->fit.data);
+}
+
+static surd_status fail_without_column(const fit_job *work, const char *what, const char *name) {
+    return sd_fail(SURD_E_NAME,
+                   "%.300s: %s '%.64s'; the columns are %s; --column NAME=HEADING or NAME=NUMBER "
+                   "gives one another name",
+                   work->line->fit.data, what, name, work->headings);
 }
 
 static surd_status decide(fit_job *work, fit_name *own) {
@@ -147,6 +155,7 @@ surd_status fit_columns_load(fit_job *work) {
     const char *path = work->line->fit.data;
     work->archive = surd_archive_open(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
     if (!work->archive) return sd_failure();
+    SD_TRY(list_headings(work));
     for (size_t i = 0; i < work->names.count; i++) SD_TRY(decide(work, &work->names.items[i]));
     SD_TRY(check_names(work));
     SD_TRY(read_columns(work));

@@ -6,10 +6,9 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Dots that share one of these cells, of about two pixels, are drawn once. */
-enum { CURVE_POINTS = 700, CELLS_ACROSS = 350, CELLS_DOWN = 150 };
+enum { CURVE_POINTS = 700, CHECKS = 3, CELLS_ACROSS = 350, CELLS_DOWN = 150 };
 
 typedef struct {
     double x, y;
@@ -23,37 +22,25 @@ typedef struct {
 typedef struct {
     const fit_job *work;
     const char *column; /* on the horizontal axis, or NULL */
-    bool is_pointwise;  /* so the right side can be computed between the rows */
     points data, residuals, curve;
     sd_arena arena;
 } drawing;
 
-static bool has_rows(const surd_value *value) {
-    return surd_value_rank(value) > 0 && surd_value_dim(value, 0) < 0;
-}
-
 static surd_status find_axis(drawing *d) {
+    const fit_job *work = d->work;
     sd_ancestors ancestors;
-    SD_TRY(sd_find_ancestors(1, &d->work->right, &ancestors));
+    SD_TRY(sd_find_ancestors(1, &work->right, &ancestors));
     size_t columns = 0;
-    d->is_pointwise = true;
-    for (size_t id = 0; id < ancestors.count; id++) {
-        if (!ancestors.by_id[id]) continue;
-        sd_value_info info = surd_internal_inspect(ancestors.by_id[id]);
-        bool uses_rows = has_rows(ancestors.by_id[id]) || strcmp(info.op, "size") == 0;
-        for (int i = 0; i < info.operand_count; i++) uses_rows |= has_rows(info.operands[i]);
-        d->is_pointwise &=
-            !uses_rows || info.name || info.is_elementwise || !strcmp(info.op, "astype");
-        if (!info.name || surd_graph_role(d->work->graph, info.name) != SURD_ROLE_INPUT ||
-            surd_value_rank(ancestors.by_id[id]) == 0)
-            continue;
-        columns++;
-        d->column = has_rows(ancestors.by_id[id]) ? info.name : NULL;
+    for (const fit_name *own = work->names.items; own < work->names.items + work->names.count;
+         own++) {
+        surd_value *input = surd_graph_find(work->graph, own->name);
+        if (!own->key || !sd_is_ancestor(&ancestors, input) || !surd_value_rank(input)) continue;
+        bool fits =
+            surd_value_rank(input) == 1 && surd_value_rank(work->right) == 1 &&
+            surd_tensor_count(surd_store_get(work->store, own->name)) == work->solution->rows;
+        d->column = columns++ == 0 && fits ? own->name : NULL;
     }
     sd_free((void *)ancestors.by_id);
-    if (columns != 1 ||
-        surd_tensor_count(surd_store_get(d->work->store, d->column)) != d->work->solution->rows)
-        d->column = NULL;
     return SURD_OK;
 }
 
@@ -123,26 +110,40 @@ static int compare_across(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+/* The right side between the rows. Some rows come along: if their values change, as with cumsum,
+ * the formula has no such curve. */
+static bool trace_between(drawing *d, surd_value *x, const points *fitted, points *curve) {
+    point low, high;
+    find_corners(fitted, &low, &high);
+    const point checks[CHECKS] = {fitted->items[0], fitted->items[fitted->count / 3],
+                                  fitted->items[fitted->count - 1]};
+    double places[CURVE_POINTS + CHECKS];
+    for (int i = 0; i < CURVE_POINTS; i++)
+        places[i] = low.x + (high.x - low.x) * i / (CURVE_POINTS - 1);
+    for (int i = 0; i < CHECKS; i++) places[CURVE_POINTS + i] = checks[i].x;
+    surd_tensor *grid =
+        surd_tensor_new(d->work->options.device, SURD_F64, 1, (int64_t[]){SD_COUNT(places)});
+    bool agrees = grid && surd_tensor_write(grid, places, sizeof places) == SURD_OK &&
+                  compute(d, x, d->work->right, grid, curve) == SURD_OK;
+    surd_tensor_free(grid);
+    for (int i = 0; agrees && i < CHECKS; i++)
+        agrees = fabs(curve->items[CURVE_POINTS + i].y - checks[i].y) <= 1e-9 * (high.y - low.y);
+    curve->count = CURVE_POINTS;
+    return agrees;
+}
+
 static surd_status trace_curve(drawing *d, surd_value *x) {
-    const fit_job *work = d->work;
-    SD_TRY(compute(d, x, work->right, NULL, &d->curve));
-    point low, high, least, most;
-    find_corners(&d->curve, &low, &high);
-    if (!d->column || !d->is_pointwise) {
+    points fitted;
+    SD_TRY(compute(d, x, d->work->right, NULL, &fitted));
+    if (!d->column || !trace_between(d, x, &fitted, &d->curve)) {
+        d->curve = fitted;
         SD_TRY(thin_out(d, &d->curve));
         qsort(d->curve.items, d->curve.count, sizeof(point), compare_across);
         return SURD_OK;
     }
-    double places[CURVE_POINTS];
-    for (int i = 0; i < CURVE_POINTS; i++)
-        places[i] = low.x + (high.x - low.x) * i / (CURVE_POINTS - 1);
-    surd_tensor *grid =
-        surd_tensor_new(work->options.device, SURD_F64, 1, (int64_t[]){CURVE_POINTS});
-    surd_status status = grid ? surd_tensor_write(grid, places, sizeof places) : sd_failure();
-    if (status == SURD_OK) status = compute(d, x, work->right, grid, &d->curve);
-    surd_tensor_free(grid);
-    SD_TRY(status);
     /* A pole between two rows would flatten all the rest. */
+    point low, high, least, most;
+    find_corners(&fitted, &low, &high);
     find_corners(&d->data, &least, &most);
     double bottom = fmin(low.y, least.y), top = fmax(high.y, most.y), room = top - bottom;
     for (point *p = d->curve.items; room > 0 && p < d->curve.items + d->curve.count; p++)

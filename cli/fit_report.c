@@ -60,7 +60,9 @@ static surd_status report_json(const fit_job *work, json_t *report) {
     SD_TRY(report_set(report, "stop", report_string(s->message)));
     SD_TRY(report_set(report, "iterations", json_integer(s->iterations)));
     SD_TRY(report_set(report, "evaluations", json_integer(s->evaluations)));
-    SD_TRY(report_set(report, "backend", json_string(surd_device_name(work->options.device))));
+    const char *device = surd_device_name(work->options.device);
+    SD_TRY(report_set(report, "backend", json_stringn(device, strcspn(device, ":"))));
+    SD_TRY(report_set(report, "device", json_string(device)));
     return report_set(report, "solve_ms", json_real(work->solve_ms));
 }
 
@@ -149,11 +151,17 @@ static surd_status describe_row(const fit_job *work, sd_string *text) {
     return SURD_OK;
 }
 
-static const char *advice(surd_stop stop) {
-    if (stop == SURD_STOP_NOT_FINITE) return "check that row, or give other starts as NAME=VALUE";
-    if (stop == SURD_STOP_UNDETERMINED)
-        return "check that no name is a misspelt column, hold one with --fix, or give other starts";
-    return "give better starts as NAME=VALUE, or add a --bound";
+static void advise(const fit_job *work, sd_string *text) {
+    surd_stop stop = work->solution->stop;
+    if (stop == SURD_STOP_NOT_FINITE)
+        sd_string_printf(text, "\ncheck that row, or give other starts as NAME=VALUE");
+    else if (stop == SURD_STOP_UNDETERMINED)
+        sd_string_printf(text,
+                         "\nhold one with --fix, give other starts, or check that none was meant "
+                         "to be one of the columns %s",
+                         work->headings);
+    else
+        sd_string_printf(text, "\ngive better starts as NAME=VALUE, or use --fix or --bound");
 }
 
 surd_status fit_report_failure(const fit_job *work, surd_status status) {
@@ -172,8 +180,9 @@ surd_status fit_report_failure(const fit_job *work, surd_status status) {
     if (s->count > MOST_LISTED) sd_string_printf(&text, " ...");
     if (s->stop != SURD_STOP_NOT_FINITE)
         sd_string_printf(&text, ", with a residual sum of squares of %.7g", s->rss);
+    advise(work, &text);
     char *message = sd_string_finish(&text);
-    if (message && has_row) surd_internal_set_error(status, "%s\n%s", message, advice(s->stop));
+    if (message && has_row) surd_internal_set_error(status, "%s", message);
     sd_free(message);
     return sd_failure();
 }

@@ -36,6 +36,7 @@ surd_add_test(cuda_emulator SOURCES test_emulator.c
 
 add_test(NAME cuda_property_values COMMAND test_property_values)
 add_test(NAME cuda_property_gradients COMMAND test_property_gradients)
+add_test(NAME cuda_solve COMMAND test_solve)
 add_test(NAME cuda_demo COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/demo.py
          $<TARGET_FILE:digits> 2)
 if(SURD_IO)

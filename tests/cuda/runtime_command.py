@@ -145,3 +145,13 @@ def test_training_follows_the_cpu_and_resumes_with_the_same_bits(tmp_path, monke
     assert Path("pieces.safetensors").read_bytes() == Path("whole.safetensors").read_bytes()
     predict = ["eval", program, "--weights", "whole.safetensors", "--outputs", "w"]
     assert on_gpu(*predict) == surd(*predict)
+
+
+def test_fit_agrees_with_the_cpu_and_draws_its_plot(tmp_path):
+    lamp = Path(__file__).resolve().parents[2] / "examples" / "lamp.csv"
+    fit = ["fit", "energy = a * temperature**b", lamp, "--json", "--single-search"]
+    report = json.loads(on_gpu(*fit, "--plot", tmp_path / "fit.svg"))
+    assert report["backend"] == "cuda"
+    for name, expected in json.loads(surd(*fit))["parameters"].items():
+        assert report["parameters"][name]["value"] == pytest.approx(expected["value"], rel=1e-9)
+    assert 'class="line s1"' in (tmp_path / "fit.svg").read_text()
