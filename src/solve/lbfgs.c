@@ -84,9 +84,11 @@ static void choose_direction(job *work) {
     double length = sd_length(size, work->remembered ? first->change : direction);
     double scale = (work->remembered ? first->curvature / length : 1) / length;
     for (size_t i = 0; i < size; i++) direction[i] *= scale;
-    for (memory *m = end; m-- > first;)
+    for (size_t i = work->remembered; i-- > 0;) {
+        const memory *m = &first[i];
         sd_add_scaled(size, m->share - sd_dot(size, m->change, direction) / m->curvature, m->step,
                       direction);
+    }
 }
 
 /* Moves to the trial point, and remembers the step if the loss curves upwards along it. */

@@ -208,7 +208,6 @@ surd_status sd_marquardt_descend(sd_marquardt *d, const sd_strategy *strategy, i
                                  sd_outcome *outcome) {
     const sd_fit *fit = d->fit;
     const sd_point *point = &outcome->point;
-    outcome->iterations = 0;
     SD_TRY(begin(d, strategy, &outcome->point));
     for (int64_t trials = 0;; trials++) {
         outcome->end = SD_END_ROUNDING;

@@ -69,6 +69,21 @@ static bool is_settled(const sd_fit *fit, const sd_outcome *best) {
     return fit->is_single || (is_sound(best) && (is_exact || is_costly));
 }
 
+/* Against a sound end, a descent goes on past its first trials only if it is ahead by then. */
+static surd_status descend(const sd_fit *fit, sd_marquardt *descent, const sd_strategy *strategy,
+                           const sd_outcome *best, sd_outcome *found) {
+    int64_t trials = fit->max_iterations;
+    found->iterations = 0;
+    if (best && is_sound(best) && trials > SPARE_TRIALS) {
+        SD_TRY(sd_marquardt_descend(descent, strategy, SPARE_TRIALS, found));
+        if (found->end != SD_END_ITERATIONS || found->point.length >= best->point.length)
+            return sd_judge(fit, found);
+        trials -= SPARE_TRIALS;
+    }
+    SD_TRY(sd_marquardt_descend(descent, strategy, trials, found));
+    return sd_judge(fit, found);
+}
+
 surd_status sd_search(sd_fit *fit, const sd_point *start, sd_outcome *best) {
     sd_problem *problem = fit->residuals.problem;
     size_t size = problem->size, linear_count = 0;
@@ -85,11 +100,8 @@ surd_status sd_search(sd_fit *fit, const sd_point *start, sd_outcome *best) {
         if (i && !projects && !descents[i].is_relative) continue; /* that was the first */
         sd_strategy strategy = {descents[i].is_relative, descents[i].first_radius,
                                 projects ? is_linear : NULL};
-        int64_t trials = fit->max_iterations;
-        if (i && is_sound(best) && trials > SPARE_TRIALS) trials = SPARE_TRIALS;
         sd_point_copy(size, &found.point, start);
-        SD_TRY(sd_marquardt_descend(descent, &strategy, trials, &found));
-        SD_TRY(sd_judge(fit, &found));
+        SD_TRY(descend(fit, descent, &strategy, i ? best : NULL, &found));
         if (i && !is_better(size, &found, best)) continue;
         sd_outcome beaten = *best;
         *best = found;

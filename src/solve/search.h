@@ -44,7 +44,7 @@ typedef struct {
 typedef struct sd_marquardt sd_marquardt;
 
 sd_marquardt *sd_marquardt_new(sd_fit *fit);
-/* Moves the outcome's point, which has been measured, downhill. Sets its end and iterations. */
+/* Moves the outcome's point, which has been measured, downhill. Sets its end, and counts on. */
 surd_status sd_marquardt_descend(sd_marquardt *descent, const sd_strategy *strategy,
                                  int64_t most_trials, sd_outcome *outcome);
 /* The share of the loss that may be rounding error. */

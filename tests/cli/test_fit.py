@@ -137,7 +137,7 @@ def test_exact_data_give_their_parameters_back(surd, formula, x, y, starts, valu
 
 def test_an_untidy_table_gives_the_same_fit(surd):
     rows = "1,309;2,138;|;;|1,471;3,421;ok|# a note|1,49;3,597;|1,5;;lost|1,565;4,34;|1,611;4,882;"
-    text = f'Lamp 3\n\n"Filament T (kK)";ENERGY;Note\n{rows}|1,68;5,66;\n'.replace("|", "\n")
+    text = f'Lamp 3\n\n"Filament T\xa0(kK)";ENERGY;Note\n{rows}|1,68;5,66;\n'.replace("|", "\n")
     Path("lamp.txt").write_text(text, encoding="utf-16", newline="\r\n")
     clean = surd.json("fit", POWER_LAW, LAMP)["parameters"]
     done = surd.run("fit", "energy = b1 * filament_t**b2", "lamp.txt", "--json")

@@ -14,7 +14,12 @@ static int shown_length(sd_cell name) {
 }
 
 static void skip_spacing(sd_cell *text) {
-    while (text->start < text->end && strchr(" _-.()[]/", *text->start)) text->start++;
+    for (; text->start < text->end; text->start++) {
+        if (text->end - text->start > 1 && memcmp(text->start, "\xC2\xA0", 2) == 0)
+            text->start++; /* a no-break space */
+        else if (!strchr(" _-.()[]/", *text->start))
+            return;
+    }
 }
 
 static bool is_like(sd_cell name, const char *text, likeness how) {
