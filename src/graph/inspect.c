@@ -30,6 +30,7 @@ sd_value_info surd_internal_inspect(const surd_value *value) {
         info.provider = port->provider;
     }
     if (info.is_constant) info.data = node->attrs.data;
+    if (strcmp(info.op, "transpose") == 0) info.axis_order = node->attrs.window->step;
     return info;
 }
 

@@ -273,6 +273,16 @@ def channels_first(x, w, b):
     yield tf.compat.v1.nn.fused_batch_norm(x, b, -b, **first)[0]
 
 
+@case(x=(None, 4, 3, 2), w=(2, 2, 2, 3), b=(3,))
+def between_convolutions(x, w, b):
+    y = nn.conv2d(x, w, 1, "SAME")
+    yield from (nn.bias_add(y, b), y * b, y[0, :, :, :1] - y, y + x[..., :1], y * y[None, :1])
+    yield from (tf.concat([y, x], -1), tf.concat([y, y], 1), tf.where(y > 0, b, y), y * y[:, :1])
+    yield tf.pad(y, [[1, 0], [0, 2], [2, 1], [0, 1]], "SYMMETRIC")
+    for training in (False, True):
+        yield tf.compat.v1.nn.fused_batch_norm(y, b, -b, b, positive(b), is_training=training)[0]
+
+
 @case(x=(None, 4, 6, 4))
 def images(x):
     for flags in ({}, {"align_corners": True}, {"half_pixel_centers": True}):

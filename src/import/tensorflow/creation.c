@@ -1,8 +1,13 @@
-/* Operators that make tensors from shapes, and shapes from tensors. */
+/* Operators that pass tensors on, make them from shapes, or give their shapes. */
 #include "import/tensorflow/tensorflow.h"
 
 static surd_value *build_no_op(sd_import_call *call) {
     return sd_call_fail(call, SURD_E_NAME, "it gives no value");
+}
+
+static surd_value *build_identities(sd_import_call *call) {
+    for (size_t i = 0; i < call->node->input_count; i++) sd_give_result(call, i, call->in[i]);
+    return call->in[0];
 }
 
 /* It is an input only in a graph that has declared one of its name. */
@@ -114,10 +119,18 @@ static surd_value *build_gradient_args(sd_import_call *call) {
 const sd_import_rule sd_tf_creation_rules[] = {
     {"BroadcastArgs", build_broadcast_args, 2, 2, NULL},
     {"BroadcastGradientArgs", build_gradient_args, 2, 2, NULL},
+    {"CheckNumerics", sd_build_identity, 1, 1, NULL},
+    {"Conj", sd_build_identity, 1, 1, NULL},
     {"Const", sd_tf_build_constant, 0, 0, NULL},
+    {"DebugGradientIdentity", sd_build_identity, 1, 1, NULL},
+    {"EnsureShape", sd_build_identity, 1, 1, NULL},
     {"Fill", build_fill, 2, 2, NULL},
+    {"GuaranteeConst", sd_build_identity, 1, 1, NULL},
+    {"Identity", sd_build_identity, 1, 1, NULL},
+    {"IdentityN", build_identities, 1, SD_ANY_NUMBER, NULL},
     {"NoOp", build_no_op, 0, 0, NULL},
     {"PlaceholderWithDefault", build_default, 1, 1, NULL},
+    {"PreventGradient", sd_build_identity, 1, 1, NULL},
     {"RandomStandardNormal", build_random, 1, 1, "normal"},
     {"RandomUniform", build_random, 1, 1, "uniform"},
     {"Range", build_range, 3, 3, NULL},
@@ -125,5 +138,6 @@ const sd_import_rule sd_tf_creation_rules[] = {
     {"Shape", build_shapes, 1, 1, NULL},
     {"ShapeN", build_shapes, 1, SD_ANY_NUMBER, NULL},
     {"Size", build_size, 1, 1, NULL},
+    {"Snapshot", sd_build_identity, 1, 1, NULL},
     {0},
 };

@@ -60,13 +60,8 @@ static surd_value *build_xlogy(sd_import_call *call) {
     return zero_where_zero(call->in[0], surd_mul(call->in[0], logarithm));
 }
 
-/* The first version takes a vector for whole rows. */
 static surd_value *build_select(sd_import_call *call) {
-    surd_value *condition = call->in[0];
-    if (!sd_tf_agree(call, 1, 3)) return NULL;
-    if (sd_tf_with(call, "rows") && surd_value_rank(condition) == 1)
-        condition = sd_with_axes(condition, 1, surd_value_rank(call->in[1]) - 1);
-    return surd_where(condition, call->in[1], call->in[2]);
+    return sd_tf_agree(call, 1, 3) ? sd_build_same(call) : NULL;
 }
 
 static surd_value *build_cast(sd_import_call *call) {
@@ -78,11 +73,6 @@ static surd_value *build_cast(sd_import_call *call) {
 static surd_value *build_stop_gradient(sd_import_call *call) {
     surd_value *x = call->in[0];
     return sd_is_float(surd_value_dtype(x)) ? surd_stop_gradient(x) : x;
-}
-
-static surd_value *build_identities(sd_import_call *call) {
-    for (size_t i = 0; i < call->node->input_count; i++) sd_give_result(call, i, call->in[i]);
-    return call->in[0];
 }
 
 /* Activations. */
@@ -190,17 +180,13 @@ const sd_import_rule sd_tf_elementwise_rules[] = {
     {"Atanh", build_same, 1, 1, "arctanh"},
     {"Cast", build_cast, 1, 1, NULL},
     {"Ceil", build_same, 1, 1, "ceil"},
-    {"CheckNumerics", sd_build_identity, 1, 1, NULL},
     {"ClipByValue", build_same, 3, 3, "clip"},
-    {"Conj", sd_build_identity, 1, 1, NULL},
     {"Cos", build_same, 1, 1, "cos"},
     {"Cosh", build_same, 1, 1, "cosh"},
-    {"DebugGradientIdentity", sd_build_identity, 1, 1, NULL},
     {"Div", build_div, 2, 2, NULL},
     {"DivNoNan", build_no_nan, 2, 2, "div"},
     {"Elu", build_same, 1, 1, "elu"},
     {"EluGrad", build_elu_grad, 2, 2, NULL},
-    {"EnsureShape", sd_build_identity, 1, 1, NULL},
     {"Equal", build_same, 2, 2, "equal"},
     {"Erf", build_same, 1, 1, "erf"},
     {"Erfc", build_same, 1, 1, "erfc"},
@@ -211,9 +197,6 @@ const sd_import_rule sd_tf_elementwise_rules[] = {
     {"FloorMod", build_same, 2, 2, "mod"},
     {"Greater", build_same, 2, 2, "greater"},
     {"GreaterEqual", build_same, 2, 2, "greater_equal"},
-    {"GuaranteeConst", sd_build_identity, 1, 1, NULL},
-    {"Identity", sd_build_identity, 1, 1, NULL},
-    {"IdentityN", build_identities, 1, SD_ANY_NUMBER, NULL},
     {"Inv", build_reciprocal, 1, 1, NULL},
     {"InvGrad", build_reciprocal_grad, 2, 2, NULL},
     {"IsFinite", build_same, 1, 1, "isfinite"},
@@ -237,7 +220,6 @@ const sd_import_rule sd_tf_elementwise_rules[] = {
     {"NotEqual", build_same, 2, 2, "not_equal"},
     {"OnesLike", build_same, 1, 1, "ones_like"},
     {"Pow", build_same, 2, 2, "pow"},
-    {"PreventGradient", sd_build_identity, 1, 1, NULL},
     {"RealDiv", build_div, 2, 2, NULL},
     {"Reciprocal", build_reciprocal, 1, 1, NULL},
     {"ReciprocalGrad", build_reciprocal_grad, 2, 2, NULL},
@@ -249,8 +231,7 @@ const sd_import_rule sd_tf_elementwise_rules[] = {
     {"Round", build_same, 1, 1, "round"},
     {"Rsqrt", build_same, 1, 1, "rsqrt"},
     {"RsqrtGrad", build_same, 2, 2, "rsqrt_grad"},
-    {"Select", build_select, 3, 3, "rows"},
-    {"SelectV2", build_select, 3, 3, NULL},
+    {"SelectV2", build_select, 3, 3, "where"},
     {"Selu", build_selu, 1, 1, NULL},
     {"SeluGrad", build_selu_grad, 2, 2, NULL},
     {"Sigmoid", build_same, 1, 1, "sigmoid"},
@@ -258,7 +239,6 @@ const sd_import_rule sd_tf_elementwise_rules[] = {
     {"Sign", build_same, 1, 1, "sign"},
     {"Sin", build_same, 1, 1, "sin"},
     {"Sinh", build_same, 1, 1, "sinh"},
-    {"Snapshot", sd_build_identity, 1, 1, NULL},
     {"Softplus", build_same, 1, 1, "softplus"},
     {"SoftplusGrad", build_softplus_grad, 2, 2, NULL},
     {"Softsign", build_softsign, 1, 1, NULL},

@@ -90,6 +90,15 @@ static surd_value *build_one_hot(sd_import_call *call) {
     return surd_where(is_on, call->in[2], call->in[3]);
 }
 
+/* Unlike SelectV2, it takes a vector to choose whole rows. */
+static surd_value *build_select(sd_import_call *call) {
+    surd_value *condition = call->in[0];
+    if (!sd_tf_agree(call, 1, 3)) return NULL;
+    if (surd_value_rank(condition) == 1)
+        condition = sd_with_axes(condition, 1, surd_value_rank(call->in[1]) - 1);
+    return surd_where(condition, call->in[1], call->in[2]);
+}
+
 /* Short lists, from which gradient graphs compute their shapes and axes. */
 
 enum { MOST_STITCHED = 1024 };
@@ -173,6 +182,7 @@ const sd_import_rule sd_tf_indexing_rules[] = {
     {"ListDiff", build_list_diff, 2, 2, NULL},
     {"OneHot", build_one_hot, 4, 4, NULL},
     {"ScatterNd", build_scatter_nd, 3, 3, NULL},
+    {"Select", build_select, 3, 3, NULL},
     {"UnsortedSegmentSum", build_segment_sum, 3, 3, NULL},
     {0},
 };

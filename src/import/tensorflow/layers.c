@@ -41,6 +41,7 @@ typedef struct {
     int axis, rank;
     int others[SURD_MAX_RANK];
     surd_value *extent;
+    bool is_turned; /* they are last, but are worked on as first */
 } channels;
 
 /* Of the first operand. */
@@ -48,9 +49,21 @@ static channels channels_of(const sd_import_call *call) {
     channels c = {.rank = surd_value_rank(call->in[0])};
     if (!sd_tf_has_rank(call, 0, 2, SURD_MAX_RANK)) return (channels){.rank = 1};
     c.axis = sd_tf_channels_first(call) ? 1 : c.rank - 1;
-    for (int i = 0; i < c.rank - 1; i++) c.others[i] = i + (i >= c.axis);
     c.extent = surd_size(call->in[0], c.axis);
+    c.is_turned = c.axis != 1 && sd_tf_is_turned(call->in[0]);
+    if (c.is_turned) c.axis = 1;
+    for (int i = 0; i < c.rank - 1; i++) c.others[i] = i + (i >= c.axis);
     return c;
+}
+
+static surd_value *taken_in(const channels *c, surd_value *x) {
+    return c->is_turned ? sd_tf_to_first(x) : x;
+}
+
+/* In the dtype and the order of the first operand. */
+static surd_value *given_back(const sd_import_call *call, const channels *c, surd_value *y) {
+    y = sd_typed_like(y, call->in[0]);
+    return c->is_turned ? sd_tf_to_last(y) : y;
 }
 
 /* A vector with an element for each channel, in the shape that broadcasts along the rest. */
@@ -68,12 +81,13 @@ static surd_value *sums_of(const channels *c, surd_value *x) {
 static surd_value *build_bias_add(sd_import_call *call) {
     channels c = channels_of(call);
     if (!sd_tf_has_rank(call, 1, 1, 1) || !sd_tf_agree(call, 0, 2)) return NULL;
-    return surd_add(call->in[0], spread(&c, call->in[1]));
+    surd_value *x = taken_in(&c, call->in[0]);
+    return given_back(call, &c, surd_add(x, spread(&c, call->in[1])));
 }
 
 static surd_value *build_bias_add_grad(sd_import_call *call) {
     channels c = channels_of(call);
-    return sd_typed_like(sums_of(&c, call->in[0]), call->in[0]);
+    return sd_typed_like(sums_of(&c, taken_in(&c, call->in[0])), call->in[0]);
 }
 
 /* Batch norm. Results 3 and 4 are the mean and variance that it used, for the gradient. */
@@ -98,8 +112,8 @@ static surd_value *running_average(const sd_import_call *call, surd_value *old,
 
 static surd_value *build_batch_norm(sd_import_call *call) {
     channels c = channels_of(call);
-    surd_value *x = sd_tf_widened(call->in[0]), *mean = call->in[3], *variance = call->in[4];
-    surd_value **out = call->out;
+    surd_value *x = sd_tf_widened(taken_in(&c, call->in[0])), **out = call->out;
+    surd_value *mean = call->in[3], *variance = call->in[4];
     out[1] = mean, out[2] = variance;
     if (sd_tf_flag(call, "is_training", true)) {
         mean = surd_mean_axes(x, c.rank - 1, c.others, false);
@@ -113,13 +127,15 @@ static surd_value *build_batch_norm(sd_import_call *call) {
     sd_give_result(call, 5, sd_scalar_like(mean, 0));
     surd_value *factor = spread(&c, surd_mul(call->in[1], inverse_deviation(call, variance)));
     surd_value *y = surd_mul(surd_sub(x, spread(&c, mean)), factor);
-    return sd_typed_like(surd_add(y, spread(&c, call->in[2])), call->in[0]);
+    return given_back(call, &c, surd_add(y, spread(&c, call->in[2])));
 }
 
 /* Takes dy, x, the scale, the mean and the variance. Gives dx, dscale and doffset. */
 static surd_value *build_batch_norm_grad(sd_import_call *call) {
     channels c = channels_of(call);
-    surd_value *dy = sd_tf_widened(call->in[0]), *x = sd_tf_widened(call->in[1]);
+    if (!sd_tf_has_rank(call, 1, c.rank, c.rank)) return NULL;
+    surd_value *dy = sd_tf_widened(taken_in(&c, call->in[0]));
+    surd_value *x = sd_tf_widened(taken_in(&c, call->in[1]));
     surd_value *inverse = inverse_deviation(call, call->in[4]), **out = call->out;
     surd_value *centred = surd_sub(x, spread(&c, call->in[3]));
     out[1] = surd_mul(sums_of(&c, surd_mul(dy, centred)), inverse);
@@ -131,7 +147,7 @@ static surd_value *build_batch_norm_grad(sd_import_call *call) {
         dy = surd_sub(dy, spread(&c, surd_div(out[2], count)));
         dy = surd_sub(dy, surd_mul(centred, slope));
     }
-    return sd_typed_like(surd_mul(dy, spread(&c, surd_mul(call->in[2], inverse))), call->in[0]);
+    return given_back(call, &c, surd_mul(dy, spread(&c, surd_mul(call->in[2], inverse))));
 }
 
 /* Each cross-entropy gives the loss of each row, and its gradient by the logits. */

@@ -8,15 +8,14 @@
 enum { MOST_RESULTS = 4096 };
 
 static const sd_import_rule *const families[] = {
-    sd_tf_elementwise_rules, sd_tf_creation_rules, sd_tf_shape_rules,
+    sd_tf_creation_rules, sd_tf_shape_rules,
     sd_tf_slice_rules,       sd_tf_indexing_rules, sd_tf_reduction_rules,
     sd_tf_layer_rules,       sd_tf_sliding_rules,  sd_tf_image_rules,
 };
 
-static const sd_import_rule *rule_for(const char *op) {
-    for (size_t i = 0; i < SD_COUNT(families); i++)
-        for (const sd_import_rule *rule = families[i]; rule->op; rule++)
-            if (*op == *rule->op && strcmp(op, rule->op) == 0) return rule;
+static const sd_import_rule *rule_in(const sd_import_rule *family, const char *op) {
+    for (const sd_import_rule *rule = family; rule->op; rule++)
+        if (*op == *rule->op && strcmp(op, rule->op) == 0) return rule;
     return NULL;
 }
 
@@ -154,9 +153,24 @@ static const char *const *result_names(sd_arena *arena, const char *name, size_t
     return names;
 }
 
-static surd_status add_node(surd_model *model, const sd_tf_node *node) {
+static surd_status find_rule(sd_arena *arena, sd_tf_node *node, const sd_import_rule **rule) {
+    *rule = rule_in(sd_tf_elementwise_rules, node->message->op);
+    if (*rule) {
+        sd_import_rule wrapped = **rule;
+        node->build = wrapped.build;
+        wrapped.build = sd_tf_build_elementwise;
+        *rule = sd_arena_copy(arena, &wrapped, 1, sizeof wrapped);
+        return *rule ? SURD_OK : SURD_E_MEMORY;
+    }
+    for (size_t i = 0; !*rule && i < SD_COUNT(families); i++)
+        *rule = rule_in(families[i], node->message->op);
+    return SURD_OK;
+}
+
+static surd_status add_node(surd_model *model, sd_tf_node *node) {
     const Sd__Tf__Node *message = node->message;
-    const sd_import_rule *rule = rule_for(message->op);
+    const sd_import_rule *rule;
+    SD_TRY(find_rule(&model->arena, node, &rule));
     int64_t results = result_count(node, rule);
     if (results < 1 || results > MOST_RESULTS)
         return sd_fail(SURD_E_FORMAT, "it must have 1 to %d results", MOST_RESULTS);
@@ -175,7 +189,7 @@ static surd_status add_node(surd_model *model, const sd_tf_node *node) {
     return added.outputs && SD_PUSH(&model->nodes, added) ? SURD_OK : SURD_E_MEMORY;
 }
 
-static surd_status add(surd_model *model, const sd_tf_node *node) {
+static surd_status add(surd_model *model, sd_tf_node *node) {
     bool is_input = sd_tf_is(node, "Placeholder");
     if ((is_input || node->constant) && node->producer_count)
         return sd_fail(SURD_E_FORMAT, "it has inputs, but takes none");

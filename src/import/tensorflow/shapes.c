@@ -80,7 +80,14 @@ static surd_value *build_concat(sd_import_call *call) {
     size_t count = call->node->input_count - 1, first = sd_tf_with(call, "axis first");
     int axis = sd_tf_axis(call, first ? 0 : count, surd_value_rank(call->in[first]));
     if (!sd_tf_agree(call, first, first + count)) return NULL;
-    return surd_concat(count, call->in + first, axis);
+    surd_value **parts = call->in + first;
+    int last = surd_value_rank(parts[0]) - 1;
+    bool turns = axis == last && sd_tf_is_turned(parts[0]);
+    for (size_t i = 0; i < count; i++) turns &= surd_value_rank(parts[i]) == last + 1;
+    if (!turns) return surd_concat(count, parts, axis);
+    surd_value **turned = surd_internal_allocate(call->graph, count, sizeof(surd_value *));
+    for (size_t i = 0; turned && i < count; i++) turned[i] = sd_tf_to_first(parts[i]);
+    return sd_tf_to_last(surd_concat(count, turned, 1));
 }
 
 static surd_value *build_concat_offset(sd_import_call *call) {
@@ -150,12 +157,18 @@ static surd_value *padded(const sd_import_call *call, surd_value *x) {
     if (!widths.count) return x;
     surd_arg ends[SD_LONGEST_LIST], pairs[SURD_MAX_RANK];
     for (int i = 0; i < widths.count; i++) ends[i] = sd_value_arg(widths.at[i]);
-    for (int i = 0; i < widths.count; i += 2) pairs[i / 2] = sd_list_arg(2, ends + i);
+    bool turns = sd_tf_is_turned(x);
+    size_t rank = (size_t)widths.count / 2;
+    for (size_t axis = 0; axis < rank; axis++) {
+        size_t place = !turns || axis == 0 ? axis : axis == rank - 1 ? 1 : axis + 1;
+        pairs[place] = sd_list_arg(2, ends + 2 * axis);
+    }
     const char *mode =
         sd_tf_with(call, "mirror") ? own_modes[sd_tf_word(call, "mode", NULL, modes)] : "constant";
-    return SD_CALL_OP(call->graph, "pad", sd_value_arg(x),
-                      sd_list_arg((size_t)widths.count / 2, pairs), sd_text_arg(mode),
-                      sd_operand(call, 2) ? sd_value_arg(call->in[2]) : sd_int_arg(0));
+    surd_value *y = SD_CALL_OP(call->graph, "pad", sd_value_arg(turns ? sd_tf_to_first(x) : x),
+                               sd_list_arg(rank, pairs), sd_text_arg(mode),
+                               sd_operand(call, 2) ? sd_value_arg(call->in[2]) : sd_int_arg(0));
+    return turns ? sd_tf_to_last(y) : y;
 }
 
 static surd_value *build_pad(sd_import_call *call) { return padded(call, call->in[0]); }

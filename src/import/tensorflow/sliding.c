@@ -90,9 +90,22 @@ static surd_value *build_conv(sd_import_call *call) {
     return sd_tf_agree(call, 0, 2) ? convolved(call, call->in[0], call->in[1]) : NULL;
 }
 
+/* The gradient by an image, which is taken with the channels first. */
+static surd_value *image_grad(const sd_import_call *call, surd_value *x, surd_value *dy,
+                              surd_value *(*forward)(const sd_import_call *, surd_value *)) {
+    layout l = layout_of(call);
+    if (!is_image(call, &l, x)) return NULL;
+    x = surd_internal_alias(sd_axis_moved(x, l.channels, 1));
+    surd_value *dx = sd_tf_pull_back(forward(call, sd_axis_moved(x, 1, l.channels)), dy, x);
+    return sd_axis_moved(dx, 1, l.channels);
+}
+
+static surd_value *filtered(const sd_import_call *call, surd_value *x) {
+    return convolved(call, x, call->in[1]);
+}
+
 static surd_value *build_conv_input_grad(sd_import_call *call) {
-    surd_value *dy = call->in[2], *x = sd_tf_zeros_shaped(call, dy, 0);
-    return sd_tf_pull_back(convolved(call, x, call->in[1]), dy, x);
+    return image_grad(call, sd_tf_zeros_shaped(call, call->in[2], 0), call->in[2], filtered);
 }
 
 static surd_value *build_conv_filter_grad(sd_import_call *call) {
@@ -128,13 +141,11 @@ static surd_value *pooled(const sd_import_call *call, surd_value *x) {
 static surd_value *build_pool(sd_import_call *call) { return pooled(call, call->in[0]); }
 
 static surd_value *build_max_pool_grad(sd_import_call *call) {
-    surd_value *x = surd_internal_alias(call->in[0]);
-    return sd_tf_pull_back(pooled(call, x), call->in[2], x);
+    return image_grad(call, call->in[0], call->in[2], pooled);
 }
 
 static surd_value *build_avg_pool_grad(sd_import_call *call) {
-    surd_value *dy = call->in[1], *x = sd_tf_zeros_shaped(call, dy, 0);
-    return sd_tf_pull_back(pooled(call, x), dy, x);
+    return image_grad(call, sd_tf_zeros_shaped(call, call->in[1], 0), call->in[1], pooled);
 }
 
 const sd_import_rule sd_tf_sliding_rules[] = {

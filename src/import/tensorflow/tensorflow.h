@@ -23,6 +23,7 @@ typedef struct sd_tf_node {
     bool is_awaited;     /* by a control input */
     bool has_uses_but_sum;
     sd_tf_tensor *constant;
+    surd_value *(*build)(sd_import_call *call); /* for sd_tf_build_elementwise */
 } sd_tf_node;
 
 static inline bool sd_tf_is(const sd_tf_node *node, const char *op) {
@@ -99,6 +100,15 @@ surd_value *sd_tf_zeros_shaped(const sd_import_call *call, const surd_value *lik
 surd_value *sd_tf_widened(surd_value *x);
 /* The gradient by x of y, whose own is dy. Nothing but y may have used x. */
 surd_value *sd_tf_pull_back(surd_value *y, surd_value *dy, surd_value *x);
+
+/* Images whose channels are last, but first in memory (layout.c). */
+
+bool sd_tf_is_turned(const surd_value *x);
+/* With the last axis second, and the other way round. */
+surd_value *sd_tf_to_first(surd_value *x);
+surd_value *sd_tf_to_last(surd_value *x);
+/* Applies the node's own `build` in the order in which its operands lie. */
+surd_value *sd_tf_build_elementwise(sd_import_call *call);
 
 /* Each file of rules ends with a list of them, closed by one without an operator. */
 extern const sd_import_rule sd_tf_elementwise_rules[], sd_tf_creation_rules[], sd_tf_shape_rules[],
