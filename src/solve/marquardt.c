@@ -104,11 +104,12 @@ static const sd_step *propose(sd_marquardt *d, const sd_step *newton, double noi
         fits &= newton->x[j] >= d->lower[j] && newton->x[j] <= d->upper[j];
     }
     if (fits) return newton;
-    for (;; d->radius *= 10) {
+    for (;;) {
         sd_region region = {d->scales, d->lower, d->upper, d->radius};
         const sd_step *step = sd_find_step(&d->damped, d->point, &region);
         if (d->was_refused || !step->is_damped || step->gain > 100 * noise || isinf(d->radius))
             return step;
+        d->radius *= 10;
     }
 }
 

@@ -41,10 +41,11 @@ static surd_status read_wrt(sd_evaluator *evaluator, const char *call, const sd_
                             value_list *wrt) {
     bool is_several = sd_object_is_sequence(object);
     const sd_object *items = is_several ? object->as.sequence->items : object;
-    for (size_t i = 0; i < (is_several ? object->as.sequence->count : 1); i++)
+    SD_TRY(read_list(evaluator, call, object, is_several, wrt));
+    for (size_t i = 0; i < wrt->count; i++)
         if (items[i].kind != SD_OBJECT_TENSOR)
             return sd_fail_kind(call, "a tensor to differentiate by", &items[i]);
-    return read_list(evaluator, call, object, is_several, wrt);
+    return SURD_OK;
 }
 
 static surd_status read_directions(sd_evaluator *evaluator, const char *call,
