@@ -21,6 +21,10 @@ typedef struct sd_import_call {
     surd_value **out; /* at least one */
 } sd_import_call;
 
+/* For the nodes within a node (import.c). The caller fills `in`, which is NULL after a failure. */
+sd_import_call sd_import_new_call(surd_import *import, const sd_model_node *node);
+void sd_import_apply(sd_import_call *call);
+
 static inline bool sd_call_is_sound(const sd_import_call *call) {
     return !surd_graph_error(call->graph);
 }

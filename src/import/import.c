@@ -48,35 +48,6 @@ static void keep_results(const sd_import_call *call) {
     }
 }
 
-static void apply_rule(sd_import_call *call) {
-    const sd_import_hooks *hooks = &call->import->hooks;
-    check_operands(call);
-    if (sd_call_is_sound(call)) call->out[0] = call->node->rule->build(call);
-    if (sd_call_is_sound(call) && hooks->node) hooks->node(hooks->context, call);
-    if (sd_call_is_sound(call)) keep_results(call);
-}
-
-static void build_node(surd_import *import, const sd_model_node *node) {
-    surd_graph *graph = import->graph;
-    sd_text text = sd_node_text(node);
-    char *place = surd_internal_allocate(graph, strlen(text.s) + 1, 1);
-    surd_value **in = surd_internal_allocate(graph, node->input_count + node->output_count + 1,
-                                             sizeof(surd_value *));
-    if (!place || !in) return;
-    for (size_t i = 0; i < node->input_count; i++)
-        if (*node->inputs[i])
-            in[i] = value_of(import, sd_model_find(import->model, node->inputs[i]));
-    if (surd_graph_error(graph)) return;
-
-    surd_internal_set_place(graph, memcpy(place, text.s, strlen(text.s)));
-    apply_rule(&(sd_import_call){import, graph, node, in, in + node->input_count});
-    surd_internal_set_place(graph, NULL);
-    surd_status status = surd_internal_graph_status(graph);
-    if (status == SURD_OK) return;
-    surd_internal_set_error(status, "%s: %s", place, surd_last_error());
-    surd_internal_keep_error(graph);
-}
-
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
@@ -104,6 +75,45 @@ static surd_status fail_unsupported(const surd_model *model) {
                             distinct, model->format->name, distinct == 1 ? "" : "s", text);
     sd_free(text);
     return SURD_E_FORMAT;
+}
+
+sd_import_call sd_import_new_call(surd_import *import, const sd_model_node *node) {
+    surd_value **in = surd_internal_allocate(
+        import->graph, node->input_count + node->output_count + 1, sizeof(surd_value *));
+    return (sd_import_call){import, import->graph, node, in, in ? in + node->input_count : NULL};
+}
+
+void sd_import_apply(sd_import_call *call) {
+    if (!call->node->rule) {
+        (void)fail_unsupported(call->import->model);
+        surd_internal_keep_error(call->graph);
+        return;
+    }
+    check_operands(call);
+    if (sd_call_is_sound(call)) call->out[0] = call->node->rule->build(call);
+}
+
+static void build_node(surd_import *import, const sd_model_node *node) {
+    surd_graph *graph = import->graph;
+    sd_text text = sd_node_text(node);
+    char *place = surd_internal_allocate(graph, strlen(text.s) + 1, 1);
+    sd_import_call call = sd_import_new_call(import, node);
+    if (!place || !call.in) return;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (*node->inputs[i])
+            call.in[i] = value_of(import, sd_model_find(import->model, node->inputs[i]));
+    if (surd_graph_error(graph)) return;
+
+    surd_internal_set_place(graph, memcpy(place, text.s, strlen(text.s)));
+    sd_import_apply(&call);
+    if (sd_call_is_sound(&call) && import->hooks.node)
+        import->hooks.node(import->hooks.context, &call);
+    if (sd_call_is_sound(&call)) keep_results(&call);
+    surd_internal_set_place(graph, NULL);
+    surd_status status = surd_internal_graph_status(graph);
+    if (status == SURD_OK) return;
+    surd_internal_set_error(status, "%s: %s", place, surd_last_error());
+    surd_internal_keep_error(graph);
 }
 
 typedef SD_ARRAY(size_t) node_list;

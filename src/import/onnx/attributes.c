@@ -55,7 +55,7 @@ int sd_onnx_word(const sd_import_call *call, const char *name, const char *const
     return 0;
 }
 
-static surd_value *constant_of(const sd_import_call *call, const Sd__Onnx__Tensor *tensor) {
+surd_value *sd_onnx_held(const sd_import_call *call, const Sd__Onnx__Tensor *tensor) {
     const surd_model *model = call->import->model;
     sd_arena scratch = {0};
     sd_model_weight held;
@@ -71,7 +71,7 @@ surd_value *sd_onnx_constant(const sd_import_call *call, const char *name) {
     const Sd__Onnx__Attribute *a = find(call, name, ANY);
     surd_graph *graph = call->graph;
     if (!a || !sd_call_is_sound(call)) return NULL;
-    if (a->tensor) return constant_of(call, a->tensor);
+    if (a->tensor) return sd_onnx_held(call, a->tensor);
     if (a->kind == REAL) return surd_constant(graph, SURD_F32, 0, NULL, &a->real);
     if (a->kind == INTEGER) return surd_constant(graph, SURD_I64, 0, NULL, &a->integer);
     if (a->kind == REALS || a->n_reals)

@@ -14,6 +14,12 @@ typedef struct {
     int64_t opset;
 } sd_onnx_model;
 
+/* Nodes (read.c, branches.c). `depth` counts the branches around one. */
+
+surd_status sd_onnx_node(surd_model *model, const Sd__Onnx__Node *node, int depth,
+                         sd_model_node *read);
+surd_status sd_onnx_read_branches(surd_model *model, sd_model_node *node, int depth);
+
 /* Tensors (tensors.c). */
 
 /* NULL, or why there is no such dtype, as in "holds strings". */
@@ -33,6 +39,8 @@ double sd_onnx_real(const sd_import_call *call, const char *name, double fallbac
 const char *sd_onnx_text(const sd_import_call *call, const char *name, const char *fallback);
 /* Which of `words` it is, and by default the first. The list ends in NULL. */
 int sd_onnx_word(const sd_import_call *call, const char *name, const char *const *words);
+/* A tensor within an attribute, as a constant. */
+surd_value *sd_onnx_held(const sd_import_call *call, const Sd__Onnx__Tensor *tensor);
 /* A number, a list or a tensor, as a constant. NULL if there is none. */
 surd_value *sd_onnx_constant(const sd_import_call *call, const char *name);
 /* What later opsets take as an operand, and earlier ones as an attribute. NULL if it is neither. */
@@ -48,6 +56,7 @@ void sd_onnx_require(const sd_import_call *call, const char *name);
 /* Each file of rules ends with a list of them, closed by one without an operator. */
 extern const sd_import_rule sd_onnx_elementwise_rules[], sd_onnx_creation_rules[],
     sd_onnx_shape_rules[], sd_onnx_indexing_rules[], sd_onnx_reduction_rules[],
-    sd_onnx_layer_rules[], sd_onnx_sliding_rules[];
+    sd_onnx_layer_rules[], sd_onnx_sliding_rules[], sd_onnx_attention_rules[],
+    sd_onnx_resize_rules[], sd_onnx_branch_rules[];
 
 #endif

@@ -13,7 +13,8 @@ enum { OLDEST_OPSET = 7, NEWEST_OPSET = 25 };
 static const sd_import_rule *const families[] = {
     sd_onnx_elementwise_rules, sd_onnx_creation_rules,  sd_onnx_shape_rules,
     sd_onnx_indexing_rules,    sd_onnx_reduction_rules, sd_onnx_layer_rules,
-    sd_onnx_sliding_rules,
+    sd_onnx_sliding_rules,     sd_onnx_attention_rules, sd_onnx_resize_rules,
+    sd_onnx_branch_rules,
 };
 
 static const sd_import_rule *rule_for(const char *op) {
@@ -55,7 +56,9 @@ static surd_status find_module(surd_model *model, const Sd__Onnx__Node *node, co
     return SURD_OK;
 }
 
-static surd_status add_node(surd_model *model, const Sd__Onnx__Node *node, int64_t opset) {
+surd_status sd_onnx_node(surd_model *model, const Sd__Onnx__Node *node, int depth,
+                         sd_model_node *read) {
+    int64_t opset = ((const sd_onnx_model *)model->source)->opset;
     sd_model_node added = {.name = node->name,
                            .op = qualified_op(model, node),
                            .rule = is_standard(node->domain) ? rule_for(node->op) : NULL,
@@ -72,7 +75,8 @@ static surd_status add_node(surd_model *model, const Sd__Onnx__Node *node, int64
     if (opset < OLDEST_OPSET && broadcasts_the_old_way(node))
         return sd_fail(SURD_E_FORMAT, "%s broadcasts as before opset %d; convert it to a later one",
                        sd_node_text(&added).s, OLDEST_OPSET);
-    return SD_PUSH(&model->nodes, added) ? SURD_OK : SURD_E_MEMORY;
+    *read = added;
+    return added.rule == sd_onnx_branch_rules ? sd_onnx_read_branches(model, read, depth) : SURD_OK;
 }
 
 static sd_model_input input_of(const Sd__Onnx__Port *port) {
@@ -131,8 +135,12 @@ static void mark_statistics(const surd_model *model, const sd_table *weights) {
     }
 }
 
-static surd_status read_graph(surd_model *model, const Sd__Onnx__Graph *graph, int64_t opset) {
-    for (size_t i = 0; i < graph->n_nodes; i++) SD_TRY(add_node(model, graph->nodes[i], opset));
+static surd_status read_graph(surd_model *model, const Sd__Onnx__Graph *graph) {
+    for (size_t i = 0; i < graph->n_nodes; i++) {
+        sd_model_node node;
+        SD_TRY(sd_onnx_node(model, graph->nodes[i], 0, &node));
+        if (!SD_PUSH(&model->nodes, node)) return SURD_E_MEMORY;
+    }
     if (!graph->n_outputs) return sd_fail(SURD_E_FORMAT, "the model has no outputs");
     for (size_t i = 0; i < graph->n_outputs; i++)
         if (!SD_PUSH(&model->outputs, graph->outputs[i]->name)) return SURD_E_MEMORY;
@@ -161,7 +169,7 @@ static surd_status read_onnx(surd_model *model) {
         return sd_fail(SURD_E_FORMAT,
                        "its opset is %" PRId64 ", but surd reads up to %d; export it for that",
                        onnx->opset, NEWEST_OPSET);
-    return read_graph(model, onnx->message->graph, onnx->opset);
+    return read_graph(model, onnx->message->graph);
 }
 
 /* Writers put fields in the order of their numbers, and the first is a varint: the version. */
