@@ -19,6 +19,7 @@
 #   make safetensors-check  files to and from Python's safetensors, from PyPI
 #   make tensorflow-check   frozen graphs against real TensorFlow, from PyPI. TENSORFLOW_PYTHON
 #                        names a Python that has it and pytest
+#   make onnx-check      ONNX's own node tests, from PyPI, through the command
 #   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
 #   make cuda-compile    the CUDA tests, and then their kernels through the real NVRTC and ptxas
 #   make gpu-check       tests and timings on a GPU; it installs nothing. PYTHON must have PyTorch
@@ -34,6 +35,7 @@ LINT := build/lint-venv
 ONEDNN := build/onednn3
 SAFETENSORS := build/safetensors-venv
 TENSORFLOW := build/tensorflow-venv
+ONNX := build/onnx-venv
 PEERS := build/bench-venv
 CAPSTONE := build/capstone/packages/capstone/lib/libcapstone.so
 MAKEFLAGS += --no-print-directory
@@ -46,7 +48,7 @@ sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
-.PHONY: tensorflow-check safetensors-check bench-fit
+.PHONY: tensorflow-check safetensors-check bench-fit onnx-check
 .PHONY: fashion gpt parity-check
 .NOTPARALLEL:
 
@@ -128,6 +130,10 @@ tensorflow-check: configure-tests $(if $(TENSORFLOW_PYTHON),,$(TENSORFLOW)/insta
 	$(or $(TENSORFLOW_PYTHON),$(TENSORFLOW)/bin/python) -B -m pytest -q -p no:cacheprovider \
 	    tests/tensorflow/against_tensorflow.py
 
+onnx-check: configure-tests $(ONNX)/installed
+	cmake --build build -j $(JOBS) --target surd_command
+	$(ONNX)/bin/python -B -m pytest -q -p no:cacheprovider tests/import/node_tests.py
+
 cuda-emulator: configure-tests
 	cmake --build build -j $(JOBS) --target cuda-emulator surd_command
 
@@ -153,7 +159,8 @@ $(ONEDNN)/installed: tests/onednn/requirements.txt
 $(PEERS)/installed: bench/requirements.txt
 $(SAFETENSORS)/installed: tests/io/requirements.txt
 $(TENSORFLOW)/installed: tests/tensorflow/requirements.txt
-$(TENSORFLOW)/installed \
+$(ONNX)/installed: tests/import/requirements.txt
+$(TENSORFLOW)/installed $(ONNX)/installed \
 $(LINT)/installed $(ONEDNN)/installed $(PEERS)/installed $(SAFETENSORS)/installed:
 	@$(REQUIRE) venv
 	python3 -m venv --clear $(@D)

@@ -55,7 +55,7 @@ surd_value *sd_import_constant(const surd_import *import, const sd_model_weight 
 /* A constant for SURD_ROLE_NONE, and else state that surd_store_init reads from the file. */
 surd_value *sd_import_weight(surd_import *import, const sd_model_weight *weight, surd_role role);
 /* The elements that one of the graph's inputs or weights will have; NULL if they are unknown or
- * many. `import` is a surd_import. */
-const void *sd_import_foresee(void *import, const surd_value *input);
+ * many. `context` is a surd_import. */
+const void *sd_import_foresee(void *context, const surd_value *input);
 
 #endif

@@ -1,7 +1,6 @@
 """ONNX's own node tests, through `surd eval`. It needs the onnx package: `make onnx-check`.
 
-node_tests.txt names the tests, and after a colon says why one cannot pass. With SURD_ONNX_ALL set,
-all of the package's tests are tried, to see what is left.
+node_tests.txt names the tests, and after a colon says why one cannot pass.
 """
 
 import os
@@ -21,9 +20,6 @@ SURD = shlex.split(os.getenv("SURD_COMMAND", shlex.quote(str(HERE.parents[1] / "
 
 
 def listed():
-    if os.getenv("SURD_ONNX_ALL"):
-        yield from sorted(folder.name for folder in DATA.iterdir())
-        return
     for line in (HERE / "node_tests.txt").read_text().splitlines():
         name, _, reason = line.partition(": ")
         marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []

@@ -15,7 +15,9 @@ static surd_value *or_extent(const sd_import_call *call, surd_value *size, int a
     if (axis >= surd_value_rank(x) || sd_try_number(call, surd_less(size, zero), 0, &number))
         return size;
     surd_value *is_zero = surd_equal(size, zero);
-    return sd_size_in(call, surd_where(is_zero, surd_size(x, axis), size), 0);
+    size = surd_where(is_zero, surd_size(x, axis), size);
+    /* The maximum makes it one term, so that the product of the shape stays short. */
+    return sd_size_in(call, surd_maximum(size, surd_int(call->graph, -1)), 0);
 }
 
 static surd_value *build_reshape(sd_import_call *call) {
