@@ -23,6 +23,7 @@ typedef struct {
     surd_dtype dtype;
     sd_shape shape;
     surd_role role; /* what it becomes by default; NONE for a constant */
+    bool was_variable; /* as the file tells, so there is no need to guess */
     /* The row-major elements are at `data`, or else at `offset` in a file. */
     const void *data;
     const char *file; /* NULL for the model's own */

@@ -43,7 +43,9 @@ static void mark_statistics(const sd_tf_node *node) {
 }
 
 static surd_role usual_role(const sd_model_weight *weight) {
-    return weight->problem ? SURD_ROLE_NONE : sd_usual_role(weight->dtype, &weight->shape);
+    if (weight->problem) return SURD_ROLE_NONE;
+    if (weight->was_variable && sd_is_float(weight->dtype)) return SURD_ROLE_PARAM;
+    return sd_usual_role(weight->dtype, &weight->shape);
 }
 
 /* Freezing leaves an Identity where a variable was read: "dense/kernel/read" in TensorFlow 1, and
@@ -61,8 +63,10 @@ static bool mark_variables(const sd_tf_node *nodes, size_t count) {
         if (!was_a_read(node) && !sd_tf_is(node, "GatherV2")) continue;
         const sd_tf_node *source = origin_of(sd_tf_producer(node, 0));
         if (!source || !source->constant) continue;
-        source->constant->weight.role = usual_role(&source->constant->weight);
-        has_reads |= was_a_read(node);
+        sd_model_weight *weight = &source->constant->weight;
+        weight->was_variable |= was_a_read(node);
+        weight->role = usual_role(weight);
+        has_reads |= weight->was_variable;
     }
     return has_reads;
 }

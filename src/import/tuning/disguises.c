@@ -18,6 +18,9 @@ static const char settings[] =
     "Dropout:12 Equal Less LessOrEqual Greater GreaterOrEqual OneHot QuantizeLinear:12 "
     "DequantizeLinear:12 NegativeLogLikelihoodLoss:2 SoftmaxCrossEntropyLoss:2 Attention:3";
 
+static const char *const running[] = {"running_mean", "running_var", "moving_mean",
+                                      "moving_variance", NULL};
+
 enum { SAMPLE = 1 << 12, LONGEST_SEARCH = 64 };
 
 static bool is_named(const sd_model_weight *weight, const char *const *words) {
@@ -75,8 +78,6 @@ static bool is_vector(const sd_model_weight *weight) {
 }
 
 static const char *disguise_by_use(const surd_model *model, const sd_model_weight *weight) {
-    static const char *const running[] = {"running_mean", "running_var", "moving_mean",
-                                          "moving_variance", NULL};
     static const char *const rotary[] = {"inv_freq", "cos_cache", "sin_cache", NULL};
     sd_readers users = sd_notes_on(model, weight)->users;
     int budget = LONGEST_SEARCH;
@@ -120,6 +121,10 @@ static surd_status find_disguise(const surd_model *model, const sd_model_weight 
         notes->disguise = SD_NOT_FLOATS;
         return SURD_OK;
     }
+    /* A format's reader may know better. */
+    if (weight->role == SURD_ROLE_STATE) notes->disguise = "statistics";
+    if (weight->role == SURD_ROLE_FROZEN) notes->disguise = "not a variable";
+    if (notes->disguise || (weight->was_variable && !is_named(weight, running))) return SURD_OK;
     notes->disguise = weight->shape.rank ? disguise_by_use(model, weight) : SD_LONE_NUMBER;
     if (notes->disguise || sd_any_reader_is(notes->users, layers)) return SURD_OK;
     int64_t count = sd_min(sd_shape_count(&weight->shape), SAMPLE);
