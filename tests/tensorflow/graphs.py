@@ -12,12 +12,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 from comparison import Sample, save_recordings
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.python.framework import convert_to_constants
 
 # An unknown first dimension takes each of these in turn. Any other takes it plus 4.
 BATCHES = (1, 3)
 SAMPLES = {}
 raw, nn, layers = tf.raw_ops, tf.nn, keras.layers
+freeze = convert_to_constants.convert_variables_to_constants_v2
 
 
 def spec(given):
@@ -92,7 +93,7 @@ def keras_case(*, training=False, **given):
             return [y, loss, *map(tf.convert_to_tensor, found)]
 
         named = [tf.TensorSpec(s.shape, s.dtype, name) for name, s in specs.items()]
-        frozen = convert_variables_to_constants_v2(step.get_concrete_function(*named))
+        frozen = freeze(step.get_concrete_function(*named))
         return sample_of(frozen.graph.as_graph_def(), specs, [y.op.name for y in frozen.outputs])
 
     return lambda function: SAMPLES.update({function.__name__: lambda: make(function)})
@@ -126,6 +127,7 @@ def functions(x):
     yield from (tf.sqrt(positive(x)), nn.silu(x), nn.l2_loss(x), tf.clip_by_value(x, -0.5, 0.5))
     yield raw.ClipByValue(t=x, clip_value_min=-0.5, clip_value_max=0.5)
     yield from (tf.math.is_nan(x**0.5), tf.math.is_inf(x / 0), tf.math.is_finite(x**0.5))
+    yield from map(tf.stop_gradient, (raw.PreventGradient(input=x), raw.GuaranteeConst(input=x)))
     yield tf.debugging.check_numerics(tf.ensure_shape(x, [None, 3]), "x")
     yield from (*tf.identity_n([x, 2 * x]), tf.stop_gradient(raw.Snapshot(input=x)))
 
@@ -140,6 +142,7 @@ def binary(x, y, z):
     for f in (m.divide_no_nan, m.multiply_no_nan):
         yield f(x, tf.round(y) * [0, 1, 1])
     yield from (m.xlogy(nn.relu(x), positive(y)), m.xdivy(nn.relu(x), positive(y)))
+    yield from (m.xlog1py(nn.relu(x), positive(y)), tf.stop_gradient(raw.Mod(x=x, y=y)))
     yield from (x > y, x >= z, x < y, x <= z, tf.equal(x, x), tf.not_equal(x, z))
     yield from ((x > 0) & (z > 0), (x > 0) | (z > 0), ~(x > 0), tf.where(x > 0, y, z))
     yield tf.compat.v1.where(x > 0, x, x * y)
@@ -185,6 +188,7 @@ def products(a, b, c):
     yield from (a @ b, tf.matmul(a, b, transpose_b=True), tf.matmul(a, a, transpose_a=True))
     yield from (c @ b, tf.matmul(c, c, adjoint_a=True), raw.BatchMatMul(x=c, y=c, adj_y=True))
     yield from (tf.einsum("nij,jk->nik", c, b), tf.einsum("...j,nj->...n", b, a))
+    yield raw.BatchMatMulV3(x=c, y=b, Tout=tf.float32)
     yield from (tf.tensordot(c, b, 1), nn.bias_add(c, b[0]), tf.linalg.band_part(c, 0, 1))
 
 
@@ -199,6 +203,10 @@ def shapes(x, y):
     yield from (tf.tile(x[0], [n, 1]), tf.broadcast_to(x[:, :1], [2, n, 5, 4]), tf.reverse(x, [0]))
     yield from (tf.concat([x, y, x], 1), tf.concat([x, x], 0), tf.concat([x, x], -1))
     yield from (tf.stack([x, x * x], 1), *tf.unstack(x, axis=1), *tf.split(x, 2, 2))
+    yield from (
+        raw.Concat(concat_dim=1, values=[y, x]),
+        tf.tile(x[..., None, None], [1, 2, 1, 3, 1]),
+    )
     yield from (*tf.split(x, [1, -1], 1), x / tf.cast(n, tf.float32))
     yield tf.broadcast_dynamic_shape(tf.shape(x), [3, 1])
     for other in (tf.shape(x), [1, 3, 4], [3, 1], []):
@@ -221,6 +229,7 @@ def slices(x):
 def indexing(x, table, i, j):
     yield from (tf.gather(table, i), tf.gather(x, [2, 0, 2], axis=1), tf.gather(x, 1, axis=-1))
     yield from (tf.stop_gradient(tf.gather(x, i, batch_dims=1)), nn.embedding_lookup(table, j))
+    yield raw.Gather(params=table, indices=j)
     yield from (tf.one_hot(i - 1, 3), tf.one_hot(j, 2, 5.0, -1.0, axis=0))
     yield from (tf.math.unsorted_segment_sum(x, j - 1, 4), tf.gather_nd(x[0], i))
     yield from (tf.scatter_nd(i, x[:, 0, 0], [3, 3]), tf.math.invert_permutation([2, 0, 1]))
@@ -233,6 +242,16 @@ def losses(x, t, labels):
     yield nn.softmax_cross_entropy_with_logits(nn.softmax(t), x)
     yield nn.sigmoid_cross_entropy_with_logits(tf.sigmoid(t), x)
     yield tf.reduce_mean(tf.square(x - t))
+
+
+@case(x=(None, 3), w=(3, 2), labels=ints(None), gradients=False)
+def sixteen_bits(x, w, labels):
+    for dtype in (tf.half, tf.bfloat16):
+        narrow = tf.cast(w, dtype)
+        logits = nn.bias_add(tf.cast(x, dtype) @ narrow, narrow[0])
+        y = tf.sqrt(positive(tf.tanh(logits))) * tf.math.rsqrt(positive(tf.sigmoid(logits)))
+        loss = raw.SparseSoftmaxCrossEntropyWithLogits(features=y, labels=labels % 2)
+        yield from (y, *loss, *tf.gradients(tf.reduce_mean(y), narrow))
 
 
 @case(x=(None, 6, 5, 4), w=(3, 2, 4, 2))

@@ -1,6 +1,5 @@
 """How a GraphDef is put together: order, names, constants, and all that can be wrong with it."""
 
-
 import numpy as np
 import pytest
 from comparison import attempt, comparable, evaluate
@@ -88,6 +87,13 @@ def test_an_input_with_a_default_may_be_given(tmp_path):
     graph += node("y", "Mul", "x", "keep")
     assert evaluate(tmp_path, graph, {"x": ROWS})["y"][0, 1] == 4
     assert evaluate(tmp_path, graph, {"x": ROWS, "keep": np.float32(0.5)})["y"][0, 1] == 2
+
+
+def test_a_shape_without_axes_is_unknown_only_in_old_files(tmp_path):
+    graph = placeholder("x", []) + node("y", "Sqrt", "x")
+    assert evaluate(tmp_path, graph + field(4, field(1, 21)), {"x": ROWS})["y"][2, 1] == 6
+    done = attempt(tmp_path, graph + field(4, field(1, 22)), {"x": ROWS})
+    assert "the model takes float32 ()" in done.stderr
 
 
 def test_random_numbers_have_their_shape_and_distribution(tmp_path):

@@ -8,9 +8,8 @@
 enum { MOST_RESULTS = 4096 };
 
 static const sd_import_rule *const families[] = {
-    sd_tf_creation_rules, sd_tf_shape_rules,
-    sd_tf_slice_rules,       sd_tf_indexing_rules, sd_tf_reduction_rules,
-    sd_tf_layer_rules,       sd_tf_sliding_rules,  sd_tf_image_rules,
+    sd_tf_creation_rules,  sd_tf_shape_rules, sd_tf_slice_rules,   sd_tf_indexing_rules,
+    sd_tf_reduction_rules, sd_tf_layer_rules, sd_tf_sliding_rules, sd_tf_image_rules,
 };
 
 static const sd_import_rule *rule_in(const sd_import_rule *family, const char *op) {
@@ -31,6 +30,7 @@ typedef struct {
     sd_tf_node *nodes;
     size_t count;
     sd_table by_name;
+    int version;
 } reader;
 
 static surd_status blame(const sd_tf_node *node, surd_status status) {
@@ -92,7 +92,8 @@ static surd_status connect_node(const reader *r, sd_tf_node *node) {
 
 /* The model's lists. */
 
-static surd_status add_input(surd_model *model, const sd_tf_node *node) {
+static surd_status add_input(const reader *r, const sd_tf_node *node) {
+    enum { FIRST_WITH_SCALARS = 22 }; /* before it, a shape without axes was an unknown one */
     const Sd__Tf__Attribute *type = sd_tf_attribute(node, "dtype");
     const Sd__Tf__Attribute *declared = sd_tf_attribute(node, "shape");
     if (!type || !type->has_dtype) return sd_fail(SURD_E_FORMAT, "it has no dtype");
@@ -101,13 +102,13 @@ static surd_status add_input(surd_model *model, const sd_tf_node *node) {
     const Sd__Tf__Shape *shape = declared ? declared->shape : NULL;
     if (shape && shape->n_dims > SURD_MAX_RANK)
         input.problem = "has more than 8 axes";
-    else if (shape && !shape->unknown_rank)
+    else if (shape && !shape->unknown_rank && (shape->n_dims || r->version >= FIRST_WITH_SCALARS))
         input.shape.rank = (int64_t)shape->n_dims;
     for (int axis = 0; shape && axis < input.shape.rank; axis++) {
         input.shape.dims[axis] = sd_max(shape->dims[axis]->extent, -1);
         input.symbols[axis] = shape->dims[axis]->name;
     }
-    return SD_PUSH(&model->inputs, input) ? SURD_OK : SURD_E_MEMORY;
+    return SD_PUSH(&r->model->inputs, input) ? SURD_OK : SURD_E_MEMORY;
 }
 
 /* A GraphDef does not say how many results a node has. */
@@ -189,11 +190,12 @@ static surd_status add_node(surd_model *model, sd_tf_node *node) {
     return added.outputs && SD_PUSH(&model->nodes, added) ? SURD_OK : SURD_E_MEMORY;
 }
 
-static surd_status add(surd_model *model, sd_tf_node *node) {
+static surd_status add(const reader *r, sd_tf_node *node) {
+    surd_model *model = r->model;
     bool is_input = sd_tf_is(node, "Placeholder");
     if ((is_input || node->constant) && node->producer_count)
         return sd_fail(SURD_E_FORMAT, "it has inputs, but takes none");
-    if (is_input) return add_input(model, node);
+    if (is_input) return add_input(r, node);
     if (!node->constant || node->constant->weight.role == SURD_ROLE_NONE)
         return add_node(model, node);
     SD_TRY(sd_tf_expand(node->constant, &model->arena));
@@ -219,7 +221,7 @@ static surd_status read_nodes(reader *r, const Sd__Tf__Graph *graph) {
     for (size_t i = 0; i < r->count; i++)
         SD_TRY(blame(&r->nodes[i], connect_node(r, &r->nodes[i])));
     sd_tf_assign_roles(r->nodes, r->count);
-    for (size_t i = 0; i < r->count; i++) SD_TRY(blame(&r->nodes[i], add(r->model, &r->nodes[i])));
+    for (size_t i = 0; i < r->count; i++) SD_TRY(blame(&r->nodes[i], add(r, &r->nodes[i])));
     SD_TRY(add_outputs(r->model, false));
     return r->model->outputs.count ? SURD_OK : add_outputs(r->model, true);
 }
@@ -262,7 +264,8 @@ static surd_status read_tensorflow(surd_model *model) {
     if (!graph->n_nodes) return sd_fail(SURD_E_FORMAT, "it has no nodes, or is not a GraphDef");
     reader r = {.model = model,
                 .nodes = sd_arena_alloc(&model->arena, graph->n_nodes, sizeof(sd_tf_node)),
-                .count = graph->n_nodes};
+                .count = graph->n_nodes,
+                .version = graph->versions ? graph->versions->producer : 0};
     surd_status status = r.nodes ? read_nodes(&r, graph) : SURD_E_MEMORY;
     sd_table_free(&r.by_name);
     return status;
