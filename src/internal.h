@@ -94,9 +94,9 @@ typedef struct {
     bool is_constant, is_elementwise;
     int line;
     const char *label, *place;
-    const void *data; /* a constant's elements; else NULL */
+    const void *data;          /* a constant's elements; else NULL */
     const int64_t *axis_order; /* a transpose's; else NULL */
-    const char *name; /* of an input or state; else NULL, like the next three */
+    const char *name;          /* of an input or state; else NULL, like the next three */
     surd_value *initial, *update;
     const sd_provider *provider;
 } sd_value_info;

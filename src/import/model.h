@@ -22,7 +22,7 @@ typedef struct {
     const char *problem;
     surd_dtype dtype;
     sd_shape shape;
-    surd_role role; /* what it becomes by default; NONE for a constant */
+    surd_role role;    /* what it becomes by default; NONE for a constant */
     bool was_variable; /* as the file tells, so there is no need to guess */
     /* The row-major elements are at `data`, or else at `offset` in a file. */
     const void *data;
