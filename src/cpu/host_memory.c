@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { HUGE_PAGE = 2 << 20, SHIFTS = 8, SHIFT = 9 * SD_ALIGNMENT };
 
@@ -13,6 +14,18 @@ static void ask_for_huge_pages(char *data, size_t bytes) {
 #else
     (void)data;
     (void)bytes;
+#endif
+}
+
+/* A block from the heap may be resident already, and its padding can be as large as the tensor. */
+static void give_back_pages(char *start, const char *end) {
+#ifdef MADV_DONTNEED
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)start % page;
+    if (end - start < (ptrdiff_t)(skipped + page)) return;
+    (void)madvise(start + skipped, ((size_t)(end - start) - skipped) / page * page, MADV_DONTNEED);
+#else
+    (void)start;
+    (void)end;
 #endif
 }
 
@@ -31,5 +44,9 @@ surd_status sd_host_allocate(size_t bytes, bool zeroed, void **block, void **dat
     char *start = (char *)*block + -(uintptr_t)*block % alignment;
     ask_for_huge_pages(start, bytes + shift);
     *data = start + shift;
+    if (alignment == HUGE_PAGE) {
+        give_back_pages(*block, start);
+        give_back_pages(start + shift + bytes, (char *)*block + padded);
+    }
     return SURD_OK;
 }
