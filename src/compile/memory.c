@@ -76,6 +76,7 @@ static bool give_back(heap *h, gap freed) {
 typedef struct {
     sd_plan *plan;
     size_t *held; /* by buffer: the bytes that it has now. A step may name a buffer twice. */
+    bool goes_backwards;
 } planner;
 
 static size_t bytes_for(const sd_step *step, int access, const sd_buffer *buffer) {
@@ -98,7 +99,7 @@ static surd_status place_steps(const planner *p, int first, int count, unsigned 
                 if (!freeing) {
                     *held = bytes_for(step, k, buffer);
                     buffer->offset = take(h, *held);
-                } else if (buffer->last_step == index) {
+                } else if ((p->goes_backwards ? buffer->first_step : buffer->last_step) == index) {
                     if (!give_back(h, (gap){buffer->offset, buffer->offset + *held}))
                         return SURD_E_MEMORY;
                     *held = 0;
@@ -140,19 +141,42 @@ static surd_status place_slices(const planner *p, sd_chain *chain) {
     return status;
 }
 
+static surd_status place_workspace(planner p, bool goes_backwards) {
+    heap h = {0};
+    surd_status status = SURD_OK;
+    p.goes_backwards = goes_backwards;
+    for (int done = 0, steps = (int)p.plan->steps.count, count; status == SURD_OK && done < steps;
+         done += count) {
+        const sd_chain *chain = p.plan->steps.items[goes_backwards ? steps - 1 - done : done].chain;
+        count = chain ? chain->step_count : 1;
+        status = place_steps(&p, goes_backwards ? steps - done - count : done, count,
+                             SD_BUFFER_WORKSPACE, &h);
+    }
+    p.plan->workspace_bytes = h.size;
+    sd_free(h.gaps.items);
+    return status;
+}
+
+/* A large buffer that comes late, such as an embedding's gradient, finds only small gaps. Going
+ * backwards it comes first. Forwards is preferred, since it reuses what is still in cache. */
+static surd_status place_all(const planner *p) {
+    enum { CACHED_BYTES = 16 << 20 };
+    sd_plan *plan = p->plan;
+    for (int i = 0; i < (int)plan->steps.count; i++) {
+        sd_chain *chain = plan->steps.items[i].chain;
+        if (chain && chain->first_step == i) SD_TRY(place_slices(p, chain));
+    }
+    SD_TRY(place_workspace(*p, false));
+    size_t forwards = plan->workspace_bytes;
+    if (forwards <= CACHED_BYTES) return SURD_OK;
+    SD_TRY(place_workspace(*p, true));
+    return plan->workspace_bytes < forwards - forwards / 16 ? SURD_OK : place_workspace(*p, false);
+}
+
 surd_status sd_plan_memory(sd_plan *plan) {
     sd_find_lifetimes(plan);
-    heap h = {0};
-    planner p = {plan, sd_calloc(plan->buffers.count, sizeof *p.held)};
-    surd_status status = p.held ? SURD_OK : SURD_E_MEMORY;
-    for (int i = 0, count; status == SURD_OK && i < (int)plan->steps.count; i += count) {
-        sd_chain *chain = plan->steps.items[i].chain;
-        count = chain ? chain->step_count : 1;
-        if (chain) status = place_slices(&p, chain);
-        if (status == SURD_OK) status = place_steps(&p, i, count, SD_BUFFER_WORKSPACE, &h);
-    }
-    plan->workspace_bytes = h.size;
+    planner p = {.plan = plan, .held = sd_calloc(plan->buffers.count, sizeof *p.held)};
+    surd_status status = p.held ? place_all(&p) : SURD_E_MEMORY;
     sd_free(p.held);
-    sd_free(h.gaps.items);
     return status;
 }

@@ -48,6 +48,7 @@ static void programs_fuse_into_few_kernels(void **state) {
         {"z = reshape(exp(x) * w, (512, 12, 32)); d = z - mean(z, -1, True); return d", 1},
         {"(x @ y[:384]).T", 1},
         {"x / sum(x)", 2},
+        {"sqrt(sum(exp(x), axis=0))", 2},
         {"grad(reshape(x, (8, 64, 384)) @ y.T, y, reshape(x[:, :1] * x[:, 0], (8, 64, 512)))", 2},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
