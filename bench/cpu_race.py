@@ -18,6 +18,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import cold_start
+import finetune
 import models
 import report
 import workloads
@@ -27,7 +28,7 @@ from worker import Worker, WorkerError
 
 SECONDS_PER_ROUND = 0.2
 
-Choice = workloads.Workload | models.Model
+Choice = workloads.Workload | models.Model | finetune.Case
 
 
 def processor() -> str:
@@ -81,6 +82,8 @@ def add_row(
         row = results.rows[name] = measure(
             workers, results.rounds, "enter", asdict(choice), reference
         )
+    elif isinstance(choice, finetune.Case):
+        row = results.imported[name] = finetune.measure(name, build, scratch, results.rounds)
     else:
         workers[0].ask("save_losses", name, reference)
         row = measure(workers, results.rounds, "enter_training", name, reference)
@@ -95,7 +98,9 @@ def race(chosen: dict[str, Choice], build: Path, rounds: int) -> Results:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=build))).resolve()
         workers = []
-        for name in names:
+        # An imported model has workers of its own.
+        is_imported = all(isinstance(choice, finetune.Case) for choice in chosen.values())
+        for name in [] if is_imported else names:
             workers.append(stack.enter_context(closing(Worker(name, scratch))))
             facts = workers[-1].ask("open", name, str(build / "libsurd.so"))
             version = facts.pop("version")
@@ -142,7 +147,8 @@ def choose(files: list[Path], pattern: str) -> dict[str, Choice]:
             sys.exit(f"two workloads are called {min(repeated)}")
         chosen |= found
     if not files:
-        chosen |= {name: model for name, model in models.STANDARD.items() if wanted.search(name)}
+        whole: dict[str, Choice] = {**models.STANDARD, **finetune.STANDARD}
+        chosen |= {name: model for name, model in whole.items() if wanted.search(name)}
     if not chosen:
         sys.exit("no workload has such a name")
     return chosen
@@ -159,7 +165,7 @@ def main() -> int:
     except WorkerError as error:
         sys.exit(str(error))
     results.save(folder / "results.json")
-    if results.rows or results.training:
+    if results.rows or results.training or results.imported:
         report.write(results, folder)
         print(f"\n{report.headline(results)}\nThe tables and the chart are in {folder}.")
     return int(bool(results.failures))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import chart
+import finetune
 import models
 import workloads
 from contenders import PEERS, SURD
@@ -53,6 +54,8 @@ def headline(results: Results) -> str:
     sentences = [_rows_headline(results)] if results.rows else []
     if ratios := [f"{ratio(row):.2f} on `{name}`" for name, row in results.training.items()]:
         sentences.append(f"For a whole step of training the ratio is {', '.join(ratios)}.")
+    if ratios := [f"{ratio(row):.2f} on `{name}`" for name, row in results.imported.items()]:
+        sentences.append(f"For an imported model it is {', '.join(ratios)}.")
     if results.failures:
         sentences.append(f"These failed, and do not count: `{'`, `'.join(results.failures)}`.")
     return " ".join(sentences)
@@ -69,6 +72,19 @@ def cold_table(results: Results) -> str:
     headings = [f"{name}, {fact}" for fact in facts for name in (PEERS[0], SURD)]
     rows = {name: row(starts) for name, starts in results.cold_starts.items()}
     return table([*headings, "surd's share"], rows)
+
+
+def imported_table(results: Results) -> str:
+    rows = {
+        f"{name}: {contender}": [
+            *(number(time * 1e3) for time in (f.seconds, f.ready_seconds, f.first_seconds)),
+            f"{f.peak_bytes / MIB:.1f}",
+            f"{ratio(row):.2f}" if contender == SURD else "",
+        ]
+        for name, row in results.imported.items()
+        for contender, f in row.items()
+    }
+    return table(["ms", "ms to load", "ms to the first result", "Peak MiB", "Ratio"], rows)
 
 
 def markdown(results: Results) -> str:
@@ -93,12 +109,15 @@ def markdown(results: Results) -> str:
     if results.training:
         parts += ["## Microseconds for a step of training", timed(results.training)]
         parts += ["## Training from files, in a fresh process", cold_table(results)]
-    parts += [
-        "## Milliseconds to the first result",
-        table(names, first | each(lambda f: number(f.first_seconds * 1e3))),
-        "## Peak memory in MiB, beyond the inputs",
-        table(names, idle | each(lambda f: f"{f.peak_bytes / MIB:.1f}")),
-    ]
+    if results.imported:
+        parts += ["## An imported model", imported_table(results)]
+    if names:
+        parts += [
+            "## Milliseconds to the first result",
+            table(names, first | each(lambda f: number(f.first_seconds * 1e3))),
+            "## Peak memory in MiB, beyond the inputs",
+            table(names, idle | each(lambda f: f"{f.peak_bytes / MIB:.1f}")),
+        ]
     return "\n\n".join(parts) + "\n"
 
 
@@ -110,8 +129,8 @@ def write(results: Results, folder: Path) -> None:
 
 def publish(results: Results, page: Path) -> None:
     """Replaces the marked part of the page, and the chart beside it."""
-    standard = [*workloads.read(workloads.STANDARD), *models.STANDARD]
-    if results.failures or [*results.rows, *results.training] != standard:
+    standard = [*workloads.read(workloads.STANDARD), *models.STANDARD, *finetune.STANDARD]
+    if results.failures or [*results.rows, *results.training, *results.imported] != standard:
         sys.exit("only a whole run of the standard workloads, without failures, is published")
     before, _, rest = page.read_text().partition(BEGIN)
     _, end, after = rest.partition(END)

@@ -5,7 +5,7 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from contenders import PEERS, SURD
+from contenders import SURD
 
 
 @dataclass
@@ -14,6 +14,7 @@ class Figures:
     first_seconds: float
     peak_bytes: int
     is_scalar: bool = False
+    ready_seconds: float = 0  # to load an imported model, and for surd to compile it too
 
 
 @dataclass
@@ -34,7 +35,7 @@ Row = dict[str, Figures]  # by contender; one that abstains is left out
 
 
 def ratio(row: Row) -> float:
-    return min(row[peer].seconds for peer in PEERS) / row[SURD].seconds
+    return min(row[name].seconds for name in row if not name.startswith(SURD)) / row[SURD].seconds
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Results:
     rows: dict[str, Row] = field(default_factory=dict)
     training: dict[str, Row] = field(default_factory=dict)
     cold_starts: dict[str, dict[str, ColdStart]] = field(default_factory=dict)
+    imported: dict[str, Row] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
     def mean_ratio(self, prefix: str = "") -> float:
@@ -59,7 +61,11 @@ class Results:
     def load(path: Path) -> "Results":
         saved = json.loads(path.read_text())
         saved["startups"] = {name: Startup(**facts) for name, facts in saved["startups"].items()}
-        for row in [*saved["rows"].values(), *saved["training"].values()]:
+        for row in [
+            *saved["rows"].values(),
+            *saved["training"].values(),
+            *saved["imported"].values(),
+        ]:
             row.update({name: Figures(**facts) for name, facts in row.items()})
         for row in saved["cold_starts"].values():
             row.update({name: ColdStart(**facts) for name, facts in row.items()})

@@ -54,7 +54,7 @@ def resident_bytes(field: str, process: int | str = "self") -> int:
     return int(found[1]) << 10 if found else 0
 
 
-def _settle_memory() -> int:
+def settle_memory() -> int:
     """Gives free memory back, starts the peak afresh, and returns what is resident."""
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
@@ -86,7 +86,7 @@ class Session:
         seconds = time.perf_counter() - start
         self.leeway = PEERS_LEEWAY if name in contenders.PEERS else 1
         version = self.contender.version
-        return {"version": version, "start_seconds": seconds, "idle_bytes": _settle_memory()}
+        return {"version": version, "start_seconds": seconds, "idle_bytes": settle_memory()}
 
     def save_reference(self, fields: Facts, path: str) -> None:
         workload = Workload(**fields)
@@ -103,7 +103,7 @@ class Session:
     def begin(
         self, start: Callable[[], contenders.Entry], check: Callable[[list[Array]], None]
     ) -> Facts | None:
-        before = _settle_memory()
+        before = settle_memory()
         began = time.perf_counter()
         self.entry = entry = start()
         seconds = time.perf_counter() - began
@@ -147,10 +147,9 @@ class Session:
         return statistics.median(samples)
 
 
-def serve() -> None:
+def serve(session: Session) -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # for whatever a library prints
-    session = Session()
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         try:
@@ -163,12 +162,12 @@ def serve() -> None:
 class Worker:
     """The process is stopped between requests, since idle threads spin."""
 
-    def __init__(self, name: str, scratch: Path) -> None:
+    def __init__(self, name: str, scratch: Path, script: str = __file__) -> None:
         self.name = name
         # With an empty cache, the time to a first result includes compiling.
         cache = {"TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor")}
         self.process = subprocess.Popen(
-            [sys.executable, "-B", __file__],
+            [sys.executable, "-B", script],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -196,4 +195,4 @@ class Worker:
 
 
 if __name__ == "__main__":
-    serve()
+    serve(Session())

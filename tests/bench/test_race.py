@@ -12,6 +12,7 @@ import chart
 import cold_start
 import contenders
 import cpu_race
+import finetune
 import libsurd
 import models
 import numpy as np
@@ -156,10 +157,17 @@ def test_publishing_replaces_only_its_part_and_only_with_a_whole_run(tmp_path):
         with pytest.raises(SystemExit, match="whole run"):
             report.publish(made_up(names), page)
     assert page.read_text() == manual
-    report.publish(made_up([*standard, *models.STANDARD]), page)
+    whole = made_up([*standard, *models.STANDARD])
+    for name, case in finetune.STANDARD.items():
+        times = {racer: 0.1 if racer == "surd" else 0.15 for racer in case.contenders}
+        whole.imported[name] = {
+            r: Figures(t, 2, 1 << 20, ready_seconds=1) for r, t in times.items()
+        }
+    report.publish(whole, page)
     text = page.read_text()
     assert text.partition(report.BEGIN)[0] == manual.partition(report.BEGIN)[0]
     assert text.partition(report.END)[2] == manual.partition(report.END)[2]
     assert text.count("| step-mlp |") == 3
     assert text.count("| train-gpt |") == 4
+    assert "| minilm-infer: surd | 100 | 1,000 | 2,000 | 1.0 | 1.50 |" in text
     assert (tmp_path / report.CHART).is_file()
