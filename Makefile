@@ -5,6 +5,7 @@
 #   make demo            trains a classifier of handwritten digits
 #   make fashion         trains on Fashion-MNIST; MODEL=cnn takes the place of mlp
 #   make gpt             trains a GPT on the manual, or on TEXT=FILE, and prints what it writes
+#   make finetune        fine-tunes a ResNet-18 from Hugging Face on Fashion-MNIST
 #   make bench           times surd beside PyTorch and JAX, into build/bench. BENCH holds arguments,
 #                        as in BENCH='bench/sweep_loops.toml --only odd'. BENCH_PYTHON names a Python
 #                        that has the peers; without it they are installed under build/
@@ -12,6 +13,9 @@
 #   make bench-fit       only races surd fit against SciPy
 #   make parity-check    PyTorch's losses in tests/parity against the benchmark's PyTorch; WRITE=1
 #                        records them again
+#   make exports-check   small models from PyTorch's exporters: outputs, gradients and tuned files
+#   make pretrained-check  the same for models from Hugging Face. For these two and for finetune,
+#                        EXPORT_PYTHON names a Python that has tests/tuning/requirements.txt
 #   make ulp-exhaustive  measures the unary float32 functions on every input
 #   make jit-encodings   the JIT's AVX2 and AVX-512 code, read back by Capstone 5 from PyPI
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
@@ -37,6 +41,7 @@ SAFETENSORS := build/safetensors-venv
 TENSORFLOW := build/tensorflow-venv
 ONNX := build/onnx-venv
 PEERS := build/bench-venv
+EXPORTERS := build/export-venv
 CAPSTONE := build/capstone/packages/capstone/lib/libcapstone.so
 MAKEFLAGS += --no-print-directory
 
@@ -44,12 +49,15 @@ MAKEFLAGS += --no-print-directory
 python = "$$($(REQUIRE) --python)"
 clang_format = "$$(command -v clang-format-14 || command -v clang-format)"
 bench_python = $(or $(BENCH_PYTHON),$(PEERS)/bin/python) -B
+export_python = $(or $(EXPORT_PYTHON),$(EXPORTERS)/bin/python) -B
+exporters = $(if $(EXPORT_PYTHON),,$(EXPORTERS)/installed)
 sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .PHONY: tensorflow-check safetensors-check bench-fit onnx-check
 .PHONY: fashion gpt parity-check
+.PHONY: finetune exports-check pretrained-check
 .NOTPARALLEL:
 
 all:
@@ -70,6 +78,17 @@ fashion: all
 gpt: all
 	$(if $(TEXT),,@cat docs/*.md >build/manual.txt)
 	@build/gpt '$(or $(TEXT),build/manual.txt)'
+
+build/resnet18.onnx: examples/finetune/export.py | $(exporters)
+	$(export_python) $< $@
+
+finetune: all build/resnet18.onnx
+	@$(REQUIRE) fashion
+	@build/finetune build/resnet18.onnx
+
+exports-check pretrained-check: all $(exporters)
+	$(export_python) -m pytest -q -p no:cacheprovider tests/tuning/against_pytorch.py \
+	    -k $(if $(filter exports-check,$@),small,pretrained)
 
 bench: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
 	@$(REQUIRE) bench onednn
@@ -157,10 +176,11 @@ gpu-rehearsal: cuda-emulator
 $(LINT)/installed: tools/lint-requirements.txt
 $(ONEDNN)/installed: tests/onednn/requirements.txt
 $(PEERS)/installed: bench/requirements.txt
+$(EXPORTERS)/installed: tests/tuning/requirements.txt
 $(SAFETENSORS)/installed: tests/io/requirements.txt
 $(TENSORFLOW)/installed: tests/tensorflow/requirements.txt
 $(ONNX)/installed: tests/import/requirements.txt
-$(TENSORFLOW)/installed $(ONNX)/installed \
+$(TENSORFLOW)/installed $(ONNX)/installed $(EXPORTERS)/installed \
 $(LINT)/installed $(ONEDNN)/installed $(PEERS)/installed $(SAFETENSORS)/installed:
 	@$(REQUIRE) venv
 	python3 -m venv --clear $(@D)

@@ -118,7 +118,7 @@ int main(int count, char **arguments) {
     surd_store *whole = surd_store_new(device, 1);
     surd_store_set(whole, "head.weight", surd_store_get(store, "head.weight"));
     surd_store_set(whole, "head.bias", surd_store_get(store, "head.bias"));
-    trainer = make_trainer(model, "*", whole, 2e-4, steps);
+    trainer = make_trainer(model, "*", whole, 5e-4, steps);
     repeat(surd_trainer_step, trainer, training, steps);
     report("with all weights tuned", trainer, testing);
 
