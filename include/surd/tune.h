@@ -53,7 +53,8 @@ typedef struct surd_model_save_options {
 } surd_model_save_options;
 
 /* Writes a copy of an ONNX model with the weights that the store has, and LoRA merged into them.
- * The file appears only once it is whole and on disk. `options` may be NULL. */
+ * The file appears only once it is whole and on disk. Weights that have diverged are refused.
+ * `options` may be NULL. */
 SURD_API surd_status surd_model_save(const surd_model *model, const surd_store *store,
                                      const char *path, const surd_model_save_options *options);
 

@@ -80,7 +80,8 @@ typedef struct {
 } planner;
 
 static size_t bytes_for(const sd_step *step, int access, const sd_buffer *buffer) {
-    if (buffer->kind == SD_BUFFER_WORKSPACE) return sd_align(sd_buffer_bytes(buffer));
+    if (buffer->kind == SD_BUFFER_WORKSPACE || !step->chain)
+        return sd_align(sd_buffer_bytes(buffer));
     sd_slicing slicing = sd_slicing_of(step);
     int64_t units = sd_max(step->chain->length, sd_last_slice_length(step->chain));
     int64_t elements = units * sd_reach_of(step, &slicing, access).pitch;

@@ -180,6 +180,14 @@ def test_graphviz_accepts_both_parts(surd):
     assert drawn.stdout.count(b"<svg") == 2
 
 
+def test_a_large_buffer_that_comes_late_shares_memory_with_early_ones(surd):
+    program = "t = sum(p * q, axis=1, keepdims=True); return max(t * r)"
+    inputs = ["p=ones((2048, 1))", "q=ones(512)", "r=arange(1024.0)", "--no-fusion"]
+    report = surd.json("eval", program, *inputs)
+    assert report["workspace_bytes"] < 17 << 20
+    assert surd("eval", program, *inputs) == "523776.0\n"
+
+
 def test_info(surd):
     report = surd.json("info", "--threads", "2")
     assert report["isa"] in {"avx512", "avx2", "neon", "portable"}

@@ -1,4 +1,7 @@
 import runpy
+import sys
 from pathlib import Path
 
-surd = runpy.run_path(str(Path(__file__).parents[1] / "cli/conftest.py"))["surd"]
+TESTS = Path(__file__).parents[1]
+sys.path.append(str(TESTS / "import"))
+surd = runpy.run_path(str(TESTS / "cli/conftest.py"))["surd"]

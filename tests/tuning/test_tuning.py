@@ -4,9 +4,10 @@ import resource
 from pathlib import Path
 
 import numpy as np
+import onnx_writer
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx_file import node, save, tensor
+from onnx_writer import external, field, graph, node, port
 
 SGD = ["--optimizer", "sgd", "--lr", "0.5", "--no-shuffle"]
 LOSS = ["--then", "mean(y * y)"]
@@ -15,6 +16,14 @@ random = np.random.default_rng(0)
 
 def normal(*shape, dtype=np.float32):
     return random.normal(0, 0.5, shape).astype(dtype)
+
+
+def save(path, nodes, weights, inputs):
+    """Its output is y. The inputs are saved too, and it gives the arguments for all of them."""
+    ports = [port(name, x.dtype.name, "n", *x.shape[1:]) for name, x in inputs.items()]
+    Path(path).write_bytes(onnx_writer.model(nodes, "y", ports, weights))
+    np.savez("inputs.npz", **inputs)
+    return [path, *(f"{name}=inputs.npz:{name}" for name in inputs)]
 
 
 def fates(surd, *arguments):
@@ -67,22 +76,23 @@ def test_constants_do_not_train_unless_they_are_named(surd):
     assert "whole name" in surd.error("show", "m.onnx", "--train", "rat*")
 
 
-def language_model(data_file=None):
+def language_model():
     """The head is a transposed copy of the table, and three gains were merged."""
     table = normal(70, 4)
     weights = {"table": table, "gain": np.ones(4, np.float32), "val_9": table.T.copy()}
     weights |= {"val_7": normal(4, 4), "val_8": normal(4, 4)}
+    scopes = field(1, "pkg.torch.onnx.name_scopes") + field(2, "['', 'block.value', 'linear']")
     nodes = [
         node("Identity", "gain", "norm.gain"),
         node("Gather", "table ids", "a"),
         node("Mul", "a norm.gain", "b"),
         node("MatMul", "b val_7", "c", "/block/query/MatMul"),
         node("Mul", "c gain", "d"),
-        node("MatMul", "d val_8", "e", "node_MatMul_3", module="block.value"),
+        node("MatMul", "d val_8", "e", "node_MatMul_3") + field(9, scopes),
         node("Mul", "e gain", "f"),
         node("MatMul", "f val_9", "y", "/head/MatMul"),
     ]
-    return save("m.onnx", nodes, weights, {"ids": np.arange(6)}, data_file), weights
+    return save("m.onnx", nodes, weights, {"ids": np.arange(6)}), weights
 
 
 def test_weights_are_chosen_by_name_node_and_module(surd):
@@ -224,13 +234,17 @@ def test_the_items_of_a_split_are_slices(surd):
 
 def test_external_data_is_copied_and_never_replaced(surd):
     Path("old").mkdir()
-    offset = normal(300)
+    normal(3, 300).tofile("old/m.data")
+    value = field(1, "value") + field(5, external("", [300], location="m.data")) + field(20, 4)
+    branch = graph([node("MatMul", "x w", "inner")], "inner")
     nodes = [
-        node("Constant", "", "c", value=tensor("", offset, "old/m.data")),
-        node("MatMul", "x w", "a"),
+        node("Constant", "", "c") + field(5, value),
+        node("Constant", "", "always", value=np.array(True)),
+        node("If", "always", "a", then_branch=branch, else_branch=branch),
         node("Add", "a c", "y"),
     ]
-    model = save("old/m.onnx", nodes, {"w": normal(2, 300)}, {"x": normal(3, 2)}, "old/m.data")
+    weights = [external("w", [2, 300], location="m.data", offset=1200)]
+    model = save("old/m.onnx", nodes, weights, {"x": normal(3, 2)})
     train = ["train", *model, *LOSS, *SGD, "--force", "-o"]
     assert "which this run reads" in surd.error(*train, "old/m.data")
     surd(*train, "c", "--save-model", "whole.onnx")
@@ -252,6 +266,7 @@ def test_mistakes_are_named_and_lose_nothing(surd):
     np.savez("shape.npz", val_7=normal(2, 8))
     Path("link.onnx").symlink_to("m.onnx")
     before = {path: path.read_bytes() for path in Path().iterdir()}
+    overflow = ["train", *model, "--then", "1e9 * sum(y)", "--optimizer", "sgd", "--lr", "1e35"]
     merge = ["merge", "m.onnx", "--force", "-o", "t.onnx", "--weights"]
     for message, arguments in {
         "--lora: 'gain' matches no matrix": ["show", "m.onnx", "--lora", "gain"],
@@ -267,6 +282,8 @@ def test_mistakes_are_named_and_lose_nothing(surd):
     }.items():
         assert message in surd.error(*arguments)
     assert "--save-model" in surd.error(*train, "-o", "out.onnx", code=2)
+    done = surd.run(*overflow, "--force", "--save-model", "t.onnx")
+    assert (done.returncode, b"t.onnx: not saved" in done.stderr) == (1, True)
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))

@@ -286,6 +286,8 @@ static surd_status save(writer *w, const char *path, const surd_model_save_optio
     surd_status (*write_file)(const char *, sd_file_writer, const void *) =
         options->replace ? sd_write_file : sd_write_new_file;
     SD_TRY(check_target(w->model, path, options->replace));
+    if (surd_internal_check_finite(w->store) != SURD_OK)
+        return sd_fail(sd_failure(), "%.400s: not saved: %s", path, surd_last_error());
     SD_TRY(plan_file(w));
     if (!options->external_data && !is_too_large(w)) return write_file(path, write_model, w);
     const char *data = unused_data_path(&w->arena, path);
