@@ -209,6 +209,15 @@ def test_external_data_is_read_only_from_the_models_folder():
         assert message in error(content, path="model/m.onnx")
 
 
+def test_a_download_cache_may_link_both_files():
+    Path("blobs").mkdir()
+    ROWS.tofile("blobs/1")
+    Path("snapshot").mkdir()
+    Path("snapshot/w.bin").symlink_to("../blobs/1")
+    Path("snapshot/m.onnx").symlink_to("../blobs/2")
+    assert outputs(with_external("w.bin"), path="snapshot/m.onnx")["y"].tolist() == [-1, -2]
+
+
 def nested(depth):
     inner = node("Neg", "x", "y")
     for _ in range(depth):
