@@ -19,6 +19,7 @@ const char *const help_parts[] = {
     "PROGRAM is text in a subset of Python with NumPy's names, a .surd file, or - for\n"
     "standard input. Its free names are inputs: x=a.npy, x=b.npz:key, x=t.csv:columns, x=4.0,\n"
     "'x=[1, 2, 3]'. train takes files in batches along their first axis.\n"
+    "PROGRAM may also be a model, in an .onnx or a frozen .pb file, with its own input names.\n"
     "\n"
     "eval:\n"
     "  -o FILE            save the outputs in an .npz or .safetensors file, or one in an .npy "
