@@ -41,6 +41,7 @@ int main(int count, char **arguments) {
     for (; end < count && strcmp(arguments[end], "--") != 0; end++)
         require(surd_output(arguments[end], surd_import_value(import, arguments[end])) == SURD_OK);
 
+    require(end > 2);
     surd_program *program = surd_compile(graph, NULL);
     surd_run *run = surd_run_new(program);
     surd_store *store = surd_store_new(NULL, 0);

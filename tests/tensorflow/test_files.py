@@ -71,9 +71,9 @@ def test_constants_in_every_encoding(tmp_path):
 
 @pytest.mark.parametrize("kind", ["float16", "float32", "float64"])
 def test_the_gradients_of_roots_are_surds_own(tmp_path, kind):
-    """TensorFlow's order, -0.5 * dy * y**3, would overflow here."""
-    big = np.finfo(kind).max ** 0.4
-    y, dy = np.array([big, 2], kind), np.array([1 / big, 3], kind)
+    """y * y would overflow here."""
+    big = float(np.finfo(kind).max) ** 0.55
+    y, dy = np.array([big, 2], kind), np.array([big**-1.25, 3], kind)
     graph = placeholder("y", None, kind) + placeholder("dy", None, kind)
     graph += node("a", "SqrtGrad", "y", "dy") + node("b", "RsqrtGrad", "y", "dy")
     outputs = evaluate(tmp_path, graph, {"y": y, "dy": dy})
