@@ -1,33 +1,9 @@
-/* The linker sends the libraries' allocations here, to be counted or refused. */
+/* Files, batches and checkpoints, with each allocation refused in turn. */
+#include "api/allocator.h"
 #include "io/folder.h"
 
 #include <string.h>
 #include <surd/io.h>
-
-static long allocations, refused = -1;
-
-static bool is_refused(void) { return allocations++ == refused; }
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
-void *__real_calloc(size_t count, size_t size);
-void *__real_realloc(void *pointer, size_t size);
-void *__real_aligned_alloc(size_t alignment, size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_realloc(void *pointer, size_t size);
-void *__wrap_aligned_alloc(size_t alignment, size_t size);
-
-void *__wrap_calloc(size_t count, size_t size) {
-    return is_refused() ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_realloc(void *pointer, size_t size) {
-    return is_refused() ? NULL : __real_realloc(pointer, size);
-}
-
-void *__wrap_aligned_alloc(size_t alignment, size_t size) {
-    return is_refused() ? NULL : __real_aligned_alloc(alignment, size);
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 /* Goes from a table to batches, and through a checkpoint and back. */
 static surd_status use_everything(void) {

@@ -1,34 +1,10 @@
 /* Tuning from C, with each allocation refused in turn. */
+#include "api/allocator.h"
 #include "io/folder.h"
 
 #include <string.h>
 #include <surd/surd.h>
 #include <surd/tune.h>
-
-static long allocations, refused = -1;
-
-static bool is_refused(void) { return allocations++ == refused; }
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
-void *__real_calloc(size_t count, size_t size);
-void *__real_realloc(void *pointer, size_t size);
-void *__real_aligned_alloc(size_t alignment, size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_realloc(void *pointer, size_t size);
-void *__wrap_aligned_alloc(size_t alignment, size_t size);
-
-void *__wrap_calloc(size_t count, size_t size) {
-    return is_refused() ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_realloc(void *pointer, size_t size) {
-    return is_refused() ? NULL : __real_realloc(pointer, size);
-}
-
-void *__wrap_aligned_alloc(size_t alignment, size_t size) {
-    return is_refused() ? NULL : __real_aligned_alloc(alignment, size);
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 /* y = (t[i] * g * g) @ h, where h is t transposed. Each line is one protobuf field. */
 /* clang-format off */
