@@ -102,6 +102,25 @@ static surd_status solve(fit_job *work) {
     return status;
 }
 
+/* Zeros solve a * y = b * x whatever the data, so a search ends there, within underflow. If the
+ * left side has no parameter, zeros are an answer like any other. */
+static surd_status check_not_trivial(const fit_job *work) {
+    static const double vanished = 1e-250;
+    const surd_solution *s = work->solution;
+    bool is_scaled = false, has_moved = false;
+    for (size_t i = 0; i < work->names.count; i++)
+        is_scaled |= work->names.items[i].is_on_left && !work->names.items[i].key;
+    for (size_t j = 0; j < s->count; j++) {
+        if (s->standings[j] == SURD_STANDING_FIXED) continue;
+        if (fabs(s->values[j]) > vanished) return SURD_OK;
+        has_moved = true;
+    }
+    if (!is_scaled || !has_moved || s->rss > 0) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT,
+                   "the data do not determine the equation's scale: every parameter went to 0, "
+                   "where both sides vanish\nhold one with --fix");
+}
+
 static surd_status fit(fit_job *work, json_t *report) {
     const command_line *line = work->line;
     SD_TRY(command_line_options(line, &work->options));
@@ -119,6 +138,7 @@ static surd_status fit(fit_job *work, json_t *report) {
         note("dropped %" PRId64 " row%s with a missing cell", work->dropped_rows,
              work->dropped_rows == 1 ? "" : "s");
     if (status != SURD_OK) return fit_report_failure(work, status);
+    SD_TRY(check_not_trivial(work));
     if (line->plot) SD_TRY(fit_plot(work));
     return fit_report(work, report);
 }

@@ -104,6 +104,8 @@ surd_status sd_fail_unknown_name(const surd_scope *scope, const char *name) {
 
 surd_status sd_fail_unknown_function(const surd_scope *scope, const char *name) {
     guess g = {.scope = scope, .callable = true};
+    if (strcmp(name, "ln") == 0)
+        return sd_fail(SURD_E_NAME, "unknown function 'ln'; the natural logarithm is 'log'");
     if (find_near(&g, name))
         return sd_fail(SURD_E_NAME, "unknown function '%s'; did you mean '%s'?", name, g.text);
     return sd_fail(SURD_E_NAME, "unknown function '%.*s'",
