@@ -147,8 +147,20 @@ static surd_status check_no_options(const command_line *line) {
     return sd_fail(SURD_E_ARGUMENT, "%s is for a model's file, not for a program", given);
 }
 
+static surd_status check_not_read(const job *work, const char *option, const char *path) {
+    const surd_model *model = work->model;
+    const char *read = file_is_same(path, model->path) ? model->path : NULL;
+    for (size_t i = 0; !read && i < model->weights.count; i++)
+        if (file_is_same(path, model->weights.items[i].file)) read = model->weights.items[i].file;
+    if (!read) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT, "%s would overwrite %.400s, which this run reads", option,
+                   read);
+}
+
 surd_status tuning_load(job *work) {
     if (!work->model) return check_no_options(work->line);
+    SD_TRY(check_not_read(work, "-o", work->line->output));
+    SD_TRY(check_not_read(work, "--trace", work->line->trace));
     work->tuning = work->line->tuning;
     if (work->line->weights) SD_TRY(inherit_options(work));
     const char *const *given = work->tuning.given;
@@ -199,16 +211,6 @@ surd_status tuning_describe(const job *work, json_t *identity) {
     return SURD_OK;
 }
 
-static surd_status check_not_read(const job *work, const char *option, const char *path) {
-    const surd_model *model = work->model;
-    const char *read = file_is_same(path, model->path) ? model->path : NULL;
-    for (size_t i = 0; !read && i < model->weights.count; i++)
-        if (file_is_same(path, model->weights.items[i].file)) read = model->weights.items[i].file;
-    if (!read) return SURD_OK;
-    return sd_fail(SURD_E_ARGUMENT, "%s would overwrite %.400s, which this run reads", option,
-                   read);
-}
-
 static surd_status check_saving(const job *work, const char *option, const char *path) {
     const command_line *line = work->line;
     if (work->model->format != &sd_onnx_format)
@@ -233,8 +235,6 @@ static void note_left_out(const job *work, const char *name) {
 surd_status tuning_begin(const job *work) {
     const command_line *line = work->line;
     if (!work->model) return SURD_OK;
-    SD_TRY(check_not_read(work, "-o", line->output));
-    SD_TRY(check_not_read(work, "--trace", line->trace));
     if (line->save_model) SD_TRY(check_saving(work, "--save-model", line->save_model));
     char *warnings = surd_model_warnings(work->model), *rest = warnings;
     if (!warnings) return sd_failure();
