@@ -29,7 +29,7 @@ typedef struct surd_tune_options {
      * other patterns see the copies. "auto" stands for those that an exporter plainly merged. */
     const char *untie;
     /* Weights that hold the numbers of another, perhaps transposed: they become that other. "auto"
-     * stands for the copies of embedding tables. */
+     * stands for transposed copies, and for any copy of an embedding table. */
     const char *tie;
 } surd_tune_options;
 

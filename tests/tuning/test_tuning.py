@@ -76,6 +76,33 @@ def test_constants_do_not_train_unless_they_are_named(surd):
     assert "whole name" in surd.error("show", "m.onnx", "--train", "rat*")
 
 
+def test_biases_of_attention_are_told_from_its_constants(surd):
+    shifted = np.zeros((4, 40, 40), np.float32)
+    shifted[-1, :20, 20:] = -100
+    weights = {"shifted": shifted, "slopes": np.float32(4.0 ** -np.arange(1, 5)).reshape(4, 1, 1)}
+    weights |= {"fresh": np.zeros_like(shifted), "gains": normal(4, 1, 1)}
+    nodes = [node("Sum", "x shifted slopes fresh gains", "y")]
+    save("m.onnx", nodes, weights, {"x": normal(1, 4, 40, 40)})
+    found = {name: row.get("looks_like") for name, row in fates(surd, "m.onnx").items()}
+    assert found == dict.fromkeys(weights) | {"shifted": "a mask", "slopes": "ALiBi's slopes"}
+
+
+def test_the_fillers_of_a_group_normalization_do_not_train(surd):
+    weights = {"grouped": np.int64([0, 2, -1]), "plain": np.int64([0, 4, 3])}
+    weights |= {"ones": np.ones(2, np.float32), "zeros": np.zeros(2, np.float32)}
+    weights |= {"gain": np.ones(4, np.float32), "bias": np.zeros(4, np.float32)}
+    nodes = [
+        node("Reshape", "x grouped", "a"),
+        node("InstanceNormalization", "a ones zeros", "b"),
+        node("Reshape", "b plain", "c"),
+        node("InstanceNormalization", "c gain bias", "y"),
+    ]
+    save("m.onnx", nodes, weights, {"x": normal(2, 4, 3)})
+    assert trained(surd, "m.onnx") == {"gain", "bias"}
+    save("m.onnx", nodes, weights | {"ones": normal(2)}, {"x": normal(2, 4, 3)})
+    assert trained(surd, "m.onnx") == {"gain", "bias", "ones"}
+
+
 def language_model():
     """The head is a transposed copy of the table, and three gains were merged."""
     table = normal(70, 4)
@@ -138,6 +165,26 @@ def test_tied_and_untied_weights_train_as_the_original_network(surd):
     assert_allclose(got["table"], weights["table"] - want["dt"] / 2, atol=1e-5)
     for name, gradient in {"norm.gain": "d1", "gain": "d2", "gain.copy1": "d3"}.items():
         assert_allclose(got[name], 1 - want[gradient] / 2, atol=1e-5)
+
+
+def test_a_transposed_copy_is_tied_but_a_cloned_layer_is_not(surd):
+    encoder, layer = normal(4, 3), normal(3, 3)
+    weights = {"encoder": encoder, "layer": layer, "clone": layer, "decoder": encoder.T.copy()}
+    nodes = [
+        node("MatMul", "x encoder", "a"),
+        node("MatMul", "a layer", "b"),
+        node("MatMul", "b clone", "c"),
+        node("MatMul", "c decoder", "y"),
+    ]
+    model = save("m.onnx", nodes, weights, {"x": normal(5, 4)})
+    (warning,) = surd.json("show", "m.onnx")["model"]["warnings"]
+    assert "'decoder' is a transposed copy of 'encoder'" in warning
+
+    surd("train", *model, *LOSS, *SGD, "--tie", "auto", "--save-model", "t.onnx")
+    got = weights_in(surd, "t.onnx", *weights)
+    assert_array_equal(got["decoder"], got["encoder"].T)
+    assert (got["encoder"] != encoder).any()
+    assert (got["clone"] != got["layer"]).any()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float16])
@@ -247,6 +294,7 @@ def test_external_data_is_copied_and_never_replaced(surd):
     model = save("old/m.onnx", nodes, weights, {"x": normal(3, 2)})
     train = ["train", *model, *LOSS, *SGD, "--force", "-o"]
     assert "which this run reads" in surd.error(*train, "old/m.data")
+    assert "which this run reads" in surd.error("eval", *model, "-o", "old/m.data")
     surd(*train, "c", "--save-model", "whole.onnx")
     for _ in range(2):
         surd("merge", model[0], "--weights", "c", "-o", "t.onnx", "--external-data", "--force")

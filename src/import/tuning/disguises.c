@@ -92,16 +92,35 @@ static const char *disguise_by_use(const surd_model *model, const sd_model_weigh
     return every_user_is(users, settings) ? "a setting" : NULL;
 }
 
-/* Masks are made of -inf or a huge negative number, or of zeros and ones. */
+/* A group normalization is exported as Reshape, InstanceNormalization and Reshape. The operator in
+ * the middle needs a gain and a bias, so it gets ones and zeros; the real ones come afterwards. */
+static bool normalizes_groups(const surd_model *model, sd_readers users) {
+    for (size_t i = 0; i < users.count; i++) {
+        const sd_model_node *node = users.items[i].node;
+        if (!sd_reader_is(users.items[i], "InstanceNormalization:12") || !node->output_count)
+            return false;
+        const sd_model_tensor *operand = sd_model_find(model, node->inputs[0]);
+        sd_readers after = sd_readers_of(model, node->outputs[0]);
+        if (!operand || operand->origin != SD_FROM_NODE ||
+            strcmp(model->nodes.items[operand->index].op, "Reshape") != 0 || !after.count ||
+            !every_user_is(after, "Reshape:0"))
+            return false;
+    }
+    return users.count > 0;
+}
+
+/* Masks are made of -inf or a huge negative number, or of zeros and one other number. */
 static bool is_mask(const sd_model_weight *weight, const double *numbers, int64_t count) {
     static const double huge = -9000; /* BERT's is -10000, which 16 bits may round */
-    int64_t zeros = 0, ones = 0;
+    int64_t zeros = 0, others = 0;
+    double other = 0;
     for (int64_t i = 0; i < count; i++) {
         if (!isfinite(numbers[i]) || numbers[i] <= huge) return true;
+        if (other == 0) other = numbers[i];
         zeros += numbers[i] == 0;
-        ones += numbers[i] == 1;
+        others += numbers[i] != 0 && numbers[i] == other;
     }
-    return !is_vector(weight) && zeros && ones && zeros + ones == count;
+    return !is_vector(weight) && zeros && others && zeros + others == count;
 }
 
 /* A table of sines or cosines starts with position 0, and its first frequency is 1. */
@@ -112,6 +131,17 @@ static bool is_sinusoid(const sd_model_weight *weight, const double *numbers, in
     for (int64_t i = 0; i < width; i++)
         if (numbers[i] != 0 && numbers[i] != 1) return false;
     return fabs(numbers[width] - (numbers[0] == 0 ? sin(1) : cos(1))) < rounding;
+}
+
+/* ALiBi gives the first n heads, where n is a power of 2, the powers of 2**(-8 / n). */
+static bool is_alibi(const sd_model_weight *weight, const double *numbers, int64_t count) {
+    static const double rounding = 1e-2;
+    int64_t heads = 2;
+    while (2 * heads <= count) heads *= 2;
+    bool is_so = is_vector(weight) && heads <= count;
+    for (int64_t i = 0; is_so && i < heads; i++)
+        is_so = fabs(numbers[i] * exp2(8 * (double)(i + 1) / (double)heads) - 1) < rounding;
+    return is_so;
 }
 
 static surd_status find_disguise(const surd_model *model, const sd_model_weight *weight,
@@ -126,11 +156,20 @@ static surd_status find_disguise(const surd_model *model, const sd_model_weight 
     if (weight->role == SURD_ROLE_FROZEN) notes->disguise = "not a variable";
     if (notes->disguise || (weight->was_variable && !is_named(weight, running))) return SURD_OK;
     notes->disguise = weight->shape.rank ? disguise_by_use(model, weight) : SD_LONE_NUMBER;
+    bool is_filler = false;
+    if (normalizes_groups(model, notes->users)) SD_TRY(sd_is_uniform(model, weight, &is_filler));
+    if (is_filler) notes->disguise = "a setting";
     if (notes->disguise || sd_any_reader_is(notes->users, layers)) return SURD_OK;
     int64_t count = sd_min(sd_shape_count(&weight->shape), SAMPLE);
     SD_TRY(sd_read_numbers(model, weight, 0, count, numbers));
     if (is_mask(weight, numbers, count)) notes->disguise = "a mask";
     if (is_sinusoid(weight, numbers, count)) notes->disguise = "sines and cosines";
+    if (is_alibi(weight, numbers, count)) notes->disguise = "ALiBi's slopes";
+    /* A mask for shifted windows hides nothing from the first of them. */
+    int64_t last = sd_shape_count(&weight->shape) - count;
+    if (notes->disguise || !last) return SURD_OK;
+    SD_TRY(sd_read_numbers(model, weight, last, count, numbers));
+    if (is_mask(weight, numbers, count)) notes->disguise = "a mask";
     return SURD_OK;
 }
 

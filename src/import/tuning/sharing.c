@@ -150,16 +150,27 @@ static surd_status compare_all(const surd_model *model, const sd_model_weight *w
     return status;
 }
 
-typedef enum { TABLES_BY_SAMPLES, TABLES, ANY_WEIGHT } search;
+static bool is_factor(const surd_model *model, const sd_model_weight *weight) {
+    return sd_any_reader_is(sd_notes_on(model, weight)->users, "MatMul Gemm") &&
+           !is_table(model, weight);
+}
+
+/* Layers that were cloned are equal without being tied, but none is another's transpose. Of two
+ * factors, the first counts as the original. */
+static bool is_likely_original(const surd_model *model, const sd_model_weight *weight, twin other) {
+    return is_table(model, other.weight) ||
+           (other.is_transposed && (other.weight < weight || !is_factor(model, other.weight)));
+}
+
+typedef enum { LIKELY_BY_SAMPLES, LIKELY, ANY_WEIGHT } search;
 
 static surd_status find_twin(const surd_model *model, const sd_model_weight *weight, search among,
                              twin *found) {
     const sd_weight_notes *notes = sd_notes_on(model, weight);
-    bool is_head = sd_any_reader_is(notes->users, "MatMul Gemm") && !is_table(model, weight);
     bool is_uniform = false;
     *found = (twin){0};
     if (notes->disguise || notes->original || notes->has_copies ||
-        (among != ANY_WEIGHT && !is_head))
+        (among != ANY_WEIGHT && !is_factor(model, weight)))
         return SURD_OK;
     for (size_t i = 0; i < 2 * model->weights.count && !found->weight; i++) {
         twin other = {&model->weights.items[i / 2], i % 2};
@@ -167,9 +178,9 @@ static surd_status find_twin(const surd_model *model, const sd_model_weight *wei
         if (other.weight != weight && is_true_weight(model, other.weight) &&
             other.weight->dtype == weight->dtype && has_shape_of(weight, other) &&
             !sd_notes_on(model, other.weight)->original &&
-            (among == ANY_WEIGHT || is_table(model, other.weight)))
+            (among == ANY_WEIGHT || is_likely_original(model, weight, other)))
             SD_TRY(compare_samples(model, weight, other, &is_equal));
-        if (is_equal && among != TABLES_BY_SAMPLES)
+        if (is_equal && among != LIKELY_BY_SAMPLES)
             SD_TRY(compare_all(model, weight, other, &is_equal));
         if (is_equal) *found = other;
     }
@@ -184,7 +195,7 @@ static surd_status tie_one(void *context, const sd_model_weight *weight, const c
     const surd_model *model = context;
     sd_weight_notes *notes = sd_notes_on(model, weight);
     twin found;
-    SD_TRY(find_twin(model, weight, strcmp(pattern, SD_AUTO) == 0 ? TABLES : ANY_WEIGHT, &found));
+    SD_TRY(find_twin(model, weight, strcmp(pattern, SD_AUTO) == 0 ? LIKELY : ANY_WEIGHT, &found));
     if (found.weight) {
         notes->original = found.weight;
         notes->is_transposed = found.is_transposed;
@@ -208,13 +219,13 @@ static bool changes(const surd_model *model, const sd_model_weight *weight) {
 static surd_status warn_of(const surd_model *model, const sd_model_weight *weight,
                            sd_string *text) {
     twin found;
-    SD_TRY(find_twin(model, weight, TABLES_BY_SAMPLES, &found));
+    SD_TRY(find_twin(model, weight, LIKELY_BY_SAMPLES, &found));
     if (found.weight && (changes(model, weight) || changes(model, found.weight)))
         sd_string_printf(text,
-                         "'%.200s' is a %scopy of the table '%.200s', and they would train apart; "
+                         "'%.200s' is a %scopy of %s'%.200s', and they would train apart; "
                          "tie 'auto' keeps them one",
                          weight->name, found.is_transposed ? "transposed " : "",
-                         found.weight->name);
+                         is_table(model, found.weight) ? "the table " : "", found.weight->name);
     sd_readers readers = sd_readers_of(model, weight->name);
     size_t sharers = readers.count;
     if (text->text.count || !can_part(readers) || !changes(model, weight)) return SURD_OK;
