@@ -38,6 +38,7 @@ surd_value *sd_view(surd_value *value, const sd_layout *layout) {
 surd_value *sd_result(surd_value *first, int index) {
     surd_value *base = sd_view_base(first);
     if (sd_result_count(base->node->op) == 1) return first;
+    if (base == first) return &base->node->out[index]; /* its shape may be symbolic */
     sd_layout layout = sd_view_layout(first);
     return sd_view(&base->node->out[index], &layout);
 }
