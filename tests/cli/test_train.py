@@ -205,17 +205,14 @@ def test_the_plot_stays_small_and_memory_flat(surd):
         status = Path(f"/proc/{process.pid}/status").read_text()
         return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
-    if len(surd.command) > 1:
-        pytest.skip("an emulator would take a minute, and its own memory would count")
+    if len(surd.command) > 1 or "ASAN_OPTIONS" in os.environ:
+        pytest.skip("an emulator's or a sanitizer's own memory would count")
     program = "p = param((), dtype=float64); return (p - mean(x)) ** 2"
     np.save("x.npy", np.arange(10000.0))
     options = ["--batch=1", "--epochs=99", "--plot=plot.svg", "--log=log.csv", "--log-every=500"]
     command = [*surd.command, "train", program, "x=x.npy", *OUT, *options]
     sizes = []
-    # A sanitizer would keep what is freed.
-    asan = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
-    environment = os.environ | {"ASAN_OPTIONS": asan}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         while len(sizes) < 12 and process.stdout.readline():
             sizes.append(resident(process))
         process.terminate()
