@@ -6,17 +6,12 @@
 #include <math.h>
 #include <surd/indexing.h>
 
-static void weights_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
-    surd_value *expected = sd_sum_keep(sd_chain_mul(dy, y), sd_axis(sd_rank(y) - 1));
-    dx[0] = sd_chain_mul(y, surd_sub(dy, expected));
-}
-
 /* A softmax in which a row of only -inf gives zeros. Weights near the denormals become 0, which
  * keeps masked scores off exp's careful path. */
 static surd_value *lower_weights(const sd_node *node) {
     surd_value *scores = node->in[0], *zero = sd_like(scores, 0), *one = sd_like(scores, 1);
     bool is_wide = scores->dtype == SURD_F64;
-    sd_axes keys = sd_axis(sd_rank(scores) - 1);
+    sd_axes keys = sd_reduced_axes(node);
     surd_value *lowest = sd_like(scores, is_wide ? -DBL_MAX : -FLT_MAX);
     surd_value *shifted = surd_sub(scores, surd_maximum(sd_max_keep(scores, keys), lowest));
     surd_value *vanishes = surd_less(shifted, sd_like(scores, is_wide ? -690 : -70));
@@ -26,7 +21,7 @@ static surd_value *lower_weights(const sd_node *node) {
 
 static const sd_op attention_weights = {.info = {.name = "attention_weights"},
                                         .infer = sd_infer_same,
-                                        .vjp = weights_vjp,
+                                        .vjp = sd_softmax_vjp,
                                         .lower = lower_weights};
 
 static bool check_operands(surd_value *const *in) {
@@ -81,7 +76,7 @@ static surd_value *attend(surd_value *const *in, const surd_attention_options *o
     if (o->mask) scores = masked(scores, o->mask);
     if (o->causal) scores = masked(scores, causal_mask(scores, first_query));
     surd_value *weights =
-        surd_dropout(sd_emit_on(&attention_weights, 1, &scores, NULL), o->dropout);
+        surd_dropout(sd_reduce_axes(&attention_weights, scores, 1, &(int){-1}, true), o->dropout);
     return surd_matmul(weights, in[2], false, false);
 }
 
@@ -167,21 +162,6 @@ static const sd_op in_pairs = {.info = {.name = "in_pairs"},
                                .vjp = sd_reshape_vjp,
                                .lower = sd_lower_as_reshape};
 
-/* Reverses the axis that the param names. Unlike a slice, it is its own gradient. */
-static void swap_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
-    dx[0] = sd_emit_on(y->node->op, 1, &dy, &y->node->attrs);
-}
-
-static surd_value *lower_swap(const sd_node *node) {
-    return surd_slice_axis(node->in[0], node->attrs.param[0], INT64_MAX, INT64_MIN, -1);
-}
-
-static const sd_op swap = {.info = {.name = "swap"},
-                           .params = {"axis"},
-                           .infer = sd_infer_same,
-                           .vjp = swap_vjp,
-                           .lower = lower_swap};
-
 /* (..., length, 1, pairs) or (..., length, pairs, 1). In float64, as late positions need the
  * digits. */
 static surd_value *angles_for(surd_value *x, surd_value *positions, double base, int pair_axis) {
@@ -216,8 +196,7 @@ surd_value *surd_rotary(surd_value *x, surd_value *positions, double base, bool 
         surd_constant(sd_graph(x), SURD_F64, -axis, (int64_t[]){2, 1}, (double[]){-1, 1});
     surd_value *sines = sd_cast(surd_mul(surd_sin(angles), signs), wide->dtype);
     surd_value *kept = surd_mul(pairs, sd_cast(surd_cos(angles), wide->dtype));
-    surd_value *crossed =
-        surd_mul(sd_emit_on(&swap, 1, &pairs, &(sd_attrs){.param = {axis}}), sines);
+    surd_value *crossed = surd_mul(surd_flip(pairs, axis), sines);
     return sd_narrow(sd_reshape(surd_add(kept, crossed), x->shape), dtype);
 }
 

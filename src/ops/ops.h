@@ -71,6 +71,9 @@ surd_value *sd_reduce_axes(const sd_op *op, surd_value *x, int count, const int 
                            bool keepdims);
 surd_value *sd_reduce_all(const sd_op *op, surd_value *x);
 
+/* For any node whose result sums to 1 over its reduced axes as a softmax does (softmax.c). */
+void sd_softmax_vjp(surd_value *y, surd_value *dy, surd_value **dx);
+
 #define SD_REDUCTION(rule)                                                                         \
     .types = (rule), .params = {"axes"}, .build = sd_build_reduction, .infer = sd_infer_reduction
 

@@ -25,7 +25,7 @@ static surd_value *build_normalisation(const sd_call *call) {
     return sd_reduce(call->op, x, sd_arg_axis_set(call, 1, x), true, 0);
 }
 
-static void softmax_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
+void sd_softmax_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     surd_value *expected = sd_sum_keep(sd_chain_mul(dy, y), sd_reduced_axes(y->node));
     dx[0] = sd_chain_mul(y, surd_sub(dy, expected));
 }
@@ -42,7 +42,7 @@ static const sd_op softmax = {
     .params = {"axes"},
     .build = build_normalisation,
     .infer = sd_infer_same,
-    .vjp = softmax_vjp,
+    .vjp = sd_softmax_vjp,
     .lower = lower_softmax,
 };
 
