@@ -2,23 +2,17 @@
  * is a row permutes the rows, in fewer than two passes on average. */
 #include "nn/batches_order.h"
 
+#include "nn/splitmix.h"
+
 /* Narrower halves would favour some orders of a few rows. */
 enum { FEWEST_BITS = 8 };
-
-/* SplitMix64's output for a state. */
-static uint64_t mix(uint64_t z) {
-    z += 0x9E3779B97F4A7C15;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
-    z = (z ^ z >> 27) * 0x94D049BB133111EB;
-    return z ^ z >> 31;
-}
 
 sd_order sd_order_of(int64_t rows, uint64_t seed, int64_t epoch) {
     int bits = FEWEST_BITS;
     while ((uint64_t)(rows - 1) >> bits) bits++;
     sd_order order = {.rows = (uint64_t)rows, .low_bits = bits / 2, .high_bits = bits - bits / 2};
-    uint64_t key = mix(seed) ^ (uint64_t)epoch;
-    for (int i = 0; i < SD_ORDER_ROUNDS; i++) order.keys[i] = key = mix(key);
+    uint64_t key = sd_splitmix(seed) ^ (uint64_t)epoch;
+    for (int i = 0; i < SD_ORDER_ROUNDS; i++) order.keys[i] = key = sd_splitmix(key);
     return order;
 }
 
@@ -27,8 +21,8 @@ int64_t sd_order_row(const sd_order *order, int64_t place) {
     uint64_t high = row >> order->low_bits, low = row - (high << order->low_bits);
     do {
         for (int i = 0; i < SD_ORDER_ROUNDS; i += 2) {
-            high ^= mix(low ^ order->keys[i]) >> (64 - order->high_bits);
-            low ^= mix(high ^ order->keys[i + 1]) >> (64 - order->low_bits);
+            high ^= sd_splitmix(low ^ order->keys[i]) >> (64 - order->high_bits);
+            low ^= sd_splitmix(high ^ order->keys[i + 1]) >> (64 - order->low_bits);
         }
         row = high << order->low_bits | low;
     } while (row >= order->rows);

@@ -3,22 +3,13 @@
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "nn/nn.h"
+#include "nn/splitmix.h"
 
 #include <math.h>
 #include <string.h>
 #include <surd/random.h>
 
 #define RANDOM_STATE SD_RESERVED "random"
-
-/* 2^64 over the golden ratio. It is odd, so its multiples run through every uint64. */
-static const uint64_t STRIDE = 0x9e3779b97f4a7c15;
-
-/* SplitMix64's finaliser. */
-static uint64_t mix(uint64_t x) {
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-    x = (x ^ x >> 27) * 0x94d049bb133111eb;
-    return x ^ x >> 31;
-}
 
 static surd_value *u64(surd_graph *graph, uint64_t number) {
     return surd_constant(graph, SURD_U64, 0, NULL, &number);
@@ -28,9 +19,9 @@ static surd_value *u64(surd_graph *graph, uint64_t number) {
  * the seed, so that the random state of one seed does not run into that of the next. */
 static surd_value *key_for(surd_graph *graph, const char *name) {
     uint64_t hash = 0;
-    for (; name && *name; name++) hash = mix(hash + STRIDE + (unsigned char)*name);
+    for (; name && *name; name++) hash = sd_splitmix(hash + (unsigned char)*name);
     surd_value *seed = surd_internal_seed(graph);
-    surd_value *spread = surd_mul(seed, u64(graph, mix(hash) | 1));
+    surd_value *spread = surd_mul(seed, u64(graph, sd_splitmix_finalise(hash) | 1));
     return surd_add(spread, u64(graph, hash));
 }
 
@@ -39,9 +30,10 @@ surd_value *surd_random_key(surd_graph *graph) {
     if (!notes) return NULL;
     if (notes->keys_drawn++ == 0) {
         surd_value *fresh = surd_internal_state(RANDOM_STATE, key_for(graph, RANDOM_STATE));
-        surd_internal_update_if_read(fresh, surd_add(fresh, u64(graph, STRIDE)));
+        surd_internal_update_if_read(fresh, surd_add(fresh, u64(graph, SD_SPLITMIX_STRIDE)));
     }
-    return surd_add(surd_graph_find(graph, RANDOM_STATE), u64(graph, mix(notes->keys_drawn)));
+    return surd_add(surd_graph_find(graph, RANDOM_STATE),
+                    u64(graph, sd_splitmix_finalise(notes->keys_drawn)));
 }
 
 typedef struct {
