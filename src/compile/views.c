@@ -114,12 +114,7 @@ static bool move_through_maps(node_notes *notes, const sd_node *view) {
     return large <= 1;
 }
 
-static surd_value *transposed(surd_value *matrices) {
-    if (!matrices) return NULL;
-    int64_t order[SURD_MAX_RANK], rank = sd_rank(matrices);
-    for (int i = 0; i < rank; i++) order[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
-    return sd_permute(matrices, order);
-}
+static surd_value *transposed(surd_value *matrices) { return surd_swapaxes(matrices, -2, -1); }
 
 static bool move_into_dot(node_notes *notes, const sd_node *view) {
     const surd_value *dot = view->in[0];

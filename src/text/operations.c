@@ -236,11 +236,10 @@ static surd_status size_of(sd_evaluator *evaluator, surd_value *tensor, sd_objec
 }
 
 static surd_status transposed(surd_value *tensor, bool last_two, sd_object *result) {
-    int rank = surd_value_rank(tensor), axes[SURD_MAX_RANK];
-    if (last_two && rank < 2)
+    if (last_two && surd_value_rank(tensor) < 2)
         return sd_fail(SURD_E_SHAPE, "mT: %s has fewer than two axes", surd_value_shape(tensor));
-    for (int i = 0; i < rank; i++) axes[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
-    *result = sd_tensor_object(surd_transpose(tensor, rank, last_two ? axes : NULL));
+    *result = sd_tensor_object(last_two ? surd_swapaxes(tensor, -2, -1)
+                                        : surd_transpose(tensor, 0, NULL));
     return result->as.tensor ? SURD_OK : sd_failure();
 }
 
