@@ -37,9 +37,12 @@ typedef enum surd_status {
     SURD_E_IO,     /* the system refused to read or write */
     SURD_E_FORMAT, /* a damaged or unsupported file */
     SURD_E_LIMIT,
-    SURD_E_INTERNAL,  /* a bug in surd */
-    SURD_E_INDEX,     /* a tensor holds an index that is out of range */
-    SURD_E_NOT_FINITE /* a computation that needs finite numbers met NaN or infinity */
+    SURD_E_INTERNAL,    /* a bug in surd */
+    SURD_E_INDEX,       /* a tensor holds an index that is out of range */
+    SURD_E_NOT_FINITE,  /* a computation that needs finite numbers met NaN or infinity */
+    SURD_E_NO_SOLUTION, /* a solver did not converge */
+    SURD_E_UNAVAILABLE, /* an optional part was not built, or is not installed */
+    SURD_E_PEER         /* another rank failed or disagrees, or cannot be reached */
 } surd_status;
 
 typedef enum surd_dtype {

@@ -11,10 +11,11 @@
  * the inputs, and the start; state that it lacks is initialised. Programs run on its device. The
  * graph gains no output and no update, and its own updates do not happen.
  *
- * SURD_OK means that the search converged. If it ended otherwise the status is SURD_E_LIMIT,
- * or SURD_E_NOT_FINITE for a start that cannot be evaluated. In those three cases the store gets
- * the best point that was found, and `*solution` tells the rest. After any other failure the
- * parameters are as they were, and `*solution` is NULL. `options` and `solution` may be NULL. */
+ * SURD_OK means that the search converged. If it ended otherwise the status is
+ * SURD_E_NO_SOLUTION, or SURD_E_NOT_FINITE for a start that cannot be evaluated. In those three
+ * cases the store gets the best point that was found, and `*solution` tells the rest. After any
+ * other failure the parameters are as they were, and `*solution` is NULL. `options` and `solution`
+ * may be NULL. */
 #ifndef SURD_SOLVE_H
 #define SURD_SOLVE_H
 

@@ -32,12 +32,13 @@ surd_status sd_solution_deliver(sd_solution *solution, sd_problem *problem, doub
     }
     surd_stop stop = solution->shown.stop;
     if (stop == SURD_STOP_CONVERGED) return SURD_OK;
-    return sd_fail(stop == SURD_STOP_NOT_FINITE ? SURD_E_NOT_FINITE : SURD_E_LIMIT, "%s: %s",
+    return sd_fail(stop == SURD_STOP_NOT_FINITE ? SURD_E_NOT_FINITE : SURD_E_NO_SOLUTION, "%s: %s",
                    problem->call, solution->message);
 }
 
 surd_status sd_solution_finish(sd_solution *solution, surd_status status, surd_solution **given) {
-    bool has_ended = status == SURD_OK || status == SURD_E_NOT_FINITE || status == SURD_E_LIMIT;
+    bool has_ended =
+        status == SURD_OK || status == SURD_E_NOT_FINITE || status == SURD_E_NO_SOLUTION;
     if (solution && !(given && has_ended && solution->message[0])) {
         surd_solution_free(&solution->shown);
         solution = NULL;

@@ -106,14 +106,14 @@ static void bounds_hold_whole_parameters_or_elements(void **state) {
 static void a_failed_fit_says_how_and_gives_no_errors(void **state) {
     (void)state;
     problem p = pose(SCALAR("a", 1) SCALAR("b", 1) SCALAR("c", 1) "sin(x) - a * b * x - c", 9);
-    expect_error(fit(&p, usual), SURD_E_LIMIT, "cannot tell a and b apart");
+    expect_error(fit(&p, usual), SURD_E_NO_SOLUTION, "cannot tell a and b apart");
     assert_int_equal(p.solution->stop, SURD_STOP_UNDETERMINED);
     assert_int_equal(p.solution->standings[2], SURD_STANDING_FREE);
     assert_true(isnan(p.solution->errors[2]));
     drop(&p);
 
     p = pose(SCALAR("a", 1) "x**9 - x**a", 9);
-    expect_error(fit(&p, (surd_least_squares_options){.max_iterations = 2}), SURD_E_LIMIT,
+    expect_error(fit(&p, (surd_least_squares_options){.max_iterations = 2}), SURD_E_NO_SOLUTION,
                  "no convergence within 2");
     assert_int_equal(p.solution->stop, SURD_STOP_ITERATIONS);
     assert_true(stored(&p, "a", 0) > 1);
@@ -192,7 +192,7 @@ static void lbfgs_agrees_with_least_squares(void **state) {
 static void lbfgs_says_how_it_failed(void **state) {
     (void)state;
     problem p = pose(VECTOR("p", 2, -1.2) ROSENBROCK, 1);
-    expect_error(minimise(&p, (surd_lbfgs_options){.max_iterations = 3}), SURD_E_LIMIT,
+    expect_error(minimise(&p, (surd_lbfgs_options){.max_iterations = 3}), SURD_E_NO_SOLUTION,
                  "no convergence within 3");
     assert_true(p.solution->loss < 100 && stored(&p, "p", 0) != -1.2);
     drop(&p);
@@ -203,11 +203,11 @@ static void lbfgs_says_how_it_failed(void **state) {
     if (is_on_gpu()) return;
 
     p = pose(SCALAR("a", 1) "-exp(a)", 1);
-    expect_error(minimise(&p, usual_lbfgs), SURD_E_LIMIT, "no convergence");
+    expect_error(minimise(&p, usual_lbfgs), SURD_E_NO_SOLUTION, "no convergence");
     drop(&p);
 
     p = pose(SCALAR("a", 1) "3 * a", 1);
-    expect_error(minimise(&p, (surd_lbfgs_options){.max_iterations = 50}), SURD_E_LIMIT,
+    expect_error(minimise(&p, (surd_lbfgs_options){.max_iterations = 50}), SURD_E_NO_SOLUTION,
                  "no convergence");
     drop(&p);
 }
