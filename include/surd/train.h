@@ -115,6 +115,23 @@ SURD_API surd_trainer *surd_trainer_new(surd_value *loss, surd_store *store,
                                         const surd_trainer_options *options);
 SURD_API void surd_trainer_free(surd_trainer *trainer);
 
+/* Makes the trainer data-parallel over the ranks of `group`; NULL is the world's (parallel.h). The
+ * group must outlast the trainer. Every rank calls this, and from then on makes the same steps,
+ * flushes and evaluations in the same order. It fails with SURD_E_PEER unless the ranks have the
+ * same model, optimizer and options, and gives them all rank 0's store.
+ *
+ * Each rank then binds only its own rows, of which it may have any number, or none. The batch is
+ * the ranks' rows in rank order, and the updates, metrics and weights are those of the whole batch,
+ * on every rank. A call that fails does so on every rank, with the cause in each message.
+ *
+ * Inputs hold rows if surd_trainer_bind_batch binds them, or if their first dimension is a symbol
+ * that is no input's later dimension. Where no input is of either kind, those do that are declared
+ * as long as the loss's first; that length is then the whole batch's. Any other input must be the
+ * same on all ranks. A step fails with SURD_E_UNSUPPORTED if the model mixes rows other than by a
+ * reduction or a contraction. */
+struct surd_group;
+SURD_API surd_status surd_trainer_distribute(surd_trainer *trainer, struct surd_group *group);
+
 /* Binds an input for steps and evaluation, as surd_bind does. */
 SURD_API surd_status surd_trainer_bind(surd_trainer *trainer, const char *name,
                                        surd_tensor *tensor);
