@@ -1,4 +1,4 @@
-/* surd fit: from the command line to surd_least_squares. */
+/* surd fit: from the command line to surd_formula_fit. */
 #include "fit.h"
 
 #include "commands.h"
@@ -6,29 +6,9 @@
 #include "process.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 #include <surd/ops.h>
 #include <surd/text.h>
-
-static surd_status check_parameter(const fit_job *work, const char *what, const char *name) {
-    const fit_name *found = fit_name_find(work, name);
-    if (found && !found->key) return SURD_OK;
-    return sd_fail(SURD_E_NAME, "'%.64s' has %s, but is %s", name, what,
-                   found ? "a column" : "not a parameter of the formula");
-}
-
-/* 1, or else somewhere well inside the bounds. */
-static double default_start(const fit_job *work, const char *name) {
-    for (size_t i = 0; i < work->bounds.count; i++) {
-        const surd_bound *bound = &work->bounds.items[i];
-        double lower = bound->lower, upper = bound->upper;
-        if (strcmp(bound->name, name) != 0 || (lower < 1 && 1 < upper)) continue;
-        if (isinf(upper)) return 2 * lower;
-        return isinf(lower) ? upper - fmax(1, fabs(upper)) : lower / 2 + upper / 2;
-    }
-    return 1;
-}
 
 /* A start is a program, so that it may be 2 * pi or a list. */
 static surd_value *given_start(surd_graph *graph, const input_option *start) {
@@ -45,80 +25,66 @@ static surd_value *given_start(surd_graph *graph, const input_option *start) {
     return value;
 }
 
-static surd_status declare_parameter(fit_job *work, const char *name) {
+static surd_status store_starts(const fit_job *work) {
     const input_options *starts = &work->line->inputs;
-    surd_value *start = surd_float(work->graph, default_start(work, name));
-    for (size_t i = 0; start && i < starts->count; i++)
-        if (strcmp(starts->items[i].name, name) == 0)
-            start = given_start(work->graph, &starts->items[i]);
-    if (surd_param_from(name, surd_astype(start, SURD_F64))) return SURD_OK;
-    return sd_fail(sd_failure(), "the start of '%.64s': %s", name, surd_last_error());
-}
-
-static surd_status declare_parameters(fit_job *work) {
-    const command_line *line = work->line;
-    for (size_t i = 0; i < line->inputs.count; i++)
-        SD_TRY(check_parameter(work, "a start", line->inputs.items[i].name));
-    for (size_t i = 0; i < line->fit.bounds.count; i++) {
-        surd_bound bound;
-        SD_TRY(fit_bound_read(&line->fit.bounds.items[i], &bound));
-        if (!SD_PUSH(&work->bounds, bound)) return SURD_E_MEMORY;
+    surd_graph *graph = surd_graph_new();
+    surd_status status = graph ? SURD_OK : SURD_E_MEMORY;
+    for (size_t i = 0; status == SURD_OK && i < starts->count; i++) {
+        const input_option *start = &starts->items[i];
+        if (!surd_param_from(start->name, surd_astype(given_start(graph, start), SURD_F64)))
+            status =
+                sd_fail(sd_failure(), "the start of '%.64s': %s", start->name, surd_last_error());
     }
-    for (size_t i = 0; i < work->names.count; i++)
-        if (!work->names.items[i].key) SD_TRY(declare_parameter(work, work->names.items[i].name));
-    return surd_store_init(work->store, work->graph);
-}
-
-static surd_status fix_parameters(fit_job *work) {
-    for (const char *rest = work->line->fit.fix; rest && *(rest += strspn(rest, ", "));) {
-        size_t length = strcspn(rest, ", ");
-        surd_bound bound = {.name = sd_arena_string(&work->arena, rest, length)};
-        if (!bound.name) return SURD_E_MEMORY;
-        SD_TRY(check_parameter(work, "--fix", bound.name));
-        const surd_tensor *start = surd_store_get(work->store, bound.name);
-        if (surd_tensor_count(start) != 1)
-            return sd_fail(SURD_E_SHAPE,
-                           "--fix takes scalars; hold an element with --bound '%.64s[0]=1:1'",
-                           bound.name);
-        SD_TRY(surd_tensor_read(start, &bound.lower, sizeof bound.lower));
-        bound.upper = bound.lower;
-        if (!SD_PUSH(&work->bounds, bound)) return SURD_E_MEMORY;
-        rest += length;
-    }
-    return SURD_OK;
-}
-
-static surd_status solve(fit_job *work) {
-    surd_least_squares_options options;
-    SD_TRY(fit_options_read(&work->line->fit, &options));
-    options.bounds = work->bounds.items;
-    options.bound_count = work->bounds.count;
-    options.sigma = work->sigma;
-    options.compile = &work->options;
-    int64_t start = now_ns();
-    surd_status status = surd_least_squares(surd_sub(work->left, work->right), work->store,
-                                            &options, &work->solution);
-    work->solve_ms = (double)(now_ns() - start) / 1e6;
+    if (status == SURD_OK) status = surd_store_init(work->store, graph);
+    surd_graph_free(graph);
     return status;
 }
 
-/* Zeros solve a * y = b * x whatever the data, so a search ends there, within underflow. If the
- * left side has no parameter, zeros are an answer like any other. */
-static surd_status check_not_trivial(const fit_job *work) {
-    static const double vanished = 1e-250;
-    const surd_solution *s = work->solution;
-    bool is_scaled = false, has_moved = false;
-    for (size_t i = 0; i < work->names.count; i++)
-        is_scaled |= work->names.items[i].is_on_left && !work->names.items[i].key;
-    for (size_t j = 0; j < s->count; j++) {
-        if (s->standings[j] == SURD_STANDING_FIXED) continue;
-        if (fabs(s->values[j]) > vanished) return SURD_OK;
-        has_moved = true;
+static surd_status read_formula(fit_job *work) {
+    const command_line *line = work->line;
+    SD_TRY(program_text_read(line->program, &work->text));
+    surd_formula_options options = {.size = sizeof options,
+                                    .origin = work->text.path,
+                                    .sigma = line->fit.sigma,
+                                    .fix = line->fit.fix};
+    work->formula = surd_formula_new(work->text.text, &options);
+    return work->formula ? SURD_OK : sd_failure();
+}
+
+static surd_status read_columns(fit_job *work) {
+    const input_options *chosen = &work->line->fit.columns;
+    const char **pairs = sd_calloc(2 * chosen->count + 1, sizeof *pairs);
+    if (!pairs) return SURD_E_MEMORY;
+    for (size_t i = 0; i < chosen->count; i++) {
+        pairs[2 * i] = chosen->items[i].name;
+        pairs[2 * i + 1] = chosen->items[i].source;
     }
-    if (!is_scaled || !has_moved || s->rss > 0) return SURD_OK;
-    return sd_fail(SURD_E_ARGUMENT,
-                   "the data do not determine the equation's scale: every parameter went to 0, "
-                   "where both sides vanish\nhold one with --fix");
+    const char *path = work->line->fit.data;
+    surd_archive *archive = surd_archive_open(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
+    surd_status status = surd_formula_read(work->formula, archive, pairs, work->graph, work->store);
+    work->dropped_rows = surd_archive_dropped_rows(archive);
+    surd_archive_free(archive);
+    sd_free((void *)pairs);
+    return status;
+}
+
+static surd_status solve(fit_job *work) {
+    const fit_options *given = &work->line->fit;
+    surd_least_squares_options options;
+    SD_TRY(fit_options_read(given, &options));
+    for (size_t i = 0; i < given->bounds.count; i++) {
+        surd_bound bound;
+        SD_TRY(fit_bound_read(&given->bounds.items[i], &bound));
+        if (!SD_PUSH(&work->bounds, bound)) return SURD_E_MEMORY;
+    }
+    options.bounds = work->bounds.items;
+    options.bound_count = work->bounds.count;
+    options.compile = &work->options;
+    int64_t start = now_ns();
+    surd_status status =
+        surd_formula_fit(work->formula, work->graph, work->store, &options, &work->solution);
+    work->solve_ms = (double)(now_ns() - start) / 1e6;
+    return status;
 }
 
 static surd_status fit(fit_job *work, json_t *report) {
@@ -128,17 +94,14 @@ static surd_status fit(fit_job *work, json_t *report) {
     work->graph = surd_graph_new();
     work->store = surd_store_new(work->options.device, 0);
     if (!work->graph || !work->store) return SURD_E_MEMORY;
-    SD_TRY(fit_formula_read(work));
-    SD_TRY(fit_columns_load(work));
-    SD_TRY(declare_parameters(work));
-    SD_TRY(fix_parameters(work));
-    SD_TRY(fit_formula_build(work));
+    SD_TRY(read_formula(work));
+    SD_TRY(store_starts(work));
+    SD_TRY(read_columns(work));
     surd_status status = solve(work);
     if (work->dropped_rows && (line->json || status != SURD_OK))
         note("dropped %" PRId64 " row%s with a missing cell", work->dropped_rows,
              work->dropped_rows == 1 ? "" : "s");
     if (status != SURD_OK) return fit_report_failure(work, status);
-    SD_TRY(check_not_trivial(work));
     if (line->plot) SD_TRY(fit_plot(work));
     return fit_report(work, report);
 }
@@ -149,11 +112,8 @@ surd_status run_fit(const command_line *line, json_t *report) {
     surd_solution_free(work.solution);
     surd_store_free(work.store);
     surd_graph_free(work.graph);
-    surd_archive_free(work.archive);
-    sd_free(work.names.items);
+    surd_formula_free(work.formula);
     sd_free(work.bounds.items);
-    sd_free(work.headings);
     sd_free(work.text.text);
-    sd_arena_free(&work.arena);
     return status;
 }

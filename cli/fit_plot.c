@@ -29,14 +29,16 @@ typedef struct {
 static surd_status find_axis(drawing *d) {
     const fit_job *work = d->work;
     sd_ancestors ancestors;
-    SD_TRY(sd_find_ancestors(1, &work->right, &ancestors));
+    SD_TRY(sd_find_ancestors(1, &work->formula->right, &ancestors));
     size_t columns = 0;
-    for (const fit_name *own = work->names.items; own < work->names.items + work->names.count;
-         own++) {
+    for (const sd_formula_name *own = work->formula->names.items;
+         own < work->formula->names.items + work->formula->names.count; own++) {
         surd_value *input = surd_graph_find(work->graph, own->name);
-        if (!own->key || !sd_is_ancestor(&ancestors, input) || !surd_value_rank(input)) continue;
+        if (!fit_is_column(work, own->name) || !sd_is_ancestor(&ancestors, input) ||
+            !surd_value_rank(input))
+            continue;
         bool fits =
-            surd_value_rank(input) == 1 && surd_value_rank(work->right) == 1 &&
+            surd_value_rank(input) == 1 && surd_value_rank(work->formula->right) == 1 &&
             surd_tensor_count(surd_store_get(work->store, own->name)) == work->solution->rows;
         d->column = columns++ == 0 && fits ? own->name : NULL;
     }
@@ -124,7 +126,7 @@ static bool trace_between(drawing *d, surd_value *x, const points *fitted, point
     surd_tensor *grid =
         surd_tensor_new(d->work->options.device, SURD_F64, 1, (int64_t[]){SD_COUNT(places)});
     bool agrees = grid && surd_tensor_write(grid, places, sizeof places) == SURD_OK &&
-                  compute(d, x, d->work->right, grid, curve) == SURD_OK;
+                  compute(d, x, d->work->formula->right, grid, curve) == SURD_OK;
     surd_tensor_free(grid);
     for (int i = 0; agrees && i < CHECKS; i++)
         agrees = fabs(curve->items[CURVE_POINTS + i].y - checks[i].y) <= 1e-9 * (high.y - low.y);
@@ -134,7 +136,7 @@ static bool trace_between(drawing *d, surd_value *x, const points *fitted, point
 
 static surd_status trace_curve(drawing *d, surd_value *x) {
     points fitted;
-    SD_TRY(compute(d, x, d->work->right, NULL, &fitted));
+    SD_TRY(compute(d, x, d->work->formula->right, NULL, &fitted));
     if (!d->column || !trace_between(d, x, &fitted, &d->curve)) {
         d->curve = fitted;
         SD_TRY(thin_out(d, &d->curve));
@@ -158,10 +160,10 @@ static plot_series series_of(const char *name, const points *all, bool is_line) 
 static surd_status draw(drawing *d) {
     const fit_job *work = d->work;
     SD_TRY(find_axis(d));
-    surd_value *x = d->column ? surd_graph_find(work->graph, d->column) : work->right;
-    surd_value *residuals = surd_sub(work->left, work->right);
-    if (work->sigma) residuals = surd_div(residuals, work->sigma);
-    SD_TRY(compute(d, x, work->left, NULL, &d->data));
+    surd_value *x = d->column ? surd_graph_find(work->graph, d->column) : work->formula->right;
+    surd_value *residuals = surd_sub(work->formula->left, work->formula->right);
+    if (work->formula->sigma) residuals = surd_div(residuals, work->formula->sigma);
+    SD_TRY(compute(d, x, work->formula->left, NULL, &d->data));
     SD_TRY(compute(d, x, residuals, NULL, &d->residuals));
     SD_TRY(trace_curve(d, x));
     SD_TRY(thin_out(d, &d->data));
@@ -169,12 +171,12 @@ static surd_status draw(drawing *d) {
     point low, high;
     find_corners(&d->data, &low, &high);
     points zero = {(point[]){{low.x, 0}, {high.x, 0}}, 2};
-    plot figure = {.title = work->equation,
+    plot figure = {.title = work->formula->equation,
                    .x_label = d->column ? d->column : "fitted value",
-                   .panels = {{.label = work->left_text,
+                   .panels = {{.label = work->formula->left_text,
                                .series = {series_of("data", &d->data, false),
                                           series_of("fit", &d->curve, true)}},
-                              {.label = work->sigma ? "residual / sigma" : "residual",
+                              {.label = work->formula->sigma ? "residual / sigma" : "residual",
                                .series = {series_of(NULL, &d->residuals, false),
                                           series_of(NULL, &zero, true)}}},
                    .panel_count = 2};

@@ -117,7 +117,7 @@ static void print_text(const fit_job *work) {
         printf(" (%" PRId64 " more dropped for a missing cell)", work->dropped_rows);
     printf(", %" PRId64 " degree%s of freedom\n", s->degrees_of_freedom,
            plural(s->degrees_of_freedom));
-    printf("%sresidual sum of squares %.7g", work->sigma ? "weighted " : "", s->rss);
+    printf("%sresidual sum of squares %.7g", work->formula->sigma ? "weighted " : "", s->rss);
     if (is_robust(work))
         printf(", %s loss %.7g", work->line->fit.loss, s->loss);
     else if (s->degrees_of_freedom)
@@ -136,13 +136,14 @@ surd_status fit_report(const fit_job *work, json_t *report) {
 static surd_status describe_row(const fit_job *work, sd_string *text) {
     const surd_solution *s = work->solution;
     const char *joint = " (";
-    for (size_t i = 0; s->bad_row >= 0 && i < work->names.count && i < MOST_LISTED; i++) {
-        const fit_name *own = &work->names.items[i];
-        const surd_tensor *tensor = own->key ? surd_store_get(work->store, own->name) : NULL;
+    for (size_t i = 0; s->bad_row >= 0 && i < work->formula->names.count && i < MOST_LISTED; i++) {
+        const char *name = surd_formula_name(work->formula, i);
+        const surd_tensor *tensor =
+            fit_is_column(work, name) ? surd_store_get(work->store, name) : NULL;
         if (!tensor || surd_tensor_count(tensor) != s->rows) continue;
         host_array cells;
         SD_TRY(host_array_read(tensor, &cells));
-        sd_string_printf(text, "%s%.32s = %.10g", joint, own->name,
+        sd_string_printf(text, "%s%.32s = %.10g", joint, name,
                          *(const double *)host_element(&cells, s->bad_row));
         host_array_free(&cells);
         joint = ", ";
@@ -159,7 +160,7 @@ static void advise(const fit_job *work, sd_string *text) {
         sd_string_printf(text,
                          "\nhold one with --fix, give other starts, or check that none was meant "
                          "to be one of the columns %s",
-                         work->headings);
+                         work->formula->columns);
     else
         sd_string_printf(text, "\ngive better starts as NAME=VALUE, or use --fix or --bound");
 }
@@ -168,6 +169,10 @@ surd_status fit_report_failure(const fit_job *work, surd_status status) {
     static const char call[] = "least_squares: ";
     const surd_solution *s = work->solution;
     const char *error = surd_last_error();
+    if (work->formula->lacks_column)
+        return sd_fail(status,
+                       "%.200s: %s; --column NAME=HEADING or NAME=NUMBER gives one another name",
+                       work->line->fit.data, error);
     if (!s)
         return sd_fail(status, "%s",
                        error + (strncmp(error, call, strlen(call)) ? 0 : strlen(call)));

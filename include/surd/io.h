@@ -11,7 +11,7 @@
 #define SURD_IO_H
 
 #include <surd/data.h>
-#include <surd/model.h>
+#include <surd/formula.h>
 
 /* Opens the file, and reads one array as surd_archive_read does. */
 SURD_API surd_tensor *surd_load(const char *path, const char *name);
@@ -41,6 +41,14 @@ SURD_API surd_status surd_archive_read_together(surd_archive *archive, size_t co
                                                 const char *const *names, surd_tensor **tensors);
 /* How many of a table's rows the latest read dropped. */
 SURD_API int64_t surd_archive_dropped_rows(const surd_archive *archive);
+
+/* Finds which of a formula's names are columns or arrays here, and makes those float64 inputs of
+ * the graph, with their tensors in the store. Set the starts first: one tells a parameter from a
+ * heading that differs only in case. `columns` is NULL, or gives names their keys, as in
+ * {"x", "0", "y", "Wind Speed", NULL}. */
+SURD_API surd_status surd_formula_read(surd_formula *formula, surd_archive *archive,
+                                       const char *const *columns, surd_graph *graph,
+                                       surd_store *store);
 
 /* The text that a safetensors file keeps under `key`, borrowed. NULL, which is no error, if there
  * is none. */

@@ -5,6 +5,7 @@
 #include <surd/convolution.h>
 #include <surd/core.h>
 #include <surd/data.h>
+#include <surd/formula.h>
 #include <surd/graph.h>
 #include <surd/indexing.h>
 #include <surd/layers.h>

@@ -175,7 +175,7 @@ def test_an_untidy_table_gives_the_same_fit(surd):
         (["y = a * x", "a=1,5"], "the start of 'a'"),
         (["y = a * x", "a=5", "--bound", "a=0:1"], "'a' starts at 5"),
         (["y = a * x", "--sigma", "x - 2"], "sigma must be above 0, but is -1 in row 1"),
-        (["y = a * x", "--sigma", "dy"], "--sigma needs a column 'dy'"),
+        (["y = a * x", "--sigma", "dy"], "sigma needs a column 'dy'"),
     ],
 )
 def test_a_failure_is_no_answer(surd, arguments, message):

@@ -1,19 +1,15 @@
 /* A formula is a program whose last statement is an equation. With a comma in place of its sign,
  * it is an ordinary program that returns the two sides. */
-#include "fit.h"
+#include "solve/formula.h"
+
+#include "base/options.h"
 #include "text/lexer.h"
 #include "text/machine.h"
 
 #include <stdio.h>
-#include <string.h>
+#include <surd/text.h>
 
-fit_name *fit_name_find(const fit_job *work, const char *name) {
-    for (size_t i = 0; i < work->names.count; i++)
-        if (strcmp(work->names.items[i].name, name) == 0) return &work->names.items[i];
-    return NULL;
-}
-
-static surd_status find_equation(fit_job *work, sd_script *script) {
+static surd_status find_equation(surd_formula *formula, sd_script *script) {
     sd_lexer lexer;
     SD_TRY(sd_lexer_start(&lexer, &script->source, &script->arena));
     size_t start = 0, signs = 0;
@@ -25,20 +21,20 @@ static surd_status find_equation(fit_job *work, sd_script *script) {
             signs = 0;
         }
         if (kind == '=' && !lexer.open_brackets) {
-            work->equals = lexer.token.place.offset;
+            formula->equals = lexer.token.place.offset;
             signs++;
         }
         starts = ends;
         SD_TRY(sd_lexer_advance(&lexer));
     }
-    const char *text = work->text.text;
-    size_t length = signs ? work->equals - start : 0;
+    const char *text = formula->text;
+    size_t length = signs ? formula->equals - start : 0;
     while (length && text[start + length - 1] == ' ') length--;
     if (signs != 1 || !length)
         return sd_fail(SURD_E_SYNTAX, "the formula must end in one equation, as in 'y = a * x**b'");
-    work->equation = text + start;
-    work->left_text = sd_arena_string(&work->arena, text + start, length);
-    return work->left_text ? SURD_OK : SURD_E_MEMORY;
+    formula->equation = text + start;
+    formula->left_text = sd_arena_string(&formula->arena, text + start, length);
+    return formula->left_text ? SURD_OK : SURD_E_MEMORY;
 }
 
 /* Such as pi. The name of a function that is not called is free like any other. */
@@ -47,23 +43,23 @@ static bool is_constant(const char *name) {
     return object.kind && (!sd_object_is_callable(&object) || sd_object_text(&object));
 }
 
-static surd_status add_name(fit_job *work, const sd_instruction *load, bool is_in_sigma) {
+static surd_status add_name(surd_formula *formula, const sd_instruction *load, bool is_in_sigma) {
     const char *name = load->as.symbol->name;
-    if (!fit_name_find(work, name)) {
-        fit_name fresh = {.name = sd_arena_string(&work->arena, name, strlen(name))};
-        if (!fresh.name || !SD_PUSH(&work->names, fresh)) return SURD_E_MEMORY;
+    if (!sd_formula_find(formula, name)) {
+        sd_formula_name fresh = {.name = sd_arena_string(&formula->arena, name, strlen(name))};
+        if (!fresh.name || !SD_PUSH(&formula->names, fresh)) return SURD_E_MEMORY;
     }
     size_t at = load->place.offset;
-    fit_name *found = fit_name_find(work, name);
+    sd_formula_name *found = sd_formula_find(formula, name);
     found->is_in_sigma |= is_in_sigma;
     found->is_on_left |=
-        !is_in_sigma && at < work->equals && work->text.text + at >= work->equation;
+        !is_in_sigma && at < formula->equals && formula->text + at >= formula->equation;
     return SURD_OK;
 }
 
 /* Those that are read before they are assigned. The script is never run, so its symbols are free
  * to keep notes: `global` that it is assigned, and `local_depth` where its function ends. */
-static surd_status find_names(fit_job *work, sd_script *script, bool is_in_sigma) {
+static surd_status find_names(surd_formula *formula, sd_script *script, bool is_in_sigma) {
     SD_TRY(sd_script_parse(script));
     size_t function_end = 0;
     for (size_t at = 0; at < script->code.count; at++) {
@@ -78,17 +74,17 @@ static surd_status find_names(fit_job *work, sd_script *script, bool is_in_sigma
             step->as.symbol->global.kind = SD_OBJECT_NONE;
         } else if (step->action == SD_DO_LOAD && !step->as.symbol->global.kind &&
                    at >= step->as.symbol->local_depth && !is_constant(step->as.symbol->name)) {
-            SD_TRY(add_name(work, step, is_in_sigma));
+            SD_TRY(add_name(formula, step, is_in_sigma));
         }
     }
     return SURD_OK;
 }
 
 /* A message quotes the program, in which the user has to find the sign that they wrote. */
-static surd_status restore_sign(const fit_job *work, surd_status status) {
+static surd_status restore_sign(const surd_formula *formula, surd_status status) {
     char message[SD_ERROR_CAPACITY], quoted[24];
-    const char *sign = work->text.text + work->equals, *from = sign;
-    while (from > work->equation && sign - from < 8 && from[-1] != '\n') from--;
+    const char *sign = formula->text + formula->equals, *from = sign;
+    while (from > formula->equation && sign - from < 8 && from[-1] != '\n') from--;
     snprintf(message, sizeof message, "%s", surd_last_error());
     snprintf(quoted, sizeof quoted, "%.*s,", (int)(sign - from), from);
     char *line = strchr(message, '\n'), *found = line ? strstr(line, quoted) : NULL;
@@ -96,28 +92,61 @@ static surd_status restore_sign(const fit_job *work, surd_status status) {
     return sd_fail(status, "%s", message);
 }
 
-static surd_status read_names(fit_job *work, const char *text, const char *origin,
+static surd_status read_names(surd_formula *formula, const char *text, const char *origin,
                               bool is_in_sigma) {
     sd_script *script = sd_script_new(text, origin);
     if (!script) return sd_failure();
-    surd_status status = find_names(work, script, is_in_sigma);
+    surd_status status = find_names(formula, script, is_in_sigma);
     sd_script_free(script);
     return status;
 }
 
-surd_status fit_formula_read(fit_job *work) {
-    const char *sigma = work->line->fit.sigma;
-    SD_TRY(program_text_read(work->line->program, &work->text));
-    char *text = work->text.text;
-    sd_script *script = sd_script_new(text, work->text.path);
-    surd_status status = script ? find_equation(work, script) : sd_failure();
+static bool keep(surd_formula *formula, const char *text, const char **kept) {
+    *kept = text ? sd_arena_string(&formula->arena, text, strlen(text)) : NULL;
+    return !text || *kept;
+}
+
+static surd_status read_formula(surd_formula *formula, const char *text,
+                                const surd_formula_options *given) {
+    surd_formula_options options;
+    SD_TRY(sd_read_options("formula_new", given, &options, sizeof options));
+    if (!text) return sd_fail(SURD_E_ARGUMENT, "formula_new: the text is NULL");
+    formula->text = sd_arena_string(&formula->arena, text, strlen(text));
+    if (!formula->text || !keep(formula, options.origin, &formula->origin) ||
+        !keep(formula, options.sigma, &formula->sigma_text) ||
+        !keep(formula, options.fix, &formula->fix))
+        return SURD_E_MEMORY;
+    sd_script *script = sd_script_new(text, options.origin);
+    surd_status status = script ? find_equation(formula, script) : sd_failure();
     if (script) sd_script_free(script);
     SD_TRY(status);
-    text[work->equals] = ',';
-    status = read_names(work, text, work->text.path, false);
-    text[work->equals] = '=';
-    if (status != SURD_OK) return restore_sign(work, status);
-    return sigma ? read_names(work, sigma, "--sigma", true) : SURD_OK;
+    formula->text[formula->equals] = ',';
+    status = read_names(formula, formula->text, options.origin, false);
+    formula->text[formula->equals] = '=';
+    if (status != SURD_OK) return restore_sign(formula, status);
+    return options.sigma ? read_names(formula, options.sigma, "sigma", true) : SURD_OK;
+}
+
+surd_formula *surd_formula_new(const char *text, const surd_formula_options *options) {
+    surd_formula *formula = sd_calloc(1, sizeof *formula);
+    if (!formula || read_formula(formula, text, options) == SURD_OK) return formula;
+    surd_formula_free(formula);
+    return NULL;
+}
+
+void surd_formula_free(surd_formula *formula) {
+    if (!formula) return;
+    sd_free(formula->names.items);
+    sd_arena_free(&formula->arena);
+    sd_free(formula);
+}
+
+const char *surd_formula_name(const surd_formula *formula, size_t index) {
+    return formula && index < formula->names.count ? formula->names.items[index].name : NULL;
+}
+
+surd_value *surd_formula_right(const surd_formula *formula) {
+    return formula ? formula->right : NULL;
 }
 
 /* Fills `values` with what the program returns, which has to be that many. */
@@ -129,7 +158,7 @@ static surd_status build(surd_graph *graph, const char *text, const char *origin
     if (status == SURD_OK &&
         (!surd_scope_returned(scope, count - 1) || surd_scope_returned(scope, count)))
         status = sd_fail(SURD_E_SYNTAX, "%s",
-                         count == 1 ? "--sigma must be one expression"
+                         count == 1 ? "sigma must be one expression"
                                     : "the equation needs one expression on each side, and they "
                                       "must differ; numbers have a decimal point, not a comma");
     for (size_t i = 0; status == SURD_OK && i < count; i++) {
@@ -140,18 +169,18 @@ static surd_status build(surd_graph *graph, const char *text, const char *origin
     return status;
 }
 
-surd_status fit_formula_build(fit_job *work) {
-    const char *sigma = work->line->fit.sigma;
+surd_status sd_formula_build(surd_formula *formula, surd_graph *graph) {
+    const char *sigma = formula->sigma_text;
     surd_value *sides[2];
-    work->text.text[work->equals] = ',';
-    surd_status status = build(work->graph, work->text.text, work->text.path, 2, sides);
-    work->text.text[work->equals] = '=';
-    if (status != SURD_OK) return restore_sign(work, status);
-    work->left = sides[0];
-    work->right = sides[1];
-    int left = surd_value_rank(work->left), right = surd_value_rank(work->right);
+    formula->text[formula->equals] = ',';
+    surd_status status = build(graph, formula->text, formula->origin, 2, sides);
+    formula->text[formula->equals] = '=';
+    if (status != SURD_OK) return restore_sign(formula, status);
+    formula->left = sides[0];
+    formula->right = sides[1];
+    int left = surd_value_rank(formula->left), right = surd_value_rank(formula->right);
     if (left && right && left != right) /* (n, 1) and (n,) would broadcast to (n, n) */
         return sd_fail(SURD_E_SHAPE, "the left side has shape %s, but the right side %s",
-                       surd_value_shape(work->left), surd_value_shape(work->right));
-    return sigma ? build(work->graph, sigma, "--sigma", 1, &work->sigma) : SURD_OK;
+                       surd_value_shape(formula->left), surd_value_shape(formula->right));
+    return sigma ? build(graph, sigma, "sigma", 1, &formula->sigma) : SURD_OK;
 }
