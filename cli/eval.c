@@ -21,9 +21,9 @@ static surd_status time_runs(surd_run *run, size_t runs, double *median) {
     if (!times) return SURD_E_MEMORY;
     surd_status status = SURD_OK;
     for (size_t i = 0; i < runs && status == SURD_OK; i++) {
-        int64_t start = now_ns();
+        int64_t start = sd_nanoseconds();
         status = surd_execute(run, NULL);
-        times[i] = now_ns() - start;
+        times[i] = sd_nanoseconds() - start;
     }
     *median = median_us(times, runs);
     sd_free(times);
@@ -33,10 +33,10 @@ static surd_status time_runs(surd_run *run, size_t runs, double *median) {
 static surd_status compute(job *work, results *out) {
     const command_line *line = work->line;
     SD_TRY(job_load(work));
-    int64_t start = now_ns();
+    int64_t start = sd_nanoseconds();
     SD_TRY(job_build(work));
     SD_TRY(job_prepare(work));
-    out->compile_ms = (double)(now_ns() - start) / 1e6;
+    out->compile_ms = (double)(sd_nanoseconds() - start) / 1e6;
     if (line->output && has_extension(line->output, ".npy") &&
         surd_program_output(work->program, 1))
         return sd_fail(SURD_E_ARGUMENT, "an .npy file holds one array, but there are several "
@@ -64,10 +64,10 @@ static surd_status save_outputs(const char *path, const results *out) {
 
 /* Ctrl-C takes effect once the files are written or given up, so no temporary file stays behind. */
 static surd_status save(const command_line *line, const results *out) {
-    signals_hold(true);
+    sd_signals_hold(true);
     surd_status status = line->output ? save_outputs(line->output, out) : SURD_OK;
     if (status == SURD_OK && line->trace) status = profile_save_trace(line->trace, out->profile);
-    signals_release();
+    sd_signals_release();
     return status;
 }
 

@@ -1,13 +1,8 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "files.h"
 
 #include "io/output.h"
 #include "io/system.h"
-
-#include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "system/files.h"
 
 static surd_status write_text(FILE *file, const void *text) {
     return fputs(text, file) == EOF ? sd_fail_system("write") : SURD_OK;
@@ -24,10 +19,9 @@ static surd_status give_up(FILE *file, const void *context) {
 }
 
 surd_status file_check_writable(const char *path) {
-    struct stat about;
     /* Opening a pipe would end it for its reader. */
-    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode))
-        return access(path, W_OK) == 0 ? SURD_OK : sd_blame_file(path, sd_fail_system("write"));
+    if (sd_path_facts(path).kind == SD_STREAM)
+        return sd_may_write(path) ? SURD_OK : sd_blame_file(path, sd_fail_system("write"));
     sd_saved_error before;
     sd_save_error(&before);
     surd_status status = sd_write_file(path, give_up, NULL);
@@ -36,24 +30,22 @@ surd_status file_check_writable(const char *path) {
     return SURD_OK;
 }
 
-bool file_is_regular(const char *path) {
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
-}
+bool file_is_regular(const char *path) { return sd_path_facts(path).kind == SD_PLAIN_FILE; }
 
 /* Describes the file, and returns "". If there is none, describes its folder and returns its name.
  */
-static const char *identify(const char *path, struct stat *about) {
-    if (stat(path, about) == 0) return S_ISREG(about->st_mode) ? "" : NULL;
+static const char *identify(const char *path, sd_file_facts *about) {
+    *about = sd_path_facts(path);
+    if (about->kind != SD_ABSENT) return about->kind == SD_PLAIN_FILE ? "" : NULL;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char folder[PATH_MAX];
+    char folder[SD_LONGEST_PATH];
     snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
-    return stat(folder, about) == 0 ? name : NULL;
+    *about = sd_path_facts(folder);
+    return about->kind != SD_ABSENT ? name : NULL;
 }
 
 bool file_is_same(const char *a, const char *b) {
-    struct stat one, other;
+    sd_file_facts one, other;
     const char *a_name = a ? identify(a, &one) : NULL, *b_name = b ? identify(b, &other) : NULL;
-    return a_name && b_name && one.st_dev == other.st_dev && one.st_ino == other.st_ino &&
-           strcmp(a_name, b_name) == 0;
+    return a_name && b_name && sd_is_same_file(one, other) && strcmp(a_name, b_name) == 0;
 }

@@ -80,10 +80,10 @@ static surd_status solve(fit_job *work) {
     options.bounds = work->bounds.items;
     options.bound_count = work->bounds.count;
     options.compile = &work->options;
-    int64_t start = now_ns();
+    int64_t start = sd_nanoseconds();
     surd_status status =
         surd_formula_fit(work->formula, work->graph, work->store, &options, &work->solution);
-    work->solve_ms = (double)(now_ns() - start) / 1e6;
+    work->solve_ms = (double)(sd_nanoseconds() - start) / 1e6;
     return status;
 }
 

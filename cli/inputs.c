@@ -1,11 +1,10 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "inputs.h"
 
 #include "base/dtype.h"
 #include "files.h"
 #include "internal.h"
 #include "process.h"
+#include "system/files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,11 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <surd/text.h>
-#include <sys/stat.h>
 
 static bool is_file(const char *path) {
-    struct stat about;
-    return stat(path, &about) == 0 && !S_ISDIR(about.st_mode);
+    sd_file_facts file = sd_path_facts(path);
+    return file.kind == SD_PLAIN_FILE || file.kind == SD_STREAM;
 }
 
 /* x=3 is a number even beside a file called 3. */
@@ -58,8 +56,7 @@ static surd_tensor *load_literal(const char *text) {
     surd_tensor *tensor = evaluate_literal(text);
     bool meant_as_file = !is_plain_literal(text) && (!first_mark || strstr(text, ".np"));
     if (tensor || !meant_as_file) return tensor;
-    struct stat about;
-    int cause = stat(text, &about) == 0 ? EISDIR : errno;
+    int cause = sd_path_facts(text).kind != SD_ABSENT ? EISDIR : errno;
     surd_internal_set_error(SURD_E_IO, "%.400s: cannot open: %s%s", text, strerror(cause),
                             strstr(text, ".np") ? "" : "; nor is it a number or a list");
     return NULL;

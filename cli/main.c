@@ -1,12 +1,9 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "base/string.h"
 #include "commands.h"
 #include "json.h"
 #include "process.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -41,9 +38,7 @@ static surd_status run(const command_line *line, json_t *report) {
 }
 
 int main(int count, char **arguments) {
-    /* These then come back as failed writes, which are reported and cleaned up after. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    sd_survive_failed_writes();
 
     command_line line;
     json_t *report = json_object();
@@ -67,6 +62,6 @@ int main(int count, char **arguments) {
     }
     json_decref(report);
     command_line_free(&line);
-    signals_release();
+    sd_signals_release();
     return code;
 }

@@ -1,5 +1,3 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "metrics_log.h"
 
 #include "base/shape.h"
@@ -9,8 +7,8 @@
 #include "json.h"
 #include "number_format.h"
 #include "options.h"
+#include "system/files.h"
 
-#include <unistd.h>
 #include <zlib.h>
 
 static void advance(log_mark *mark, const char *bytes, size_t count) {
@@ -119,7 +117,7 @@ surd_status log_open(metrics_log *log, log_mark mark) {
     bool continues = mark.bytes > 0 && starts_with(log->path, mark);
     log->mark = continues ? mark : (log_mark){0};
     log->file = fopen(log->path, continues ? "abe" : "wbe");
-    bool is_open = log->file && (!continues || ftruncate(fileno(log->file), mark.bytes) == 0);
+    bool is_open = log->file && (!continues || sd_truncate(log->file, (uint64_t)mark.bytes));
     surd_status status = is_open ? SURD_OK : sd_blame_file(log->path, sd_fail_system("write"));
     if (is_open && !continues && is_csv(log)) return write_line(log, heading, true);
     json_decref(heading);
@@ -131,7 +129,7 @@ surd_status log_write(metrics_log *log, const log_row *row) {
 }
 
 surd_status log_sync(metrics_log *log) {
-    if (!log->file || fsync(fileno(log->file)) == 0 || errno == EINVAL) return SURD_OK;
+    if (!log->file || sd_sync(log->file)) return SURD_OK;
     return sd_blame_file(log->path, sd_fail_system("write"));
 }
 

@@ -1,15 +1,13 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "options.h"
 
 #include "base/shape.h"
 #include "files.h"
+#include "system/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     MOST_THREADS = 1024,
@@ -38,7 +36,7 @@ typedef struct {
 
 bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
+    return dot && sd_equal_ignoring_case(dot, extension);
 }
 
 surd_status option_read_whole(const char *name, const char *text, uint64_t least, uint64_t most,

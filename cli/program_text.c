@@ -1,23 +1,20 @@
-#define _POSIX_C_SOURCE 200809L
-
 #include "program_text.h"
 
 #include "base/string.h"
 #include "model_file.h"
+#include "system/files.h"
+#include "system/text.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* Above the language's own limit, so that an endless stream ends somewhere. */
 enum { MOST_BYTES = 512 << 20 };
 
 /* No program starts with a slash or a dot and a slash, or ends in one of these extensions. */
 static bool names_file(const char *argument) {
-    struct stat about;
-    if (strchr(argument, '.') && stat(argument, &about) == 0 && S_ISREG(about.st_mode)) return true;
+    if (strchr(argument, '.') && sd_path_facts(argument).kind == SD_PLAIN_FILE) return true;
     if (strpbrk(argument, "\n#")) return false;
     return argument[strspn(argument, ".")] == '/' || strcmp(argument, "-") == 0 ||
            has_extension(argument, ".surd") || is_model_file(argument);
@@ -31,18 +28,18 @@ static bool is_utf16(const sd_string *bytes) {
 }
 
 static surd_status convert_utf16(sd_string *bytes) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1) return sd_fail(SURD_E_FORMAT, "save it as UTF-8, not UTF-16");
-    size_t left = bytes->text.count, capacity = 2 * left, room = capacity;
-    char *converted = sd_calloc(capacity, 1), *from = bytes->text.items, *to = converted;
-    surd_status status = converted ? SURD_OK : SURD_E_MEMORY;
-    if (converted && iconv(converter, &from, &left, &to, &room) == (size_t)-1)
-        status = sd_fail(SURD_E_FORMAT, "it starts as UTF-16 text, but is damaged");
-    iconv_close(converter);
+    char *converted = sd_calloc(bytes->text.count, 2);
+    if (!converted) return SURD_E_MEMORY;
+    size_t length;
+    sd_conversion result =
+        sd_utf8_from_utf16(bytes->text.items, bytes->text.count, converted, &length);
     bytes->text.count = 0;
-    sd_string_append(bytes, converted, capacity - room);
+    sd_string_append(bytes, converted, length);
     sd_free(converted);
-    return status;
+    if (result == SD_NO_CONVERTER) return sd_fail(SURD_E_FORMAT, "save it as UTF-8, not UTF-16");
+    if (result == SD_DAMAGED_TEXT)
+        return sd_fail(SURD_E_FORMAT, "it starts as UTF-16 text, but is damaged");
+    return SURD_OK;
 }
 
 static surd_status read_text(FILE *file, sd_string *bytes) {

@@ -1,5 +1,3 @@
-#define _DEFAULT_SOURCE
-
 #include "progress.h"
 
 #include "base/shape.h"
@@ -10,15 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 enum { BAR_PAUSE_MS = 100, LINE_PAUSE_MS = 10000, SHORTEST_BAR = 5, LONGEST_BAR = 30 };
 
 progress progress_begin(void) {
     const char *terminal = getenv("TERM");
     bool is_dumb = terminal && strcmp(terminal, "dumb") == 0;
-    progress bar = {.on_terminal = isatty(STDERR_FILENO) && !is_dumb, .began_ns = now_ns()};
+    progress bar = {.on_terminal = sd_terminal_columns() && !is_dumb, .began_ns = sd_nanoseconds()};
     bar.shown_ns = bar.began_ns;
     return bar;
 }
@@ -27,11 +23,13 @@ bool progress_count(progress *bar, int64_t rows) {
     bar->batches++;
     bar->rows += rows;
     if (bar->on_terminal && bar->batches == 1) return true;
-    return (now_ns() - bar->shown_ns) / 1000000 >=
+    return (sd_nanoseconds() - bar->shown_ns) / 1000000 >=
            (bar->on_terminal ? BAR_PAUSE_MS : LINE_PAUSE_MS);
 }
 
-double progress_seconds(const progress *bar) { return (double)(now_ns() - bar->began_ns) / 1e9; }
+double progress_seconds(const progress *bar) {
+    return (double)(sd_nanoseconds() - bar->began_ns) / 1e9;
+}
 
 double progress_seconds_left(const progress *bar, double batches_left) {
     return progress_seconds(bar) / (double)sd_max(bar->batches, 1) * batches_left;
@@ -57,14 +55,9 @@ progress_text progress_duration(double seconds) {
     return text;
 }
 
-static int terminal_columns(void) {
-    struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
-}
-
 /* It stays short of the last column, since a line that wraps could not be drawn over. */
 static void draw_bar(const char *left, double share, const char *right) {
-    int room = terminal_columns() - 1;
+    int room = sd_terminal_columns() - 1;
     int length = (int)sd_min(room - (int)strlen(left) - (int)strlen(right) - 4, LONGEST_BAR);
     char cells[LONGEST_BAR + 1] = "", line[256];
     for (int i = 0; i < length; i++) cells[i] = i < (int)(share * length) ? '=' : ' ';
@@ -86,11 +79,11 @@ void progress_show(progress *bar, const progress_position *at) {
     else
         fprintf(stderr, "%s  batch %s\n", left, right);
     bar->is_drawn = bar->on_terminal;
-    bar->shown_ns = now_ns();
+    bar->shown_ns = sd_nanoseconds();
 }
 
 void progress_clear(progress *bar) {
     if (bar->is_drawn) fputs("\r\033[K", stderr);
     bar->is_drawn = false;
-    if (!bar->on_terminal) bar->shown_ns = now_ns();
+    if (!bar->on_terminal) bar->shown_ns = sd_nanoseconds();
 }

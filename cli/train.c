@@ -74,9 +74,10 @@ static const double *latest_values(const session *run) {
 
 /* The plot is a convenience, so epochs that take no time do not each draw it. */
 static surd_status draw(session *run, bool is_due) {
-    if (!run->line->plot || !(is_due || (now_ns() - run->plotted_ns) / 1000000 >= PLOT_PAUSE_MS))
+    if (!run->line->plot ||
+        !(is_due || (sd_nanoseconds() - run->plotted_ns) / 1000000 >= PLOT_PAUSE_MS))
         return SURD_OK;
-    run->plotted_ns = now_ns();
+    run->plotted_ns = sd_nanoseconds();
     const char *path = run->work.text.path, *slash = path ? strrchr(path, '/') : NULL;
     return record_plot(&run->past, slash ? slash + 1 : path, run->line->plot);
 }
@@ -115,10 +116,11 @@ static surd_status after_update(session *run) {
 static surd_status train_batch(session *run) {
     record *past = &run->past;
     surd_batches *batches = run->data.training;
-    int64_t batch = surd_batches_index(batches) + 1, steps_before = run->steps, began = now_ns();
+    int64_t batch = surd_batches_index(batches) + 1, steps_before = run->steps,
+            began = sd_nanoseconds();
     surd_status status = step(run);
     if (status != SURD_OK) return blame_step(run, status, batch);
-    run->times[run->bar.batches % TIMES_KEPT] = now_ns() - began;
+    run->times[run->bar.batches % TIMES_KEPT] = sd_nanoseconds() - began;
     run->is_unsaved = true;
 
     int64_t rows = surd_batches_loaded_rows(batches);
@@ -145,7 +147,7 @@ static surd_status validate(session *run) {
     tally_clear(&past->validation);
     SD_TRY(surd_batches_seek(batches, 0, 0));
     while (surd_batches_epoch(batches) == 0) {
-        if (signals_noted()) {
+        if (sd_signals_noted()) {
             tally_clear(&past->validation);
             return SURD_OK;
         }
@@ -207,7 +209,7 @@ static surd_status close_epoch(session *run) {
 static surd_status train(session *run) {
     surd_batches *batches = run->data.training;
     run->bar = progress_begin();
-    while (!signals_noted()) {
+    while (!sd_signals_noted()) {
         if (run->past.epochs < surd_batches_epoch(batches))
             SD_TRY(close_epoch(run));
         else if (is_over(run))
@@ -218,7 +220,7 @@ static surd_status train(session *run) {
     SD_TRY(checkpoint_save(run));
     /* This comes after the checkpoint, so that a run which goes on from there forgets it. */
     bool is_partway = surd_batches_index(batches) && !tally_is_empty(&run->past.epoch);
-    return is_partway && !signals_noted() ? sum_up(run, &is_partway) : SURD_OK;
+    return is_partway && !sd_signals_noted() ? sum_up(run, &is_partway) : SURD_OK;
 }
 
 /* A log or a validation that fails costs no training. The plot shows how a failure came about. */
@@ -254,7 +256,7 @@ static surd_status report_run(session *run, json_t *report) {
     const record *past = &run->past;
     SD_TRY(report_set(report, "epochs", json_integer(past->epochs)));
     SD_TRY(report_set(report, "steps", json_integer(run->steps)));
-    SD_TRY(report_set(report, "interrupted", json_boolean(signals_noted())));
+    SD_TRY(report_set(report, "interrupted", json_boolean(sd_signals_noted())));
     SD_TRY(report_set(report, "lr", report_real(past->lr)));
     SD_TRY(report_set(report, "training", record_means(past, &past->epoch)));
     if (run->data.validation)
@@ -268,16 +270,16 @@ static surd_status report_run(session *run, json_t *report) {
 static surd_status conduct(session *run, json_t *report) {
     const command_line *line = run->line;
     SD_TRY(start(run));
-    signals_hold(false);
+    sd_signals_hold(false);
     SD_TRY(train_and_draw(run));
-    if (!signals_noted() || !line->output) SD_TRY(tuning_save(&run->work));
-    if (signals_noted() && run->saved_steps >= 0)
+    if (!sd_signals_noted() || !line->output) SD_TRY(tuning_save(&run->work));
+    if (sd_signals_noted() && run->saved_steps >= 0)
         note("stopped after step %" PRId64 "; continue %s with --resume", run->steps, line->output);
-    else if (!run->bar.batches && !signals_noted())
+    else if (!run->bar.batches && !sd_signals_noted())
         note("it has come this far already; raise --epochs or --steps to train more");
     if (line->json) SD_TRY(report_run(run, report));
     bool is_asked = line->json || line->profile || line->trace;
-    return is_asked && !signals_noted() ? describe_step(run, report) : SURD_OK;
+    return is_asked && !sd_signals_noted() ? describe_step(run, report) : SURD_OK;
 }
 
 surd_status run_train(const command_line *line, json_t *report) {

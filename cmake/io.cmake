@@ -1,15 +1,6 @@
 # libsurd-io, shared and static, and the surd command.
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip>=1.6)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.13)
-pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
-pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c>=1.4)
-set(io_libraries PkgConfig::LIBZIP PkgConfig::JANSSON PkgConfig::ZLIB PkgConfig::PROTOBUF_C)
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
-
 # The schemas become C as the build is configured, so that the linter finds their headers.
-find_program(PROTOC_C protoc-c REQUIRED)
 file(GLOB_RECURSE schemas CONFIGURE_DEPENDS src/import/*.proto)
 set(generated ${PROJECT_BINARY_DIR}/schemas)
 file(MAKE_DIRECTORY ${generated})
@@ -18,7 +9,7 @@ foreach(schema ${schemas})
     get_filename_component(folder ${schema} DIRECTORY)
     get_filename_component(stem ${schema} NAME_WE)
     if(${schema} IS_NEWER_THAN ${generated}/${stem}.pb-c.c)
-        execute_process(COMMAND ${PROTOC_C} --c_out=${generated} -I ${folder} ${schema}
+        execute_process(COMMAND ${SURD_PROTOC_C} --c_out=${generated} -I ${folder} ${schema}
                         COMMAND_ERROR_IS_FATAL ANY)
     endif()
     list(APPEND schema_sources ${generated}/${stem}.pb-c.c)
@@ -26,25 +17,24 @@ endforeach()
 set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS -w)
 
 file(GLOB_RECURSE io_sources CONFIGURE_DEPENDS src/io/*.c src/import/*.c)
-add_library(surd_io_objects OBJECT ${io_sources} ${schema_sources})
-target_include_directories(surd_io_objects SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR} ${generated})
+add_library(surd_io_objects OBJECT ${io_sources} src/system/replace.c ${schema_sources})
+target_include_directories(surd_io_objects SYSTEM PRIVATE ${SURD_DLPACK_INCLUDE_DIR} ${generated})
 target_link_libraries(surd_io_objects PRIVATE surd_internal ${io_libraries})
 
-# libsurd.so hides its base layer, so the shared library has its own copy of the parts that keep no
-# state. Errors go through the core, so that there is one last error.
-add_library(surd_io SHARED $<TARGET_OBJECTS:surd_io_objects>
-            src/base/convert.c src/base/memory.c src/base/options.c
-            src/base/shape.c src/base/string.c src/base/table.c)
-target_link_libraries(surd_io PUBLIC surd PRIVATE surd_internal ${io_libraries})
-set_target_properties(surd_io PROPERTIES OUTPUT_NAME surd-io VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR})
+# libsurd.so hides its lowest layers, so the shared library has its own copy of the parts that keep
+# no state. Errors go through the core, so that there is one last error.
+surd_add_library(surd_io SHARED surd-io $<TARGET_OBJECTS:surd_io_objects>
+                 src/base/convert.c src/base/memory.c src/base/options.c
+                 src/base/shape.c src/base/string.c src/base/table.c
+                 src/system/files.c src/system/pages.c src/system/text.c)
+target_link_libraries(surd_io PUBLIC surd PRIVATE $<BUILD_INTERFACE:surd_internal> ${io_libraries})
 
-add_library(surd_io_static STATIC $<TARGET_OBJECTS:surd_io_objects>)
+surd_add_library(surd_io_static STATIC surd-io $<TARGET_OBJECTS:surd_io_objects>)
 target_link_libraries(surd_io_static PUBLIC surd_static PRIVATE ${io_libraries})
-set_target_properties(surd_io_static PROPERTIES OUTPUT_NAME surd-io)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(surd_command ${command_sources})
+add_executable(surd_command ${command_sources} src/system/process.c)
+add_executable(surd::command ALIAS surd_command)
 target_link_libraries(surd_command PRIVATE surd_io_static surd_internal ${io_libraries})
-set_target_properties(surd_command PROPERTIES OUTPUT_NAME surd
+set_target_properties(surd_command PROPERTIES OUTPUT_NAME surd EXPORT_NAME command
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

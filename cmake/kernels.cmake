@@ -24,7 +24,7 @@ function(surd_target_isa target isa)
     target_compile_definitions(${target} PRIVATE SD_ISA=${isa} SD_ISA_${upper})
     # Neither errno nor the exception flags are read, and neither option changes a value.
     target_compile_options(${target} PRIVATE ${SURD_FLAGS_${isa}} -fno-math-errno
-                           -fno-trapping-math $<$<CONFIG:Release>:-O3>)
+                           -fno-trapping-math $<${SURD_OPTIMISED}:-O3>)
     target_link_libraries(${target} PRIVATE surd_internal surd_isa_${isa})
 endfunction()
 
@@ -36,7 +36,7 @@ function(surd_add_kernels result)
     file(GLOB any CONFIGURE_DEPENDS ${root}/any/*.c)
     # These are unrolled and vectorised by hand, so -O3 only makes them larger.
     set_source_files_properties(${root}/real/conv.c ${root}/real/pooling.c PROPERTIES
-                                COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+                                COMPILE_OPTIONS $<${SURD_OPTIMISED}:-O2>)
     set(objects)
     foreach(isa ${SURD_ISAS})
         string(TOUPPER ${isa} upper)

@@ -20,7 +20,7 @@ done
 cat "$root"/include/surd/*.h | tr '\n' ' ' | grep -o 'SURD_API [^;(#]*(' |
     sed 's/.*[ *]\([a-z_0-9]*\)($/\1/' | sort -u >"$scratch/declared"
 for library in "$build"/libsurd*.so; do nm -D --defined-only "$library"; done |
-    awk '$3 !~ /^surd_internal_/ { print $3 }' | sort -u >"$scratch/exported"
+    awk '$2 != "A" && $3 !~ /^surd_internal_/ { sub(/@.*/, "", $3); print $3 }' | sort -u >"$scratch/exported"
 if ! diff "$scratch/declared" "$scratch/exported" || grep -v '^surd_' "$scratch/exported"; then
     echo "The libraries' exports (>) are not the headers' surd_* functions (<)." >&2
     exit 1

@@ -1,4 +1,4 @@
-"""Checks that each folder includes only what its layer allows.
+"""Checks that each folder includes only what its layer allows, and no system header but in one.
 
 usage: check_includes.py [ROOT]
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 PUBLIC = "include/surd"
 INTERNAL = "src/internal.h"
+SYSTEM = "src/system"
 FRONT_ENDS = ["src/nn", "src/solve", "src/text", "src/io", "src/import", "src/dist"]
 
 # A layer may include itself, the layers in its row, and whatever those may.
@@ -18,21 +19,30 @@ LAYERS: dict[str, list[str]] = {
     PUBLIC: [],
     INTERNAL: [PUBLIC],
     "src/base": [PUBLIC],
+    SYSTEM: ["src/base"],
     "src/graph": ["src/base", INTERNAL],  # it defines the functions declared there
     "src/ops": ["src/graph"],
     "src/autodiff": ["src/ops"],
     "src/plan": ["src/graph"],
     "src/compile": ["src/ops", "src/plan"],
-    "src/cpu": ["src/plan"],
-    "src/cuda": ["src/plan"],
+    "src/cpu": ["src/plan", SYSTEM],
+    "src/cuda": ["src/plan", SYSTEM],
     "src/runtime": ["src/compile", "src/cpu", "src/cuda"],
-    **{layer: ["src/base", INTERNAL, *FRONT_ENDS] for layer in [*FRONT_ENDS, "cli"]},
+    **{layer: [SYSTEM, INTERNAL, *FRONT_ENDS] for layer in [*FRONT_ENDS, "cli"]},
     "python": [PUBLIC],
     "examples": [PUBLIC],
     "bench": [PUBLIC],
 }
 SUFFIXES = {".c", ".h", ".inc", ".cu", ".cuh"}
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
+FEATURE_MACRO = re.compile(r"\s*#\s*define\s+(_\w+_SOURCE)\b")
+# ISO C without its clocks, signals and threads; the compilers' own; and our libraries'.
+PORTABLE_HEADER = re.compile(
+    r"(assert|ctype|errno|fenv|float|inttypes|limits|locale|math|string"
+    r"|std(align|arg|atomic|bool|def|int|io|lib|noreturn)"
+    r"|cpuid|\w+intrin|arm_neon"
+    r"|surd/\w+|dlpack/dlpack|jansson|mpi|protobuf-c/protobuf-c|\w+\.pb-c|zip|zlib)\.h"
+)
 
 
 def reachable(edges: dict[str, list[str]], start: str) -> set[str]:
@@ -63,6 +73,17 @@ def includes(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
                     break
 
 
+def system_uses(root: Path, source: Path) -> Iterator[tuple[int, str]]:
+    """The headers and macros by which a source reaches the operating system, and their lines."""
+    own = dict(includes(root, source))
+    for number, line in enumerate((root / source).read_text().splitlines(), start=1):
+        if match := FEATURE_MACRO.match(line):
+            yield number, match[1]
+        match = INCLUDE.match(line)
+        if match and number not in own and not PORTABLE_HEADER.fullmatch(match[2]):
+            yield number, match[2]
+
+
 def problems(root: Path) -> Iterator[str]:
     tops = sorted({Path(layer).parts[0] for layer in LAYERS})
     files = [path for top in tops for path in sorted((root / top).rglob("*"))]
@@ -72,6 +93,9 @@ def problems(root: Path) -> Iterator[str]:
         if layer is None:
             yield f"{source}: its folder is not in the table of layers"
             continue
+        if source.parts[0] in {"src", "cli", "include"} and layer != SYSTEM:
+            for number, name in system_uses(root, source):
+                yield f"{source}:{number}: only {SYSTEM} may use {name}"
         for number, target in includes(root, source):
             other = layer_of(target)
             if other == layer:

@@ -7,7 +7,8 @@
 #include "cpu/limits.h"
 #include "cpu/onednn/job.h"
 #include "cpu/pool.h"
-#include "cpu/pool_system.h"
+#include "cpu/processor.h"
+#include "system/clock.h"
 
 typedef struct {
     sd_executable base;

@@ -1,8 +1,8 @@
 /* Chooses the instruction set, once. */
 #include "base/memory.h"
 #include "cpu/kernels.h"
+#include "system/threads.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,8 +69,8 @@ static void choose(void) {
 }
 
 const sd_kernels *sd_cpu_kernels(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose);
+    static sd_once once = SD_ONCE_INIT;
+    sd_call_once(&once, choose);
     if (chosen.isa) return &chosen;
     surd_internal_set_error(SURD_E_DEVICE, "%s", refusal);
     return NULL;

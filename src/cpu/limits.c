@@ -3,7 +3,7 @@
 #include "cpu/host_memory.h"
 #include "cpu/kernels.h"
 #include "cpu/pool.h"
-#include "cpu/pool_system.h"
+#include "system/clock.h"
 
 #include <math.h>
 #include <string.h>

@@ -9,7 +9,9 @@
 
 #include "base/memory.h"
 #include "base/shape.h"
-#include "cpu/pool_system.h"
+#include "cpu/processor.h"
+#include "system/clock.h"
+#include "system/threads.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -46,9 +48,9 @@ typedef struct {
 
 typedef struct {
     alignas(LINE_PAIR) atomic_bool asleep;
-    pthread_mutex_t mutex;
-    pthread_cond_t woken;
-    pthread_t thread;
+    sd_mutex mutex;
+    sd_condition woken;
+    sd_thread thread;
 } bed;
 
 /* Seat 0 is the caller's. */
@@ -89,10 +91,10 @@ static int64_t claim(share *from, int worker, bool is_owner) {
 
 static void wake(bed *sleeper) {
     if (!atomic_load(&sleeper->asleep)) return;
-    pthread_mutex_lock(&sleeper->mutex);
+    sd_lock(&sleeper->mutex);
     atomic_store(&sleeper->asleep, false);
-    pthread_mutex_unlock(&sleeper->mutex);
-    pthread_cond_signal(&sleeper->woken);
+    sd_unlock(&sleeper->mutex);
+    sd_wake_one(&sleeper->woken);
 }
 
 static void drain(int owner, int worker) {
@@ -132,14 +134,13 @@ static bool spin_until(condition holds, const share *watched, bool yields) {
 
 /* Returns once woken, whether or not the condition holds by then. */
 static void sleep_unless(condition holds, const share *watched, bed *own) {
-    pthread_mutex_lock(&own->mutex);
+    sd_lock(&own->mutex);
     atomic_store(&own->asleep, true);
     atomic_fetch_add(&pool.sleepers, 1);
-    while (atomic_load(&own->asleep) && !holds(watched))
-        pthread_cond_wait(&own->woken, &own->mutex);
+    while (atomic_load(&own->asleep) && !holds(watched)) sd_await(&own->woken, &own->mutex);
     atomic_store(&own->asleep, false);
     atomic_fetch_sub(&pool.sleepers, 1);
-    pthread_mutex_unlock(&own->mutex);
+    sd_unlock(&own->mutex);
 }
 
 static void *work(void *argument) {
@@ -164,24 +165,18 @@ static void forget_workers(void) {
 
 static bool survives_fork;
 
-static void watch_for_fork(void) {
-    survives_fork = pthread_atfork(NULL, NULL, forget_workers) == 0;
-}
+static void watch_for_fork(void) { survives_fork = sd_on_fork(forget_workers); }
 
 static bool add_seat(void) {
     seat *next = &seats[pool.seated];
-    if (pthread_mutex_init(&next->bed.mutex, NULL) != 0) return false;
-    if (pthread_cond_init(&next->bed.woken, NULL) == 0) {
-        if (next == seats || sd_start_thread(&next->bed.thread, work, next)) return true;
-        pthread_cond_destroy(&next->bed.woken);
-    }
-    pthread_mutex_destroy(&next->bed.mutex);
-    return false;
+    next->bed.mutex = (sd_mutex)SD_MUTEX_INIT;
+    next->bed.woken = (sd_condition)SD_CONDITION_INIT;
+    return next == seats || sd_start_thread(&next->bed.thread, work, next);
 }
 
 static void grow(int threads) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
+    static sd_once once = SD_ONCE_INIT;
+    sd_call_once(&once, watch_for_fork);
     if (!survives_fork || sd_nanoseconds() < pool.retry_at) return;
     pool.cores = sd_usable_cores();
     while (pool.seated < threads && add_seat()) pool.seated++;
@@ -193,8 +188,7 @@ __attribute__((destructor)) static void close_pool(void) {
     if (atomic_exchange(&pool.busy, true)) return;
     atomic_store(&pool.closing, true);
     for (int worker = 1; worker < pool.seated; worker++) wake(&seats[worker].bed);
-    for (int worker = 1; worker < pool.seated; worker++)
-        pthread_join(seats[worker].bed.thread, NULL);
+    for (int worker = 1; worker < pool.seated; worker++) sd_join_thread(seats[worker].bed.thread);
 }
 
 static void deal(int threads, int64_t count, sd_task_fn run, void *context) {

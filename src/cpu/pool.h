@@ -2,15 +2,12 @@
 #ifndef SD_CPU_POOL_H
 #define SD_CPU_POOL_H
 
-#include <surd/core.h>
+#include "system/machine.h"
 
-enum { SD_MAX_THREADS = 1024 };
+#include <surd/core.h>
 
 /* `worker` is below the job's thread count, and no two tasks run at once with the same one. */
 typedef void (*sd_task_fn)(void *context, int64_t task, int worker);
-
-/* The cores this process may use, given its affinity and its cgroup's quota. */
-int sd_usable_cores(void);
 
 /* Runs tasks 0 to count - 1 on up to `threads` threads, the caller among them, and returns when
  * all are done. It cannot fail: if threads cannot be had, or the pool is busy with another

@@ -1,7 +1,7 @@
 /* From the loop IR to a tile program: chooses the ops. */
 #include "cpu/axis_order.h"
-#include "cpu/cache.h"
 #include "cpu/tile_compiler.h"
+#include "system/machine.h"
 
 #include <string.h>
 

@@ -117,11 +117,11 @@ static surd_status check(const char *function, int result) {
 surd_status sd_blas_open(sd_gpu *gpu) {
     if (sd_cuda_load_cublas() != SURD_OK)
         return sd_fail(SURD_E_DEVICE, "cannot run matmul on %s: %s", gpu->name, surd_last_error());
-    pthread_mutex_lock(&gpu->blas.lock);
+    sd_lock(&gpu->blas.lock);
     sd_cublas_handle handle = gpu->blas.handle;
     surd_status status = handle ? SURD_OK : CUBLAS(cublasCreate, &handle);
     if (status == SURD_OK) gpu->blas.handle = handle;
-    pthread_mutex_unlock(&gpu->blas.lock);
+    sd_unlock(&gpu->blas.lock);
     return status;
 }
 
@@ -170,8 +170,8 @@ static surd_status run(const sd_gpu *gpu, sd_cu_stream stream, const sd_blas_gem
 
 surd_status sd_blas_run(sd_gpu *gpu, sd_cu_stream stream, const sd_blas_gemm *gemm, bool tf32,
                         char *const matrices[3], char *scratch) {
-    pthread_mutex_lock(&gpu->blas.lock);
+    sd_lock(&gpu->blas.lock);
     surd_status status = run(gpu, stream, gemm, tf32, matrices, scratch);
-    pthread_mutex_unlock(&gpu->blas.lock);
+    sd_unlock(&gpu->blas.lock);
     return status;
 }

@@ -15,7 +15,7 @@ static void destroy(sd_cuda_code *code) {
 
 /* Takes a use of the source's module, or of `fresh` if there is none, and puts it first. */
 static sd_cuda_code *take(sd_gpu *gpu, const char *source, uint64_t hash, sd_cuda_code *fresh) {
-    pthread_mutex_lock(&gpu->code.lock);
+    sd_lock(&gpu->code.lock);
     sd_cuda_code **link = &gpu->code.first;
     while (*link && ((*link)->hash != hash || strcmp((*link)->source, source) != 0))
         link = &(*link)->next;
@@ -26,7 +26,7 @@ static sd_cuda_code *take(sd_gpu *gpu, const char *source, uint64_t hash, sd_cud
         gpu->code.first = code;
         code->users++;
     }
-    pthread_mutex_unlock(&gpu->code.lock);
+    sd_unlock(&gpu->code.lock);
     return code;
 }
 
@@ -52,7 +52,7 @@ surd_status sd_cuda_code_acquire(sd_gpu *gpu, const char *source, sd_cuda_code *
 void sd_cuda_code_release(sd_gpu *gpu, sd_cuda_code *code) {
     sd_cuda_code *evicted = NULL;
     int idle = 0;
-    pthread_mutex_lock(&gpu->code.lock);
+    sd_lock(&gpu->code.lock);
     code->users--;
     for (sd_cuda_code **link = &gpu->code.first; *link; link = &(*link)->next) {
         if ((*link)->users || ++idle <= SD_CUDA_IDLE_MODULES) continue;
@@ -60,7 +60,7 @@ void sd_cuda_code_release(sd_gpu *gpu, sd_cuda_code *code) {
         *link = evicted->next;
         break;
     }
-    pthread_mutex_unlock(&gpu->code.lock);
+    sd_unlock(&gpu->code.lock);
     if (evicted) sd_cuda_settle(&gpu->base);
     destroy(evicted);
 }

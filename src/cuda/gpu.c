@@ -27,9 +27,9 @@ static surd_status describe(sd_gpu *gpu, int ordinal) {
     (void)snprintf(gpu->description, sizeof gpu->description, "%s, sm_%d, %.1f GiB", model,
                    gpu->architecture, (double)gpu->memory_bytes / (1 << 30));
     gpu->base = (surd_device){gpu->name, gpu->description, &sd_cuda_backend};
-    pthread_mutex_t *locks[] = {&gpu->streams.lock, &gpu->staging.lock, &gpu->code.lock,
-                                &gpu->blas.lock, &gpu->recorder.lock};
-    for (size_t i = 0; i < SD_COUNT(locks); i++) pthread_mutex_init(locks[i], NULL);
+    sd_mutex *locks[] = {&gpu->streams.lock, &gpu->staging.lock, &gpu->code.lock, &gpu->blas.lock,
+                         &gpu->recorder.lock};
+    for (size_t i = 0; i < SD_COUNT(locks); i++) *locks[i] = (sd_mutex)SD_MUTEX_INIT;
     return SURD_OK;
 }
 
@@ -56,8 +56,8 @@ static void find_devices_quietly(void) {
 }
 
 surd_device *sd_cuda_device_at(size_t ordinal) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_devices_quietly);
+    static sd_once once = SD_ONCE_INIT;
+    sd_call_once(&once, find_devices_quietly);
     return ordinal < (size_t)gpu_count ? &gpus[ordinal].base : NULL;
 }
 
@@ -116,11 +116,11 @@ static surd_status open_context(sd_gpu *gpu) {
 }
 
 surd_status sd_cuda_enter(sd_gpu *gpu) {
-    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+    static sd_mutex opening = SD_MUTEX_INIT;
     if (!atomic_load(&gpu->is_open)) {
-        pthread_mutex_lock(&opening);
+        sd_lock(&opening);
         surd_status status = atomic_load(&gpu->is_open) ? SURD_OK : open_context(gpu);
-        pthread_mutex_unlock(&opening);
+        sd_unlock(&opening);
         SD_TRY(status);
     }
     return push(gpu);

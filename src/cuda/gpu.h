@@ -4,8 +4,8 @@
 
 #include "cuda/libraries.h"
 #include "plan/backend.h"
+#include "system/threads.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 enum { SD_CUDA_STAGES = 4 };
@@ -30,25 +30,25 @@ typedef struct {
     sd_cu_stream chores; /* for surd's own blocking work, apart from any stream of the caller's */
 
     struct {
-        pthread_mutex_t lock;
+        sd_mutex lock;
         struct sd_cuda_stream *first;
         uint64_t opened;
     } streams;
     struct {
-        pthread_mutex_t lock;
+        sd_mutex lock;
         sd_cuda_stage stages[SD_CUDA_STAGES];
         size_t turn;
     } staging;
     struct {
-        pthread_mutex_t lock;
+        sd_mutex lock;
         struct sd_cuda_code *first; /* the most recently used */
     } code;
     struct {
-        pthread_mutex_t lock;
+        sd_mutex lock;
         sd_cublas_handle handle;
     } blas;
     struct {
-        pthread_mutex_t lock;
+        sd_mutex lock;
         sd_cu_stream stream;
     } recorder;
 } sd_gpu;

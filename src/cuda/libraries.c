@@ -1,15 +1,14 @@
-#define _GNU_SOURCE
 #include "cuda/libraries.h"
 
 #include "base/memory.h"
+#include "system/libraries.h"
+#include "system/threads.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_PATH = 4096, OLDEST_ARCHITECTURE_OF_CUDA_13 = 75 };
+enum { OLDEST_ARCHITECTURE_OF_CUDA_13 = 75 };
 
 sd_cuda_functions sd_cu;
 
@@ -33,17 +32,17 @@ typedef struct {
     char version[48];  /* empty unless it can be used */
 } library;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards what follows */
+static sd_mutex lock = SD_MUTEX_INIT; /* guards what follows */
 static library driver, nvrtc, cublas;
 static int newest_major; /* of the toolkits that suit the driver and the devices */
 
 static bool open_in(library *l, const char *folder, size_t length, const char *below,
                     const char *file) {
-    char path[2 * LONGEST_PATH];
-    if (length >= LONGEST_PATH) return false;
+    char path[2 * SD_LONGEST_PATH];
+    if (length >= SD_LONGEST_PATH) return false;
     (void)snprintf(path, sizeof path, "%.*s%s%s", (int)length, folder, below, file);
-    l->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const char *why = l->handle ? NULL : dlerror();
+    l->handle = sd_open_library(path, false);
+    const char *why = l->handle ? NULL : sd_library_refusal();
     bool is_absent = why && strncmp(why, path, strlen(path)) == 0 && strstr(why, "No such file");
     if (why && !is_absent) (void)snprintf(l->refusal, sizeof l->refusal, "; %s", why);
     return l->handle != NULL;
@@ -75,7 +74,7 @@ static bool open_from_toolkit(library *l, const char *file) {
 
 static surd_status find_symbols(const library *l) {
     for (const symbol *s = l->symbols; s->name; s++) {
-        void *found = dlsym(l->handle, s->name);
+        void *found = sd_library_symbol(l->handle, s->name);
         if (!found) return sd_fail(SURD_E_DEVICE, "%s is too old: it lacks %s", l->title, s->name);
         memcpy(s->pointer, &found, sizeof found);
     }
@@ -128,14 +127,10 @@ static surd_status load_driver(void) {
 /* NVRTC opens its builtins by name, and so may not look in its own folder. That folder is asked of
  * the loader, since the program may have loaded NVRTC from anywhere before we did. */
 static void load_beside_nvrtc(int major, int minor) {
-    Dl_info where;
-    if (!dladdr(dlsym(nvrtc.handle, nvrtc_symbols[0].name), &where)) return;
-    const char *slash = strrchr(where.dli_fname, '/');
-    if (!slash) return;
-    char path[2 * LONGEST_PATH];
-    (void)snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d",
-                   (int)(slash - where.dli_fname), where.dli_fname, major, minor);
-    (void)dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    char folder[SD_LONGEST_PATH], path[2 * SD_LONGEST_PATH];
+    if (!sd_folder_holding(sd_library_symbol(nvrtc.handle, nvrtc_symbols[0].name), folder)) return;
+    (void)snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
+    (void)sd_open_library(path, false);
 }
 
 static surd_status load_nvrtc(void) {
@@ -158,10 +153,10 @@ static surd_status load_cublas(void) {
 }
 
 static surd_status load_once(library *l, surd_status (*load)(void)) {
-    pthread_mutex_lock(&lock);
+    sd_lock(&lock);
     if (!l->was_tried && load() != SURD_OK) sd_save_error(&l->failure);
     l->was_tried = true;
-    pthread_mutex_unlock(&lock);
+    sd_unlock(&lock);
     if (l->failure.status != SURD_OK) sd_restore_error(&l->failure);
     return l->failure.status;
 }
@@ -169,9 +164,9 @@ static surd_status load_once(library *l, surd_status (*load)(void)) {
 surd_status sd_cuda_load_driver(void) { return load_once(&driver, load_driver); }
 
 surd_status sd_cuda_load_nvrtc(int oldest_architecture) {
-    pthread_mutex_lock(&lock);
+    sd_lock(&lock);
     if (oldest_architecture < OLDEST_ARCHITECTURE_OF_CUDA_13) newest_major = SD_CUDA_OLDEST;
-    pthread_mutex_unlock(&lock);
+    sd_unlock(&lock);
     return load_once(&nvrtc, load_nvrtc);
 }
 
@@ -180,10 +175,10 @@ surd_status sd_cuda_load_cublas(void) { return load_once(&cublas, load_cublas); 
 const char *sd_cuda_loaded_library(size_t index) {
     const library *all[] = {&driver, &nvrtc, &cublas};
     const char *version = NULL;
-    pthread_mutex_lock(&lock);
+    sd_lock(&lock);
     for (size_t i = 0; i < SD_COUNT(all) && !version; i++)
         if (*all[i]->version && index-- == 0) version = all[i]->version;
-    pthread_mutex_unlock(&lock);
+    sd_unlock(&lock);
     return version;
 }
 

@@ -129,9 +129,9 @@ static surd_status download(sd_gpu *gpu, sd_cu_stream stream, char *to, const ch
 
 surd_status sd_cuda_upload(sd_gpu *gpu, sd_cu_stream stream, void *to, const void *from,
                            size_t bytes) {
-    pthread_mutex_lock(&gpu->staging.lock);
+    sd_lock(&gpu->staging.lock);
     surd_status status = upload(gpu, stream, to, from, bytes);
-    pthread_mutex_unlock(&gpu->staging.lock);
+    sd_unlock(&gpu->staging.lock);
     return status;
 }
 
@@ -153,9 +153,9 @@ static surd_status transfer(const sd_cuda_queue *queue, const sd_elements *to,
     if (sd_is_host(from->device))
         return sd_cuda_upload(gpu, queue->handle, to->data, from->data, bytes);
     if (!sd_is_host(to->device)) return copy_from_peer(queue, to->data, from);
-    pthread_mutex_lock(&gpu->staging.lock);
+    sd_lock(&gpu->staging.lock);
     surd_status status = download(gpu, queue->handle, to->data, from->data, bytes);
-    pthread_mutex_unlock(&gpu->staging.lock);
+    sd_unlock(&gpu->staging.lock);
     return status;
 }
 

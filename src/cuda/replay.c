@@ -70,9 +70,9 @@ static sd_cu_graph_exec record(const sd_cuda_executable *e, const sd_launch *lau
     sd_cu_graph graph = NULL;
     sd_cu_graph_exec ready = NULL;
     sd_save_error(&before);
-    pthread_mutex_lock(&e->gpu->recorder.lock);
+    sd_lock(&e->gpu->recorder.lock);
     surd_status status = capture(e, launch, &graph);
-    pthread_mutex_unlock(&e->gpu->recorder.lock);
+    sd_unlock(&e->gpu->recorder.lock);
     if (status == SURD_OK) status = SD_CU(cuGraphInstantiateWithFlags, &ready, graph, 0);
     if (graph) sd_cu.cuGraphDestroy(graph);
     sd_restore_error(&before);

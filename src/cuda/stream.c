@@ -14,11 +14,11 @@ enum { EVERY_STREAM = 0 };
  * driver's result. */
 static int wait_for(sd_gpu *gpu, sd_cu_stream waiter, uint64_t serial) {
     int result = SD_CUDA_SUCCESS;
-    pthread_mutex_lock(&gpu->streams.lock);
+    sd_lock(&gpu->streams.lock);
     for (cuda_stream *s = gpu->streams.first; s && result == SD_CUDA_SUCCESS; s = s->next)
         if (serial == EVERY_STREAM || serial == s->serial)
             result = sd_cu.cuStreamWaitEvent(waiter, s->latest, 0);
-    pthread_mutex_unlock(&gpu->streams.lock);
+    sd_unlock(&gpu->streams.lock);
     return result;
 }
 
@@ -100,11 +100,11 @@ surd_status sd_cuda_open_stream(surd_device *device, void *const *handle, surd_s
         sd_free(s);
         return sd_failure();
     }
-    pthread_mutex_lock(&gpu->streams.lock);
+    sd_lock(&gpu->streams.lock);
     s->serial = ++gpu->streams.opened;
     s->next = gpu->streams.first;
     gpu->streams.first = s;
-    pthread_mutex_unlock(&gpu->streams.lock);
+    sd_unlock(&gpu->streams.lock);
     *stream = &s->base;
     return SURD_OK;
 }
@@ -115,10 +115,10 @@ void sd_cuda_close_stream(surd_stream *stream) {
     cuda_stream *s = (cuda_stream *)stream, **link = &gpu->streams.first;
     bool entered = sd_cuda_enter(gpu) == SURD_OK;
     if (entered) sd_cu.cuEventSynchronize(s->latest);
-    pthread_mutex_lock(&gpu->streams.lock);
+    sd_lock(&gpu->streams.lock);
     while (*link != s) link = &(*link)->next;
     *link = s->next;
-    pthread_mutex_unlock(&gpu->streams.lock);
+    sd_unlock(&gpu->streams.lock);
     if (entered) {
         sd_cu.cuEventDestroy(s->latest);
         if (s->is_ours) sd_cu.cuStreamDestroy(stream->handle);

@@ -1,27 +1,22 @@
 /* Opening a model's file, and reading its weights. */
-#define _DEFAULT_SOURCE
 
 #include "import/model.h"
 
 #include "base/dtype.h"
 #include "import/tuning/tuning.h"
 #include "io/system.h"
-
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "system/files.h"
+#include "system/pages.h"
 
 static const sd_model_format *const formats[] = {&sd_tensorflow_format, &sd_onnx_format};
 
-/* Without O_NONBLOCK, opening a pipe would wait for its writer. */
 static surd_status open_file(sd_contents *file, const char *path) {
-    *file = (sd_contents){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    struct stat about;
-    if (file->descriptor < 0 || fstat(file->descriptor, &about) != 0) return sd_fail_system("open");
-    if (!S_ISREG(about.st_mode))
+    *file = (sd_contents){.descriptor = sd_open_to_read(path, false)};
+    if (file->descriptor < 0) return sd_fail_system("open");
+    sd_file_facts about = sd_descriptor_facts(file->descriptor);
+    if (about.kind != SD_PLAIN_FILE)
         return sd_fail(SURD_E_IO, "a model must be a plain file, not a folder or a pipe");
-    file->size = (size_t)about.st_size;
+    file->size = (size_t)about.size;
     return SURD_OK;
 }
 
@@ -46,16 +41,15 @@ static surd_status read_model(surd_model *model) {
     sd_contents *file = &model->file;
     SD_TRY(open_file(file, model->path));
     if (file->size == 0) return sd_fail(SURD_E_FORMAT, "the file is empty");
-    void *bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
-    if (bytes == MAP_FAILED) return sd_fail_system("map");
-    file->bytes = bytes;
+    file->bytes = sd_map_file(file->descriptor, 0, file->size, false);
+    if (!file->bytes) return sd_fail_system("map");
     const char *mistake = mistake_in(file);
     if (mistake) return sd_fail(SURD_E_FORMAT, "not a model: %s", mistake);
     for (size_t i = 0; i < SD_COUNT(formats) && !model->format; i++)
         if (formats[i]->recognises(file->bytes, file->size)) model->format = formats[i];
     if (!model->format) return sd_fail(SURD_E_FORMAT, "not a model in a format that surd reads");
     SD_TRY(model->format->read(model));
-    munmap(bytes, file->size);
+    sd_unmap(file->bytes, file->size);
     file->bytes = NULL;
     SD_TRY(sd_model_link(model));
     return sd_survey_model(model);

@@ -1,15 +1,11 @@
-#define _GNU_SOURCE
-
 #include "io/contents.h"
 
 #include "base/memory.h"
 #include "io/npy.h"
 #include "io/system.h"
+#include "system/files.h"
+#include "system/pages.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 enum { TELLING_BYTES = 512, PIECE = 1 << 18 };
@@ -53,7 +49,7 @@ typedef surd_status (*piece_reader)(void *context, unsigned char *piece, size_t 
 
 static surd_status read_stream(void *descriptor, unsigned char *piece, size_t *got) {
     for (*got = 0; *got < TELLING_BYTES;) {
-        ssize_t more = read(*(int *)descriptor, piece + *got, PIECE - *got);
+        int64_t more = sd_read(*(int *)descriptor, piece + *got, PIECE - *got);
         if (more < 0) return sd_fail_system("read");
         if (more == 0) break;
         *got += (size_t)more;
@@ -74,16 +70,6 @@ static surd_status read_gzip(void *file, unsigned char *piece, size_t *got) {
     }
 }
 
-static surd_status write_all(int descriptor, const unsigned char *bytes, size_t size) {
-    while (size > 0) {
-        ssize_t written = write(descriptor, bytes, size);
-        if (written < 0) return sd_fail_system("hold it in memory");
-        bytes += written;
-        size -= (size_t)written;
-    }
-    return SURD_OK;
-}
-
 /* Stops early at what is of no known kind, as that may be endless. */
 static surd_status copy_pieces(piece_reader reader, void *context, unsigned char *piece,
                                sd_contents *copy) {
@@ -91,21 +77,20 @@ static surd_status copy_pieces(piece_reader reader, void *context, unsigned char
         SD_TRY(reader(context, piece, &got));
         if (got == 0) break;
         if (copy->size == 0) copy->kind = kind_of(piece, got);
-        SD_TRY(write_all(copy->descriptor, piece, got));
+        if (!sd_write_all(copy->descriptor, piece, got)) return sd_fail_system("hold it in memory");
     }
     return SURD_OK;
 }
 
 static bool map(sd_contents *contents) {
-    void *bytes = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, contents->descriptor, 0);
-    if (bytes == MAP_FAILED) return false;
-    contents->bytes = bytes;
-    contents->kind = kind_of(bytes, contents->size);
+    contents->bytes = sd_map_file(contents->descriptor, 0, contents->size, false);
+    if (!contents->bytes) return false;
+    contents->kind = kind_of(contents->bytes, contents->size);
     return true;
 }
 
 static surd_status replace_by_copy(sd_contents *contents, piece_reader reader, void *context) {
-    sd_contents copy = {.descriptor = memfd_create("surd", MFD_CLOEXEC)};
+    sd_contents copy = {.descriptor = sd_open_in_memory()};
     if (copy.descriptor < 0) return sd_fail_system("hold it in memory");
     unsigned char *piece = sd_alloc_aligned(PIECE);
     surd_status status = piece ? copy_pieces(reader, context, piece, &copy) : SURD_E_MEMORY;
@@ -118,7 +103,7 @@ static surd_status replace_by_copy(sd_contents *contents, piece_reader reader, v
 }
 
 static surd_status unpack_gzip(sd_contents *contents) {
-    if (lseek(contents->descriptor, 0, SEEK_SET) != 0) return sd_fail_system("read");
+    if (!sd_rewind(contents->descriptor)) return sd_fail_system("read");
     gzFile file = gzdopen(contents->descriptor, "rb");
     if (!file) return sd_fail(SURD_E_MEMORY, "out of memory");
     contents->descriptor = -1;
@@ -131,28 +116,26 @@ static surd_status unpack_gzip(sd_contents *contents) {
 }
 
 surd_status sd_contents_open(sd_contents *contents, const char *path) {
-    *contents = (sd_contents){.descriptor = open(path, O_RDONLY | O_CLOEXEC)};
-    struct stat about;
-    if (contents->descriptor < 0 || fstat(contents->descriptor, &about) != 0)
-        return sd_fail_system("open");
-    contents->size = (size_t)about.st_size;
-    if (!S_ISREG(about.st_mode) || !map(contents))
+    *contents = (sd_contents){.descriptor = sd_open_to_read(path, true)};
+    if (contents->descriptor < 0) return sd_fail_system("open");
+    sd_file_facts about = sd_descriptor_facts(contents->descriptor);
+    contents->size = (size_t)about.size;
+    if (about.kind != SD_PLAIN_FILE || !map(contents))
         SD_TRY(replace_by_copy(contents, read_stream, &contents->descriptor));
     if (contents->kind == SD_FILE_GZIP) SD_TRY(unpack_gzip(contents));
     return contents->kind == SD_FILE_UNKNOWN ? fail_unknown(contents) : SURD_OK;
 }
 
 void sd_contents_close(sd_contents *contents) {
-    if (contents->bytes) munmap((void *)contents->bytes, contents->size);
-    if (contents->descriptor >= 0) close(contents->descriptor);
+    if (contents->bytes) sd_unmap(contents->bytes, contents->size);
+    if (contents->descriptor >= 0) sd_close(contents->descriptor);
     *contents = (sd_contents){.descriptor = -1};
 }
 
 surd_status sd_contents_read(const sd_contents *contents, uint64_t offset, void *destination,
                              size_t bytes) {
     for (char *to = destination; bytes > 0;) {
-        ssize_t got = pread(contents->descriptor, to, bytes, (off_t)offset);
-        if (got < 0 && errno == EINTR) continue;
+        int64_t got = sd_read_at(contents->descriptor, offset, to, bytes);
         if (got < 0) return sd_fail_system("read");
         if (got == 0) return sd_fail(SURD_E_FORMAT, "truncated while it was being read");
         to += got;

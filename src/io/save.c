@@ -1,10 +1,10 @@
 /* Writing .npy and .npz files. */
-#define _POSIX_C_SOURCE 200809L
 
 #include "base/string.h"
 #include "io/npy.h"
 #include "io/output.h"
 #include "io/system.h"
+#include "system/files.h"
 
 #include <surd/io.h>
 #include <zip.h>
@@ -55,7 +55,7 @@ static zip_int64_t serve_sink(void *context, void *data, zip_uint64_t length,
         zip_int64_t position =
             zip_source_seek_compute_offset(sink->position, sink->size, data, length, &sink->error);
         if (position < 0) return -1;
-        if (fseeko(sink->file, (off_t)position, SEEK_SET) != 0) return fail_sink(sink);
+        if (!sd_seek(sink->file, (uint64_t)position)) return fail_sink(sink);
         sink->position = (zip_uint64_t)position;
         return 0;
     }

@@ -1,13 +1,10 @@
-#define _DEFAULT_SOURCE
-
 #include "io/stored.h"
 
 #include "base/memory.h"
+#include "system/pages.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* A smaller array is copied, which costs little and frees it from its file. */
 enum { SMALLEST_MAPPED = 1 << 20 };
@@ -77,26 +74,23 @@ typedef struct {
 
 static void unmap(void *context) {
     mapping *pages = context;
-    munmap(pages->start, pages->size);
+    sd_unmap(pages->start, pages->size);
     sd_free(pages);
 }
 
-/* Each tensor has a private mapping of its own, so what is written to it shows nowhere else. No
- * swap is set aside for such writes, or a file larger than memory would be refused. Leaves the
- * tensor NULL if the system will not map the file. */
+/* Each tensor has a private mapping of its own, so what is written to it shows nowhere else.
+ * Leaves the tensor NULL if the system will not map the file. */
 static surd_status map_data(const sd_byte_source *source, const sd_stored *stored,
                             surd_tensor **tensor) {
     mapping *pages = sd_calloc(1, sizeof *pages);
     if (!pages) return SURD_E_MEMORY;
-    size_t before = source->offset % (size_t)sysconf(_SC_PAGESIZE);
-    pages->size = before + source->left;
-    pages->start = mmap(NULL, pages->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-                        source->file->descriptor, (off_t)(source->offset - before));
-    if (pages->start == MAP_FAILED) {
+    pages->size = source->left;
+    pages->start = sd_map_file(source->file->descriptor, source->offset, pages->size, true);
+    if (!pages->start) {
         sd_free(pages);
         return SURD_OK;
     }
-    *tensor = surd_tensor_wrap(NULL, pages->start + before, stored->dtype, (int)stored->shape.rank,
+    *tensor = surd_tensor_wrap(NULL, pages->start, stored->dtype, (int)stored->shape.rank,
                                stored->shape.dims, NULL);
     surd_status status = surd_tensor_on_free(*tensor, unmap, pages);
     if (status != SURD_OK) unmap(pages);

@@ -1,16 +1,8 @@
-/* Reporting what the system refused. */
+/* Errors about files. */
 #ifndef SD_IO_SYSTEM_H
 #define SD_IO_SYSTEM_H
 
-#include "base/error.h"
-
-#include <errno.h>
-#include <string.h>
-
-/* As in "cannot open: No such file or directory", from errno. */
-static inline surd_status sd_fail_system(const char *action) {
-    return sd_fail(SURD_E_IO, "cannot %s: %s", action, strerror(errno));
-}
+#include "system/error.h"
 
 /* Puts the file's name before the last error, unless `status` is SURD_OK. */
 static inline surd_status sd_blame_file(const char *path, surd_status status) {

@@ -1,7 +1,7 @@
 /* Choosing parameters by name. */
 #include "nn/nn.h"
+#include "system/text.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 static bool is_parameter(const surd_graph *graph, const char *name) {
@@ -11,7 +11,7 @@ static bool is_parameter(const surd_graph *graph, const char *name) {
 
 /* A name with brackets of its own matches itself too. */
 static bool matches(const char *pattern, const char *name) {
-    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+    return strcmp(pattern, name) == 0 || sd_matches_glob(pattern, name);
 }
 
 static bool matches_any(const surd_graph *graph, const char *pattern) {

@@ -1,6 +1,6 @@
 /* A program's plans: one per set of shapes, with the least recently used making way. */
 #include "cpu/onednn/trial.h"
-#include "cpu/pool_system.h"
+#include "cpu/processor.h"
 #include "runtime/runtime.h"
 
 #include <string.h>
@@ -112,9 +112,9 @@ static bool insert(surd_program *program, sd_specialisation *s) {
 surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, const sd_key *key,
                           sd_specialisation **found) {
     uint64_t hash = sd_hash(0, key->items, key->count * sizeof *key->items);
-    pthread_mutex_lock(&program->lock);
+    sd_lock(&program->lock);
     *found = look_up(program, key, hash);
-    pthread_mutex_unlock(&program->lock);
+    sd_unlock(&program->lock);
     if (*found) return SURD_OK;
 
     /* Compiling holds no lock, so another thread may get there first. */
@@ -122,10 +122,10 @@ surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, co
     surd_status status = fresh ? specialise(program, tensors, key, fresh) : SURD_E_MEMORY;
     if (status == SURD_OK) {
         fresh->hash = hash;
-        pthread_mutex_lock(&program->lock);
+        sd_lock(&program->lock);
         *found = look_up(program, key, hash);
         if (!*found && insert(program, fresh)) *found = fresh;
-        pthread_mutex_unlock(&program->lock);
+        sd_unlock(&program->lock);
         if (!*found) status = SURD_E_MEMORY;
     }
     if (*found != fresh) sd_specialisation_free(fresh);

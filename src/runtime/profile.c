@@ -2,10 +2,10 @@
 #include "runtime/profile.h"
 
 #include "base/options.h"
-#include "cpu/pool_system.h"
 #include "plan/cost.h"
 #include "plan/describe.h"
 #include "runtime/runtime.h"
+#include "system/clock.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -47,7 +47,7 @@ surd_program *surd_internal_compile(const surd_graph *graph, const surd_options 
     if (!program) return NULL;
     atomic_init(&program->references, 1);
     program->options = read;
-    program->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    program->lock = (sd_mutex)SD_MUTEX_INIT;
     if (sd_source_take(graph, selection, read.training != 0, &program->source) == SURD_OK &&
         index_source(program) == SURD_OK)
         return program;
@@ -60,7 +60,6 @@ void surd_program_free(surd_program *program) {
     for (size_t i = 0; i < program->cache.count; i++)
         sd_specialisation_free(program->cache.items[i]);
     sd_free(program->cache.items);
-    pthread_mutex_destroy(&program->lock);
     sd_table_free(&program->inputs);
     sd_table_free(&program->outputs);
     sd_source_free(&program->source);

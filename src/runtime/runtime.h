@@ -4,8 +4,8 @@
 
 #include "compile/compile.h"
 #include "plan/backend.h"
+#include "system/threads.h"
 
-#include <pthread.h>
 #include <surd/program.h>
 
 /* The CPU for NULL. */
@@ -57,7 +57,7 @@ struct surd_program {
     surd_options options;     /* with the defaults filled in */
     bool has_deciding_inputs;
 
-    pthread_mutex_t lock; /* guards what follows */
+    sd_mutex lock; /* guards what follows */
     SD_ARRAY(sd_specialisation *) cache;
     uint64_t clock;
 };

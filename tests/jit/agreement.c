@@ -3,7 +3,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include "jit/trial.h"
 
-#include "cpu/cache.h"
+#include "system/machine.h"
 
 #include <stdio.h>
 #include <stdlib.h>

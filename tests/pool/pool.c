@@ -5,7 +5,8 @@
 
 #include "base/memory.h"
 #include "cpu/pool.h"
-#include "cpu/pool_system.h"
+#include "system/clock.h"
+#include "system/threads.h"
 
 #include <errno.h>
 #include <fenv.h>

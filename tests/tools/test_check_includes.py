@@ -22,6 +22,7 @@ def test_allows_a_row_and_what_it_leads_to(tmp_path):
         "src/runtime/b.c": '#include "a.h"\n#include "cpu/a.h"\n#include "base/a.h"',
         "src/io/b.c": '#include "text/a.h"\n#include "internal.h"\n#include <stdio.h>',
         "examples/b.c": "#include <surd/core.h>",
+        "src/system/b.c": "#define _GNU_SOURCE\n#include <unistd.h>",
         "tests/b.c": '#include "runtime/a.h"',
     }
     run = check(tmp_path, sources)
@@ -46,6 +47,19 @@ def test_refuses_another_layer(tmp_path, source, line, target):
     assert run.returncode == 1
     assert run.stderr.startswith(f"{source}:2: ")
     assert run.stderr.endswith(f"may not include {target}\n")
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "name"),
+    [
+        ("src/io/b.c", "#include <sys/mman.h>", "sys/mman.h"),
+        ("src/cpu/b.h", '#include "pthread.h"', "pthread.h"),
+        ("cli/b.c", "#define _POSIX_C_SOURCE 200809L", "_POSIX_C_SOURCE"),
+    ],
+)
+def test_keeps_the_system_in_its_layer(tmp_path, source, line, name):
+    run = check(tmp_path, {source: line})
+    assert (run.returncode, run.stderr) == (1, f"{source}:1: only src/system may use {name}\n")
 
 
 def test_refuses_a_cycle_of_front_ends(tmp_path):

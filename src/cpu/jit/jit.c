@@ -1,9 +1,8 @@
 /* Gathers a plan's kernels, and gives them memory to run in. */
-#define _DEFAULT_SOURCE
 #include "cpu/jit/kernel.h"
+#include "system/pages.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 /* In the costs of graph/primitive.h. */
 enum {
@@ -45,7 +44,7 @@ static void free_drafts(sd_jit *jit) {
 void sd_jit_free(sd_jit *jit) {
     if (!jit) return;
     free_drafts(jit);
-    if (jit->mapping) munmap(jit->mapping, jit->mapped_bytes);
+    if (jit->mapping) sd_unmap(jit->mapping, jit->mapped_bytes);
     sd_free(jit);
 }
 
@@ -91,13 +90,10 @@ void sd_jit_call_map(sd_map_fn map, void *cells, int vector_bytes, int count, in
 bool sd_jit_seal(sd_jit *jit) {
     size_t bytes = jit->code.count;
     if (!bytes) return true;
-    char *code = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (code == MAP_FAILED) return false; /* NOLINT(performance-no-int-to-ptr) */
+    char *code = sd_map_code(jit->code.items, bytes);
+    if (!code) return false;
     jit->mapping = code;
     jit->mapped_bytes = bytes;
-    memcpy(code, jit->code.items, bytes);
-    if (mprotect(code, bytes, PROT_READ | PROT_EXEC) != 0) return false;
-    __builtin___clear_cache(code, code + bytes);
     for (size_t i = 0; i < jit->entries.count; i++) {
         const char *start = code + jit->entries.items[i].offset;
         memcpy(&jit->entries.items[i].kernel->run, &start, sizeof start);

@@ -1,6 +1,7 @@
 #include "cpu/onednn/library.h"
 
-#include <dlfcn.h>
+#include "system/libraries.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,12 +21,13 @@ static const symbol openmp_symbols[] = {SD_OPENMP_FUNCTIONS(SYMBOL){0}};
 static surd_status open_library(void **handle) {
     const char *chosen = getenv("SURD_ONEDNN_LIBRARY");
     if (chosen && *chosen) {
-        *handle = dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
+        *handle = sd_open_library(chosen, false);
         if (*handle) return SURD_OK;
-        return sd_fail(SURD_E_DEVICE, "SURD_ONEDNN_LIBRARY cannot be loaded: %s", dlerror());
+        return sd_fail(SURD_E_DEVICE, "SURD_ONEDNN_LIBRARY cannot be loaded: %s",
+                       sd_library_refusal());
     }
-    *handle = dlopen("libdnnl.so.3", RTLD_NOW | RTLD_LOCAL);
-    if (!*handle) *handle = dlopen("libdnnl.so.2", RTLD_NOW | RTLD_LOCAL);
+    *handle = sd_open_library("libdnnl.so.3", false);
+    if (!*handle) *handle = sd_open_library("libdnnl.so.2", false);
     if (*handle) return SURD_OK;
     return sd_fail(SURD_E_DEVICE, "neither libdnnl.so.3 nor libdnnl.so.2 can be loaded; install "
                                   "oneDNN, or set SURD_ONEDNN_LIBRARY to its file");
@@ -33,7 +35,7 @@ static surd_status open_library(void **handle) {
 
 static surd_status find_symbols(void *handle, const symbol *symbols) {
     for (const symbol *s = symbols; s->name; s++) {
-        void *found = dlsym(handle, s->name);
+        void *found = sd_library_symbol(handle, s->name);
         if (!found) return sd_fail(SURD_E_DEVICE, "the library lacks %s", s->name);
         memcpy(s->pointer, &found, sizeof found);
     }

@@ -1,11 +1,11 @@
 #include "cpu/onednn/trial.h"
 
 #include "base/memory.h"
-#include "cpu/pool_system.h"
+#include "cpu/processor.h"
+#include "system/threads.h"
 
 #include <float.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 
 /* An odd number of them, so that a vector's tail is tried too. */
@@ -94,8 +94,8 @@ static void load_and_try(void) {
 }
 
 static void open_once(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_and_try);
+    static sd_once once = SD_ONCE_INIT;
+    sd_call_once(&once, load_and_try);
 }
 
 bool sd_dnnl_can_do(sd_dnnl_operation operation) {

@@ -1,16 +1,15 @@
 /* ONNX's tensors: their dtypes, and the three places that their elements can be in. */
-#define _DEFAULT_SOURCE
 
 #include "import/onnx/onnx.h"
 
 #include "import/protobuf.h"
 #include "io/system.h"
+#include "system/files.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 const char *sd_onnx_dtype(int64_t code, surd_dtype *dtype) {
     static const int codes[SD_DTYPE_COUNT] = {
@@ -100,31 +99,31 @@ static size_t folder_length(const char *path) {
 /* `file` has no links in it. If the model is itself a link, as in a download cache, the folder that
  * it really lies in counts too. */
 static bool is_beside(const char *model, const char *file) {
-    char folder[PATH_MAX + 2], real[PATH_MAX];
+    char folder[SD_LONGEST_PATH + 2], real[SD_LONGEST_PATH];
     (void)snprintf(folder, sizeof folder, "%.*s.", (int)folder_length(model), model);
-    if (realpath(folder, real)) {
+    if (sd_real_path(folder, real)) {
         size_t length = strcmp(real, "/") == 0 ? 0 : strlen(real);
         if (strncmp(file, real, length) == 0 && file[length] == '/') return true;
     }
-    return realpath(model, real) && folder_length(real) == folder_length(file) &&
+    return sd_real_path(model, real) && folder_length(real) == folder_length(file) &&
            strncmp(file, real, folder_length(real)) == 0;
 }
 
 static surd_status locate(const char *model, const char *location, char *file, uint64_t *size) {
     if (*location == '/' || climbs(location))
         return sd_fail(SURD_E_FORMAT, "it must lie inside the model's folder");
-    char path[PATH_MAX];
+    char path[SD_LONGEST_PATH];
     if (snprintf(path, sizeof path, "%.*s%s", (int)folder_length(model), model, location) >=
         (int)sizeof path)
         return sd_fail(SURD_E_FORMAT, "its name is too long");
-    if (!realpath(path, file))
+    if (!sd_real_path(path, file))
         return sd_fail(SURD_E_IO, "cannot open: %s; keep it beside the model", strerror(errno));
     if (!is_beside(model, file))
         return sd_fail(SURD_E_FORMAT, "it is a link that leads out of the model's folder");
-    struct stat about;
-    if (stat(file, &about) != 0) return sd_fail_system("open");
-    if (!S_ISREG(about.st_mode)) return sd_fail(SURD_E_FORMAT, "it is not a plain file");
-    *size = (uint64_t)about.st_size;
+    sd_file_facts about = sd_path_facts(file);
+    if (about.kind == SD_ABSENT) return sd_fail_system("open");
+    if (about.kind != SD_PLAIN_FILE) return sd_fail(SURD_E_FORMAT, "it is not a plain file");
+    *size = about.size;
     return SURD_OK;
 }
 
@@ -136,7 +135,7 @@ static surd_status find_external(const surd_model *model, const Sd__Onnx__Tensor
     SD_TRY(read_entry(tensor, "offset", &weight->offset));
     SD_TRY(read_entry(tensor, "length", &length));
     SD_TRY(check_size(weight, length));
-    char file[PATH_MAX];
+    char file[SD_LONGEST_PATH];
     surd_status status = locate(model->path, location, file, &size);
     if (status == SURD_OK && weight->offset + length > size)
         status = sd_fail(SURD_E_FORMAT, "truncated: it has %" PRIu64 " bytes, but needs %" PRIu64,

@@ -1,6 +1,5 @@
 /* Writes a copy of an ONNX file with other weights. Messages may be joined end to end, so each is
  * packed without its large parts, and those follow it one weight at a time. */
-#define _POSIX_C_SOURCE 200809L
 
 #include "base/options.h"
 #include "base/string.h"
@@ -9,10 +8,9 @@
 #include "import/tuning/tuning.h"
 #include "io/output.h"
 #include "io/system.h"
+#include "system/files.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     MODEL_GRAPH = 7,
@@ -250,8 +248,7 @@ static surd_status write_data(FILE *file, const void *context) {
     const writer *w = context;
     for (size_t i = 0; i < w->model->weights.count; i++) {
         if (!w->initializers[i].is_external) continue;
-        if (fseeko(file, (off_t)w->initializers[i].offset, SEEK_SET) != 0)
-            return sd_fail_system("seek");
+        if (!sd_seek(file, w->initializers[i].offset)) return sd_fail_system("seek");
         SD_TRY(put_elements(file, w, i));
     }
     return SURD_OK;
@@ -262,21 +259,19 @@ static surd_status write_data(FILE *file, const void *context) {
 static char *unused_data_path(sd_arena *arena, const char *path) {
     size_t size = strlen(path) + sizeof ".4294967295.data";
     char *name = sd_arena_alloc(arena, size, 1);
-    struct stat about;
     if (name) (void)snprintf(name, size, "%s.data", path);
-    for (unsigned serial = 1; name && lstat(name, &about) == 0; serial++)
+    for (unsigned serial = 1; name && sd_name_is_taken(name); serial++)
         (void)snprintf(name, size, "%s.%u.data", path, serial);
     return name;
 }
 
 static surd_status check_target(const surd_model *model, const char *path, bool may_replace) {
-    struct stat target, data;
-    if (stat(path, &target) != 0) return SURD_OK;
-    if (!may_replace && S_ISREG(target.st_mode)) return sd_fail(SURD_E_IO, "%.400s exists", path);
+    sd_file_facts target = sd_path_facts(path);
+    if (!may_replace && target.kind == SD_PLAIN_FILE)
+        return sd_fail(SURD_E_IO, "%.400s exists", path);
     for (size_t i = 0; i < model->weights.count; i++) {
         const char *file = model->weights.items[i].file;
-        if (file && stat(file, &data) == 0 && data.st_dev == target.st_dev &&
-            data.st_ino == target.st_ino)
+        if (file && sd_is_same_file(target, sd_path_facts(file)))
             return sd_fail(SURD_E_IO, "%.400s holds the model's external data", path);
     }
     return SURD_OK;
@@ -297,7 +292,7 @@ static surd_status save(writer *w, const char *path, const surd_model_save_optio
     if (is_too_large(w)) return sd_fail(SURD_E_LIMIT, "the graph alone is over protobuf's 2 GB");
     SD_TRY(sd_write_new_file(data, write_data, w));
     surd_status status = write_file(path, write_model, w);
-    if (status != SURD_OK) (void)unlink(data);
+    if (status != SURD_OK) (void)remove(data);
     return status;
 }
 

@@ -1,21 +1,19 @@
 /* Opening a table: its text, its layout, and a survey of what each column holds. */
 #include "io/csv/csv.h"
 #include "io/system.h"
+#include "system/text.h"
 
-#include <iconv.h>
 #include <inttypes.h>
 
 static surd_status convert_utf16(sd_csv *csv) {
-    size_t left = (size_t)(csv->end - csv->text), room = left / 2 * 3;
-    char *from = (char *)csv->text, *to = csv->converted = sd_alloc_aligned(room);
-    if (!to) return SURD_E_MEMORY;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1) return sd_fail_system("convert from UTF-16");
-    bool is_whole = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-    iconv_close(converter);
+    size_t bytes = (size_t)(csv->end - csv->text), length;
+    csv->converted = sd_alloc_aligned(bytes / 2 * 3);
+    if (!csv->converted) return SURD_E_MEMORY;
+    sd_conversion result = sd_utf8_from_utf16(csv->text, bytes, csv->converted, &length);
+    if (result == SD_NO_CONVERTER) return sd_fail_system("convert from UTF-16");
     csv->text = csv->converted;
-    csv->end = to;
-    if (is_whole) return SURD_OK;
+    csv->end = csv->text + length;
+    if (result == SD_CONVERTED) return SURD_OK;
     return sd_fail(SURD_E_FORMAT, "line %" PRId64 ": the UTF-16 text is damaged or truncated",
                    sd_line_number(csv->text, csv->end));
 }

@@ -1,22 +1,15 @@
 #define _GNU_SOURCE
-#include "cpu/pool_system.h"
+#include "system/machine.h"
 
-#include "cpu/pool.h"
+#include "system/threads.h"
 
-#include <fenv.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
-enum { LONGEST_PATH = 4096, SMALLEST_STACK = 1 << 20 };
+enum { LONGEST_PATH = 4096, USUAL_CACHE_BYTES = 16 << 20, MOST_CACHES = 8 };
 
 /* The first two numbers of a file. One that is absent, or the word "max", reads as 0. */
 static void read_numbers(const char *folder, const char *name, long long numbers[2]) {
@@ -102,58 +95,24 @@ int sd_usable_cores(void) {
     return tighter(quota_cores, cores < 1 ? 1 : cores, 1);
 }
 
-bool sd_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) return false;
-    size_t stack = 0;
-    if (pthread_attr_getstacksize(&attributes, &stack) == 0 && stack < SMALLEST_STACK)
-        pthread_attr_setstacksize(&attributes, SMALLEST_STACK);
+static size_t largest_cache;
 
-    /* The thread inherits this mask. A fault that is blocked would bypass the host's handler. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    bool started = pthread_create(thread, &attributes, run, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
+/* Not sysconf, which on AMD adds up the caches of all the dies. */
+static void measure_caches(void) {
+    for (int index = 0; index < MOST_CACHES; index++) {
+        char path[64], size[32];
+        (void)snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", index);
+        FILE *file = fopen(path, "re");
+        if (!file) break;
+        size_t bytes = fgets(size, sizeof size, file) ? strtoul(size, NULL, 10) << 10 : 0;
+        if (bytes > largest_cache) largest_cache = bytes;
+        (void)fclose(file);
+    }
+    if (!largest_cache) largest_cache = USUAL_CACHE_BYTES;
 }
 
-int64_t sd_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+size_t sd_last_level_cache_bytes(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, measure_caches);
+    return largest_cache;
 }
-
-void sd_yield(void) { sched_yield(); }
-
-#if defined(__x86_64__)
-
-void sd_relax(void) { _mm_pause(); }
-uint32_t sd_float_mode(void) { return _mm_getcsr() & ~(uint32_t)_MM_EXCEPT_MASK; }
-void sd_set_float_mode(uint32_t mode) { _mm_setcsr(mode); }
-const uint32_t sd_ieee_float_mode = _MM_MASK_MASK;
-
-#elif defined(__aarch64__)
-
-void sd_relax(void) { __asm__ volatile("isb"); }
-
-uint32_t sd_float_mode(void) {
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    return (uint32_t)mode;
-}
-
-void sd_set_float_mode(uint32_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode)); }
-const uint32_t sd_ieee_float_mode = 0;
-
-#else
-
-void sd_relax(void) {}
-uint32_t sd_float_mode(void) { return (uint32_t)fegetround(); }
-void sd_set_float_mode(uint32_t mode) { fesetround((int)mode); }
-const uint32_t sd_ieee_float_mode = FE_TONEAREST;
-
-#endif

@@ -1,9 +1,10 @@
 #define _GNU_SOURCE
 
-#include "io/output.h"
+#include "system/replace.h"
 
 #include "base/table.h"
-#include "io/system.h"
+#include "system/error.h"
+#include "system/files.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -14,8 +15,6 @@
 typedef struct {
     char s[PATH_MAX];
 } file_name;
-
-typedef enum { KEEP, REPLACE } if_existing;
 
 /* Replaces what follows the last slash by `name`, or everything if that starts with a slash. */
 static bool set_last_part(file_name *path, const char *name) {
@@ -89,8 +88,7 @@ static int create_beside(const file_name *target, mode_t mode, file_name *tempor
 /* A full disk may show only now. `status` is that of the writing so far. */
 static surd_status finish(FILE *file, bool to_disk, surd_status status) {
     if (status == SURD_OK && fflush(file) != 0) status = sd_fail_system("write");
-    if (status == SURD_OK && to_disk && fsync(fileno(file)) != 0 && errno != EINVAL)
-        status = sd_fail_system("write");
+    if (status == SURD_OK && to_disk && !sd_sync(file)) status = sd_fail_system("write");
     if (fclose(file) != 0 && status == SURD_OK) status = sd_fail_system("write");
     return status;
 }
@@ -115,8 +113,8 @@ static surd_status fail_existing(void) {
 }
 
 static surd_status give_name(const file_name *temporary, const file_name *target,
-                             if_existing policy) {
-    if (policy == REPLACE)
+                             sd_if_existing policy) {
+    if (policy == SD_REPLACE_EXISTING)
         return rename(temporary->s, target->s) == 0 ? SURD_OK : sd_fail_system("replace");
     if (renameat2(AT_FDCWD, temporary->s, AT_FDCWD, target->s, RENAME_NOREPLACE) == 0)
         return SURD_OK;
@@ -139,10 +137,10 @@ static surd_status fill(int descriptor, sd_file_writer writer, const void *conte
 }
 
 /* `old` is NULL if there is no file yet. */
-static surd_status replace(const file_name *target, const struct stat *old, if_existing policy,
+static surd_status replace(const file_name *target, const struct stat *old, sd_if_existing policy,
                            sd_file_writer writer, const void *context) {
-    if (old && policy == KEEP) return fail_existing();
-    if (old && access(target->s, W_OK) != 0) return sd_fail_system("replace");
+    if (old && policy == SD_KEEP_EXISTING) return fail_existing();
+    if (old && !sd_may_write(target->s)) return sd_fail_system("replace");
     file_name temporary;
     int descriptor = create_beside(target, old ? 0600 : 0666, &temporary);
     if (descriptor < 0) return sd_fail_system("create a file in its folder");
@@ -176,8 +174,8 @@ static surd_status write_through(FILE *stream, sd_file_writer writer, const void
     return status;
 }
 
-static surd_status write_to(const char *path, if_existing policy, sd_file_writer writer,
-                            const void *context) {
+surd_status sd_write_whole(const char *path, sd_if_existing policy, sd_file_writer writer,
+                           const void *context) {
     struct stat old, followed;
     bool exists = stat(path, &old) == 0;
     file_name target;
@@ -191,12 +189,4 @@ static surd_status write_to(const char *path, if_existing policy, sd_file_writer
     FILE *stream = fopen(path, "wbe");
     if (!stream) return sd_fail_system("write");
     return finish(stream, false, write_through(stream, writer, context));
-}
-
-surd_status sd_write_file(const char *path, sd_file_writer writer, const void *context) {
-    return sd_blame_file(path, write_to(path, REPLACE, writer, context));
-}
-
-surd_status sd_write_new_file(const char *path, sd_file_writer writer, const void *context) {
-    return sd_blame_file(path, write_to(path, KEEP, writer, context));
 }
