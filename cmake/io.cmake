@@ -18,7 +18,7 @@ set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS -w)
 
 file(GLOB_RECURSE io_sources CONFIGURE_DEPENDS src/io/*.c src/import/*.c)
 add_library(surd_io_objects OBJECT ${io_sources} src/system/replace.c ${schema_sources})
-target_include_directories(surd_io_objects SYSTEM PRIVATE ${SURD_DLPACK_INCLUDE_DIR} ${generated})
+target_include_directories(surd_io_objects SYSTEM PRIVATE ${generated})
 target_link_libraries(surd_io_objects PRIVATE surd_internal ${io_libraries})
 
 # libsurd.so hides its lowest layers, so the shared library has its own copy of the parts that keep

@@ -1,4 +1,4 @@
-/* Exchanging tensors with other libraries through DLPack, without a copy. Part of libsurd-io.
+/* Exchanging tensors with other libraries through DLPack, without a copy.
  * DLPack's structure carries no stream: order the two sides' work on a GPU with surd_stream_wait or
  * surd_stream_synchronize. */
 #ifndef SURD_DLPACK_H

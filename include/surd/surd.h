@@ -2,9 +2,11 @@
 #ifndef SURD_SURD_H
 #define SURD_SURD_H
 
+#include <surd/binding.h>
 #include <surd/convolution.h>
 #include <surd/core.h>
 #include <surd/data.h>
+#include <surd/dlpack.h>
 #include <surd/formula.h>
 #include <surd/graph.h>
 #include <surd/indexing.h>

@@ -3,6 +3,8 @@
 #include "internal.h"
 #include "ops/ops.h"
 
+#include <surd/binding.h>
+
 static surd_value *lower_to_operand(const sd_node *node) { return node->in[0]; }
 
 /* data: the rule. The operand is the result, computed from inputs whose gradients are stopped, so
@@ -31,6 +33,8 @@ surd_value *surd_internal_alias(surd_value *x) {
     if (same) same->weak = x->weak;
     return same;
 }
+
+surd_value *surd_alias(surd_value *x) { return surd_internal_alias(x); }
 
 const sd_custom_rule *sd_custom_rule_of(const sd_node *node) {
     return node->op == &custom ? node->attrs.data : NULL;

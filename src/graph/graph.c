@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <surd/binding.h>
 
 /* Ids are ints, with room to spare. */
 enum { MOST_VALUES = 1 << 30 };
@@ -38,6 +39,16 @@ const char *surd_graph_error(const surd_graph *graph) {
     return graph && graph->status != SURD_OK ? graph->error : NULL;
 }
 
+surd_status surd_graph_recover(surd_graph *graph) {
+    if (!graph || graph->status == SURD_E_MEMORY || graph->status == SURD_E_INTERNAL)
+        return sd_graph_status(graph);
+    /* Nothing is declared after an error, so only the last input can lack its value. */
+    size_t inputs = graph->inputs.list.count;
+    if (inputs && !graph->inputs.list.items[inputs - 1]->value) return sd_graph_status(graph);
+    graph->status = SURD_OK;
+    return SURD_OK;
+}
+
 void surd_internal_keep_error(surd_graph *graph) {
     if (!graph) return;
     graph->status = sd_failure();
@@ -49,6 +60,14 @@ void surd_internal_set_line(surd_graph *graph, int line) {
 }
 
 void surd_internal_set_place(surd_graph *graph, const char *place) { graph->origin.place = place; }
+
+surd_status surd_graph_set_place(surd_graph *graph, const char *place) {
+    SD_TRY(sd_graph_status(graph));
+    if (place && graph->origin.place && strcmp(place, graph->origin.place) == 0) return SURD_OK;
+    graph->origin.place = place ? sd_arena_string(&graph->arena, place, strlen(place)) : NULL;
+    if (place && !graph->origin.place) sd_graph_failed(graph);
+    return graph->status;
+}
 
 void surd_internal_add_provider(surd_graph *graph, sd_provider *provider) {
     provider->next = graph->providers;

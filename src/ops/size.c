@@ -2,6 +2,8 @@
 #include "graph/parse.h"
 #include "ops/ops.h"
 
+#include <surd/binding.h>
+
 /* The window's first start is the dimension. */
 static surd_status infer_size(const sd_node *node, sd_type *type) {
     (void)node;
@@ -60,6 +62,21 @@ surd_value *surd_size_all(surd_value *x) {
     return x ? sd_size_of(sd_graph(x), sd_dim_product(&sd_graph(x)->dims, x->shape, ~0U)) : NULL;
 }
 
+static const sd_op weak = {.info = {.name = "weak"},
+                           .infer = sd_infer_same,
+                           .vjp = sd_identity_vjp,
+                           .lower = sd_lower_to_operand};
+
+surd_value *surd_weak(surd_value *x) {
+    if (x && (sd_rank(x) || surd_dtype_size(x->dtype) != sizeof(double)))
+        return sd_graph_fail(sd_graph(x), SURD_E_TYPE,
+                             "weak: x is %s %s, not an int64, uint64 or float64 scalar",
+                             surd_dtype_name(x->dtype), sd_value_text(x).s);
+    surd_value *same = sd_emit_on(&weak, 1, &x, NULL);
+    if (same) same->weak = true;
+    return same;
+}
+
 enum { MOST_STEPS = 256 };
 
 typedef struct {
@@ -112,7 +129,7 @@ static sd_dim trace(tracer *t, const surd_value *value, int64_t index) {
 
     if (node->op == &size) return node->attrs.window->start[0];
     if (node->op == &sd_op_input) return sd_input_element(value, index);
-    if (node->op == &sd_op_reshape) return trace(t, node->in[0], index);
+    if (node->op == &sd_op_reshape || node->op == &weak) return trace(t, node->in[0], index);
     if (node->op == &sd_op_constant) {
         const char *element =
             (const char *)node->attrs.data + index * surd_dtype_size(value->dtype);

@@ -3,6 +3,8 @@ if(NOT SURD_IO)
     return()
 endif()
 
+find_path(SURD_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+
 # These use the shared libraries, since the command's tests cover the static ones.
 foreach(name files tables checkpoints dlpack)
     add_executable(test_io_${name} test_${name}.c folder.c)

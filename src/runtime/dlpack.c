@@ -1,19 +1,43 @@
 #include "base/dtype.h"
 #include "base/memory.h"
 
-#include <dlpack/dlpack.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <surd/dlpack.h>
 
-/* kDLBool, which headers before DLPack 0.8 lack. */
-enum { BOOL_CODE = 6 };
+/* DLPack's ABI, declared here so that the core builds without its header. The tests use that. */
+enum { kDLCPU = 1, kDLCUDA = 2, kDLCUDAHost = 3, kDLCUDAManaged = 13 };
+enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4, kDLBool = 6 };
+
+typedef struct {
+    int32_t device_type, device_id;
+} DLDevice;
+
+typedef struct {
+    uint8_t code, bits;
+    uint16_t lanes;
+} DLDataType;
+
+typedef struct {
+    void *data;
+    DLDevice device;
+    int32_t ndim;
+    DLDataType dtype;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} DLTensor;
+
+typedef struct DLManagedTensor {
+    DLTensor dl_tensor;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensor *self);
+} DLManagedTensor;
 
 static DLDataType data_type_of(surd_dtype dtype) {
     uint8_t code = sd_is_signed(dtype) ? kDLInt : kDLUInt;
     if (sd_is_float(dtype)) code = dtype == SURD_BF16 ? kDLBfloat : kDLFloat;
-    if (dtype == SURD_BOOL) code = BOOL_CODE;
+    if (dtype == SURD_BOOL) code = kDLBool;
     return (DLDataType){.code = code, .bits = (uint8_t)(8 * surd_dtype_size(dtype)), .lanes = 1};
 }
 

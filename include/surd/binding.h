@@ -1,0 +1,21 @@
+/* What a language binding needs beyond the table of operators, to trace a function into a graph. */
+#ifndef SURD_BINDING_H
+#define SURD_BINDING_H
+
+#include <surd/graph.h>
+
+/* Says where the nodes that are built from now on come from, as in "model.py:12"; NULL for nowhere.
+ * They and their gradients remember it, and an error that is found only when shapes are bound, or
+ * in a run, starts with it. The text is copied. */
+SURD_API surd_status surd_graph_set_place(surd_graph *graph, const char *place);
+/* Forgets the graph's error, so that building can go on with the values that it has. It fails, with
+ * that error, if the graph may be half changed: memory ran out, or an input was not made. */
+SURD_API surd_status surd_graph_recover(surd_graph *graph);
+
+/* x again, as a value of its own. A derivative by it counts no other use of x. */
+SURD_API surd_value *surd_alias(surd_value *x);
+/* An int64, uint64 or float64 scalar, which then takes the dtype of the tensor that it meets, as a
+ * literal does. An integer that does not fit wraps. */
+SURD_API surd_value *surd_weak(surd_value *x);
+
+#endif
