@@ -51,7 +51,7 @@ clang_format = "$$(command -v clang-format-14 || command -v clang-format)"
 bench_python = $(or $(BENCH_PYTHON),$(PEERS)/bin/python) -B
 export_python = $(or $(EXPORT_PYTHON),$(EXPORTERS)/bin/python) -B
 exporters = $(if $(EXPORT_PYTHON),,$(EXPORTERS)/installed)
-sources = $$(find $(wildcard include src cli examples bench tests) -name '*.[ch]')
+sources = $$(find $(wildcard include src cli python examples bench tests) -name '*.[ch]')
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal

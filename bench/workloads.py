@@ -1,11 +1,11 @@
 """Reads files of workloads, at the size that they give or at another."""
 
+import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomllib
 from numpy.typing import NDArray
 
 Array = NDArray[Any]

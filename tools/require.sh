@@ -26,7 +26,7 @@ print(sys.executable)' 2>/dev/null && return
 has_venv() { python3 -c 'import ensurepip'; }
 
 has_python_headers() {
-    [ -f "$("${BENCH_PYTHON:-python3}" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
+    [ -f "$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
 }
 
 links_sanitizer() {
@@ -57,19 +57,20 @@ needs() {
         need libjansson-dev pkg-config --exists jansson
         need libprotobuf-c-dev pkg-config --exists libprotobuf-c
         need protobuf-c-compiler have protoc-c
-        need libdlpack-dev compiles "${CC:-cc}" dlpack/dlpack.h
         ;;
     test)
         need libcmocka-dev pkg-config --exists cmocka
         need g++ have g++ # the CUDA emulator compiles kernels with it
         need libcapstone-dev pkg-config --exists capstone
+        need libdlpack-dev compiles "${CC:-cc}" dlpack/dlpack.h
         need libmpfr-dev pkg-config --exists mpfr
         need python3-venv eval 'test_python || has_venv'
+        need python3-dev eval 'has_python_headers "$(test_python || echo python3)"'
         ;;
     onednn) need libdnnl-dev compiles "${CC:-cc}" oneapi/dnnl/dnnl.h ;;
     bench) # torch.compile builds extension modules
         need g++ have g++
-        need python3-dev has_python_headers
+        need python3-dev has_python_headers "${BENCH_PYTHON:-python3}"
         ;;
     fashion) need dataset-fashion-mnist ls /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz ;;
     venv) need python3-venv has_venv ;;

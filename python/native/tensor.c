@@ -1,0 +1,201 @@
+/* The library's tensors as Python objects, and the other way round. */
+#include "native.h"
+
+#include <surd/dlpack.h>
+
+static const char capsule_name[] = "dltensor", used_capsule_name[] = "used_dltensor";
+
+void view_of_tensor(const surd_tensor *tensor, view *out) {
+    out->device = surd_tensor_device(tensor);
+    out->data = surd_tensor_data(tensor);
+    out->dtype = surd_tensor_dtype(tensor);
+    out->rank = surd_tensor_rank(tensor);
+    for (int i = 0; i < out->rank; i++) {
+        out->shape[i] = surd_tensor_shape(tensor)[i];
+        out->strides[i] = surd_tensor_strides(tensor)[i];
+    }
+}
+
+static bool view_of_buffer(const Py_buffer *buffer, view *out) {
+    if (buffer->ndim > SURD_MAX_RANK) return false;
+    out->device = state.cpu;
+    out->data = buffer->buf;
+    out->rank = buffer->ndim;
+    uintptr_t offsets = (uintptr_t)buffer->buf;
+    for (int i = 0; i < out->rank; i++) {
+        out->shape[i] = buffer->shape[i];
+        out->strides[i] = buffer->strides[i] / buffer->itemsize;
+        offsets |= (uintptr_t)buffer->strides[i];
+    }
+    return (offsets & (uintptr_t)(buffer->itemsize - 1)) == 0 || buffer->len == 0;
+}
+
+/* No format is asked for: it takes time, and bfloat16 has none. */
+static int view_of_ndarray(PyObject *array, view *out) {
+    PyObject *dtype = PyObject_GetAttr(array, state.dtype_name);
+    PyObject *code = dtype ? PyDict_GetItemWithError(state.codes, dtype) : NULL;
+    Py_XDECREF(dtype);
+    if (!code) return PyErr_Occurred() ? -1 : 0;
+    out->dtype = (surd_dtype)PyLong_AsLong(code);
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES) != 0) return -1;
+    bool is_usable = view_of_buffer(&buffer, out);
+    PyBuffer_Release(&buffer);
+    return is_usable;
+}
+
+int view_of(PyObject *object, view *out) {
+    if ((PyObject *)Py_TYPE(object) == state.ndarray) return view_of_ndarray(object, out);
+    if (!PyObject_TypeCheck(object, tensor_type)) return 0;
+    view_of_tensor(((tensor_object *)object)->tensor, out);
+    return 1;
+}
+
+surd_tensor *wrap_view(const view *elements) {
+    return surd_tensor_wrap(elements->device, elements->data, elements->dtype, elements->rank,
+                            elements->shape, elements->strides);
+}
+
+PyObject *shape_tuple(int rank, const int64_t *shape) {
+    PyObject *tuple = PyTuple_New(rank);
+    for (int i = 0; tuple && i < rank; i++) {
+        PyObject *extent = PyLong_FromLongLong(shape[i]);
+        if (!extent || PyTuple_SetItem(tuple, i, extent) != 0) Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+PyObject *tensor_adopt(PyTypeObject *type, surd_tensor *tensor) {
+    if (!tensor) return raise_last_error();
+    tensor_object *self = (tensor_object *)PyType_GenericAlloc(type, 0);
+    if (self)
+        self->tensor = tensor;
+    else
+        surd_tensor_free(tensor);
+    return (PyObject *)self;
+}
+
+PyObject *tensor_empty(PyTypeObject *type, const view *like) {
+    surd_tensor *tensor = spare_take(like);
+    if (!tensor) tensor = surd_tensor_new(like->device, like->dtype, like->rank, like->shape);
+    if (!tensor) {
+        spares_trim(0);
+        tensor = surd_tensor_new(like->device, like->dtype, like->rank, like->shape);
+    }
+    PyObject *self = tensor_adopt(type, tensor);
+    if (self) ((tensor_object *)self)->is_recycled = true;
+    return self;
+}
+
+static void tensor_dealloc(PyObject *object) {
+    tensor_object *self = (tensor_object *)object;
+    (self->is_recycled ? spare_keep : surd_tensor_free)(self->tensor);
+    free_object(object);
+}
+
+PyObject *native_adopt(PyObject *module, PyObject *address) {
+    (void)module;
+    surd_tensor *tensor = PyLong_AsVoidPtr(address);
+    return PyErr_Occurred() ? NULL : tensor_adopt((PyTypeObject *)state.array_type, tensor);
+}
+
+/* Any thread may drop the last reference to a tensor, even once Python has ended. */
+static void release_owner(void *owner) {
+    if (!Py_IsInitialized()) return;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    Py_DECREF((PyObject *)owner);
+    PyGILState_Release(gil);
+}
+
+PyObject *native_wrap(PyObject *module, PyObject *array) {
+    (void)module;
+    view elements;
+    int found = view_of(array, &elements);
+    if (found <= 0) return found ? NULL : PyErr_Format(PyExc_TypeError, "cannot wrap %R", array);
+    surd_tensor *tensor = wrap_view(&elements);
+    if (tensor) (void)surd_tensor_on_free(tensor, release_owner, Py_NewRef(array));
+    return tensor_adopt((PyTypeObject *)state.array_type, tensor);
+}
+
+PyObject *native_from_capsule(PyObject *module, PyObject *capsule) {
+    (void)module;
+    struct DLManagedTensor *managed = PyCapsule_GetPointer(capsule, capsule_name);
+    if (!managed) return NULL;
+    surd_tensor *tensor = surd_tensor_from_dlpack(managed);
+    if (tensor) (void)PyCapsule_SetName(capsule, used_capsule_name);
+    return tensor_adopt((PyTypeObject *)state.array_type, tensor);
+}
+
+/* Whoever gets the tensor may retain it. */
+static surd_tensor *share(PyObject *object) {
+    tensor_object *self = (tensor_object *)object;
+    self->is_recycled = false;
+    return self->tensor;
+}
+
+/* The structure is opaque here, so the library is the one to call its deleter. */
+static void delete_managed(struct DLManagedTensor *managed) {
+    surd_tensor_free(surd_tensor_from_dlpack(managed));
+}
+
+static void delete_capsule(PyObject *capsule) {
+    if (PyCapsule_IsValid(capsule, capsule_name))
+        delete_managed(PyCapsule_GetPointer(capsule, capsule_name));
+}
+
+static PyObject *tensor_capsule(PyObject *self, PyObject *unused) {
+    (void)unused;
+    struct DLManagedTensor *managed = surd_tensor_to_dlpack(share(self));
+    if (!managed) return raise_last_error();
+    PyObject *capsule = PyCapsule_New(managed, capsule_name, delete_capsule);
+    if (!capsule) delete_managed(managed);
+    return capsule;
+}
+
+static PyObject *tensor_address(PyObject *self, PyObject *unused) {
+    (void)unused;
+    return PyLong_FromVoidPtr(share(self));
+}
+
+static PyObject *tensor_describe(PyObject *self, PyObject *unused) {
+    (void)unused;
+    view v;
+    view_of_tensor(((tensor_object *)self)->tensor, &v);
+    return Py_BuildValue("iNsNN", (int)v.dtype, shape_tuple(v.rank, v.shape),
+                         surd_device_name(v.device), PyLong_FromVoidPtr(v.data),
+                         shape_tuple(v.rank, v.strides));
+}
+
+static PyMethodDef tensor_methods[] = {
+    {"_capsule", tensor_capsule, METH_NOARGS, NULL},
+    {"_address", tensor_address, METH_NOARGS, NULL},
+    {"_describe", tensor_describe, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot tensor_slots[] = {
+    SLOT(Py_tp_dealloc, tensor_dealloc), {Py_tp_methods, tensor_methods}, {0}};
+
+PyType_Spec tensor_spec = {
+    .name = "surd._native.Tensor",
+    .basicsize = sizeof(tensor_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = tensor_slots,
+};
+
+static int memory_buffer(PyObject *self, Py_buffer *buffer, int flags) {
+    const surd_tensor *tensor = ((tensor_object *)self)->tensor;
+    Py_ssize_t size = (Py_ssize_t)surd_dtype_size(surd_tensor_dtype(tensor));
+    return PyBuffer_FillInfo(buffer, self, surd_tensor_data(tensor),
+                             surd_tensor_count(tensor) * size, 0, flags);
+}
+
+static PyType_Slot memory_slots[] = {
+    SLOT(Py_tp_dealloc, tensor_dealloc), SLOT(Py_bf_getbuffer, memory_buffer), {0}};
+
+PyType_Spec memory_spec = {
+    .name = "surd._native.Memory",
+    .basicsize = sizeof(tensor_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = memory_slots,
+};

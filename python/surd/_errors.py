@@ -1,0 +1,137 @@
+"""An exception for each of the library's statuses. Each is also the builtin that fits it."""
+
+import os
+import re
+import sys
+from types import FrameType
+
+import numpy as np
+
+__all__ = [
+    "ArgumentError",
+    "BadIndexError",
+    "BadNameError",
+    "DTypeError",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "FormatError",
+    "InternalError",
+    "LeakedValueError",
+    "LimitError",
+    "NoSolutionError",
+    "NotFiniteError",
+    "OutOfMemoryError",
+    "ParseError",
+    "PeerError",
+    "ShapeError",
+    "TracedValueError",
+    "UnavailableError",
+]
+
+
+class Error(Exception):
+    """Any failure in surd. The message starts with the file and line that caused it."""
+
+
+class ArgumentError(Error, ValueError):
+    """An argument or an option that is out of range, or does not fit the others."""
+
+
+class ShapeError(Error, ValueError):
+    """Shapes or axes that do not fit."""
+
+
+class DTypeError(Error, TypeError):
+    """A dtype, or a kind of argument, that the operation does not take."""
+
+
+class BadNameError(Error, LookupError):
+    """An unknown, repeated or unbound name."""
+
+
+class ParseError(Error, ValueError):
+    """Text that is not a program, a formula or a shape."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The host or the device has too little memory."""
+
+
+class DeviceError(Error, RuntimeError):
+    """A device that is missing, or has failed."""
+
+
+class FileError(Error, OSError):
+    """The system refused to read or write."""
+
+
+class FormatError(Error, ValueError):
+    """A damaged or unsupported file."""
+
+
+class LimitError(Error, ValueError):
+    """Something larger than surd allows."""
+
+
+class InternalError(Error, RuntimeError):
+    """A bug in surd."""
+
+
+class BadIndexError(Error, IndexError):
+    """An array holds an index that is out of range."""
+
+
+class NotFiniteError(Error, FloatingPointError):
+    """A computation that needs finite numbers met NaN or infinity."""
+
+
+class NoSolutionError(Error, RuntimeError):
+    """A solver did not converge."""
+
+
+class UnavailableError(Error, ImportError):
+    """An optional part was not built, or is not installed."""
+
+
+class PeerError(Error, ConnectionError):
+    """Another rank failed or disagrees, or cannot be reached."""
+
+
+class TracedValueError(Error, TypeError):
+    """Python needed the elements of a traced value, which has none yet."""
+
+
+class LeakedValueError(Error, RuntimeError):
+    """A traced value was used outside the call that traced it."""
+
+
+_IN_ORDER_OF_STATUS = (
+    *(ArgumentError, ShapeError, DTypeError, BadNameError, ParseError, OutOfMemoryError),
+    *(DeviceError, FileError, FormatError, LimitError, InternalError, BadIndexError),
+    *(NotFiniteError, NoSolutionError, UnavailableError, PeerError),
+)
+_BY_STATUS: dict[int, type[Error]] = dict(enumerate(_IN_ORDER_OF_STATUS, start=1))
+_NOT_THE_USERS = tuple(file.rpartition(os.sep)[0] + os.sep for file in (__file__, np.__file__))
+_LONGEST_PLACE = 200
+
+
+def user_place() -> str:
+    """The innermost line of the stack that is neither in surd nor in NumPy: "model.py:12"."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename[-_LONGEST_PLACE:]}:{frame.f_lineno}"
+
+
+def located(kind: type[Error], message: str) -> Error:
+    """An exception whose message starts with the user's line."""
+    return kind(f"{user_place()}: {message}")
+
+
+def from_status(status: int, text: bytes) -> Error:
+    """The exception for a failure in the library."""
+    kind, message = _BY_STATUS.get(status, Error), text.decode(errors="replace")
+    # An error in a run already has the line that built the node.
+    has_place = re.match(r".*\.(py\w?|ipynb):\d+: |<[^>]*>:\d+: |\S+:\d+: ", message)
+    return kind(message) if has_place else located(kind, message)

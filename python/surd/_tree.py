@@ -1,0 +1,72 @@
+"""Trees: dicts, lists, tuples and their subclasses, around leaves. None is an empty tree."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from surd._errors import ArgumentError, located
+
+
+def _outline(tree: Any) -> str:
+    if isinstance(tree, dict):
+        return f"a dict with the keys {list(tree)}"
+    if isinstance(tree, list | tuple):
+        return f"a {type(tree).__name__} of {len(tree)}"
+    return "None" if tree is None else "a leaf"
+
+
+def _agrees(tree: Any, other: Any) -> bool:
+    if isinstance(tree, dict):
+        return isinstance(other, dict) and tree.keys() == other.keys()
+    if tree is None:
+        return other is None
+    return isinstance(other, list | tuple) and len(other) == len(tree)
+
+
+def _map_dict(function: Callable[..., Any], tree: dict[Any, Any], others: Sequence[Any]) -> Any:
+    mapped = {} if type(tree) is dict else copy.copy(tree)
+    for key, item in tree.items():
+        mapped[key] = tree_map(function, item, *(other[key] for other in others))
+    return mapped
+
+
+def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """A tree like `tree`, with function(leaf, ...) in place of each leaf.
+
+    The further arguments are what `others` have in the same place, as in
+    `tree_map(lambda w, g: w - 0.1 * g, weights, gradients)`.
+    """
+    if tree is not None and not isinstance(tree, dict | list | tuple):
+        return function(tree, *others)
+    for other in others:
+        if not _agrees(tree, other):
+            raise located(
+                ArgumentError, f"one tree has {_outline(tree)} where another has {_outline(other)}"
+            )
+    if tree is None:
+        return None
+    if isinstance(tree, dict):
+        return _map_dict(function, tree, others)
+    items = [tree_map(function, *group) for group in zip(tree, *others, strict=True)]
+    return getattr(type(tree), "_make", type(tree))(items)
+
+
+def tree_leaves(tree: Any) -> list[Any]:
+    """The leaves of a tree, in its own order."""
+    return flatten(tree)[0]
+
+
+def flatten(tree: Any) -> tuple[list[Any], Any]:
+    """The leaves, and the skeleton: the same tree with each leaf's index in its place."""
+    leaves: list[Any] = []
+
+    def note(leaf: Any) -> int:
+        leaves.append(leaf)
+        return len(leaves) - 1
+
+    return leaves, tree_map(note, tree)
+
+
+def unflatten(skeleton: Any, leaves: Sequence[Any]) -> Any:
+    """Fills a skeleton. What is not an index stands for itself."""
+    return tree_map(lambda index: leaves[index] if type(index) is int else index, skeleton)
