@@ -28,7 +28,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
      src/compile/*.c src/cpu/*.c src/cpu/*/*.c src/cuda/*.c src/cuda/emit/*.c src/runtime/*.c
      src/text/*.c src/nn/*.c src/solve/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cpu/kernels/[^/]*$")
-list(FILTER core_sources EXCLUDE REGEX "/src/system/(process|replace)\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "/src/system/(exit|process|replace)\\.c$")
 add_library(surd_objects OBJECT ${core_sources})
 target_link_libraries(surd_objects PRIVATE surd_internal)
 target_compile_definitions(surd_objects PRIVATE SD_HAVE_JIT=$<BOOL:${SURD_JIT}>)
@@ -45,6 +45,7 @@ include(cmake/io_needs.cmake)
 if(SURD_IO)
     include(cmake/io.cmake)
 endif()
+include(cmake/mpi.cmake)
 
 if(SURD_INSTALL)
     include(cmake/install.cmake)

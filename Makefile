@@ -105,7 +105,7 @@ parity-check: $(if $(BENCH_PYTHON),,$(PEERS)/installed)
 	$(bench_python) tests/parity/record.py $(if $(WRITE),--write)
 
 configure-tests:
-	@$(REQUIRE) core io test onednn
+	@$(REQUIRE) core io test onednn mpi
 	cmake --preset test -DPython3_EXECUTABLE=$(python) $(OPTIONS)
 
 test: configure-tests

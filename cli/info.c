@@ -33,6 +33,9 @@ static surd_status gather(const surd_options *options, json_t *report) {
     const char *name;
     for (size_t i = 0; (name = surd_internal_optional_library(i)) != NULL; i++)
         SD_TRY(report_append(optional, json_string(name)));
+    const char *mpi = surd_internal_mpi_description();
+    SD_TRY(mpi ? report_append(optional, json_string(mpi))
+               : report_set(report, "no_mpi", report_string(surd_last_error())));
     const char *absence = surd_internal_onednn_absence();
     return absence ? report_set(report, "no_onednn", report_string(absence)) : SURD_OK;
 }
@@ -63,5 +66,7 @@ surd_status run_info(const command_line *line, json_t *report) {
     print_names("optional libraries", json_object_get(report, "optional_libraries"));
     const char *no_onednn = surd_internal_onednn_absence();
     if (no_onednn) printf("%-20scannot use oneDNN: %s\n", "", no_onednn);
+    const char *no_mpi = json_string_value(json_object_get(report, "no_mpi"));
+    if (no_mpi) printf("%-20s%s\n", "", no_mpi);
     return SURD_OK;
 }

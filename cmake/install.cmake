@@ -52,6 +52,17 @@ if(SURD_IO)
 else()
     list(FILTER headers EXCLUDE REGEX "/(io|import|tune)\\.h$")
 endif()
+if(TARGET surd_mpi)
+    add_dependencies(surd_installed surd_mpi)
+    set_target_properties(surd_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS surd_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT surd_runtime)
+    # The command looks in ../lib and ../lib64 by itself.
+    if(SURD_IO AND NOT CMAKE_INSTALL_LIBDIR MATCHES "^lib(64)?$")
+        cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR
+                   BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR} OUTPUT_VARIABLE to_libraries)
+        set_property(TARGET surd_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+    endif()
+endif()
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/surd COMPONENT surd_development)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/surd COMPONENT surd_runtime)
 

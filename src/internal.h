@@ -21,6 +21,12 @@ SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_
 SURD_API const char *surd_internal_optional_library(size_t index);
 /* Why the option `onednn` would change nothing; NULL if oneDNN can be used. */
 SURD_API const char *surd_internal_onednn_absence(void);
+/* The MPI that groups would use, as in "Open MPI 4.1.4". NULL, with the reason as the last error,
+ * if the module cannot be loaded. It does not start MPI. */
+SURD_API const char *surd_internal_mpi_description(void);
+/* Whether the environment tells of a launcher that started, or may have started, other processes.
+ * `rank`, which may be NULL, becomes what it tells of this one's; else 0. It needs no MPI. */
+SURD_API bool surd_internal_is_launched(int *rank);
 /* Runs tasks 0 to count - 1 on the CPU's threads, and waits. `worker` is below `threads`, and no
  * two tasks have the same one at once. */
 SURD_API void surd_internal_run_tasks(int threads, int64_t count,

@@ -11,6 +11,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 strict='-Wall -Wextra -Wpedantic -Werror -fsyntax-only'
+strict="$strict $(pkg-config --cflags mpi-c | sed 's/-I/-isystem /g')" # for surd/mpi.h
 for header in "$root"/include/surd/*.h; do
     echo "#include <surd/${header##*/}>" >"$scratch/alone"
     ${CC:-cc} -std=c99 $strict -I "$root/include" -x c "$scratch/alone"

@@ -23,7 +23,7 @@ LAYERS: dict[str, list[str]] = {
     "src/graph": ["src/base", INTERNAL],  # it defines the functions declared there
     "src/ops": ["src/graph"],
     "src/autodiff": ["src/ops"],
-    "src/plan": ["src/graph"],
+    "src/plan": ["src/graph", SYSTEM],
     "src/compile": ["src/ops", "src/plan"],
     "src/cpu": ["src/plan", SYSTEM],
     "src/cuda": ["src/plan", SYSTEM],

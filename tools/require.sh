@@ -67,6 +67,10 @@ needs() {
         need python3-venv eval 'test_python || has_venv'
         need python3-dev eval 'has_python_headers "$(test_python || echo python3)"'
         ;;
+    mpi)
+        need libopenmpi-dev compiles mpicc mpi.h
+        need openmpi-bin have mpiexec
+        ;;
     onednn) need libdnnl-dev compiles "${CC:-cc}" oneapi/dnnl/dnnl.h ;;
     bench) # torch.compile builds extension modules
         need g++ have g++
@@ -77,7 +81,10 @@ needs() {
     format) need clang-format eval 'have clang-format-14 || have clang-format' ;;
     tidy) need clang-tidy eval 'have clang-tidy-14 || have clang-tidy' ;;
     sanitize) need 'clang libclang-rt-dev llvm' links_sanitizer ;;
-    api) need g++ have c++ ;;
+    api)
+        need g++ have c++
+        need libopenmpi-dev pkg-config --exists mpi-c
+        ;;
     graphviz) need graphviz have dot ;;
     arm64)
         need 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' compiles aarch64-linux-gnu-gcc stdio.h

@@ -10,20 +10,22 @@
 
 typedef struct surd_program surd_program;
 typedef struct surd_run surd_run;
+typedef struct surd_group surd_group; /* see parallel.h */
 
 /* Zero is every field's default: surd_options options = {.size = sizeof options, .threads = 1}; */
 typedef struct surd_options {
     size_t size;
     surd_device *device;
-    int threads;        /* 0: surd_cpu_threads() */
+    int threads;        /* 0: surd_cpu_threads(), or with a group surd_group_threads() */
     int plan_cache;     /* how many sets of shapes keep their plan; 0: 64 */
     int ieee_gradients; /* nonzero: in the chain rule, zero times infinity is NaN */
     int no_fusion;      /* nonzero: one kernel per operator, to find a fault */
     int tf32;           /* nonzero: a GPU may round a float32 matmul's operands to 10 bits */
     int no_replay;      /* nonzero: a repeated run on a GPU is never recorded as a CUDA graph */
     int no_jit;         /* nonzero: the CPU interprets its loops, and makes no machine code */
-    int onednn;   /* nonzero: oneDNN, if it is installed, runs the CPU's kernels that it can */
-    int training; /* the value of surd_training, and of `training` in the text language */
+    int onednn;        /* nonzero: oneDNN, if it is installed, runs the CPU's kernels that it can */
+    int training;      /* the value of surd_training, and of `training` in the text language */
+    surd_group *group; /* of all_reduce and broadcast; NULL: this process alone */
 } surd_options;
 
 /* `options` may be NULL. Fails with the graph's first error, if it has one. */
@@ -53,7 +55,7 @@ SURD_API surd_status surd_unbind_output(surd_run *run, const char *name);
 SURD_API surd_status surd_prepare(surd_run *run);
 /* Computes the outputs and updates the state. With `stream` NULL it returns when they are done.
  * Once a run has seen a set of shapes, it allocates nothing. A failure changes no state, unless it
- * is a GPU that fails. Executions of one run happen in order, even on different streams.
+ * is a GPU or MPI that fails. Executions of one run happen in order, even on different streams.
  *
  * An index that is out of range fails it with SURD_E_INDEX, and the outputs then mean nothing. On a
  * GPU's stream the call has returned by then, so the run keeps the error: for surd_run_wait, or for

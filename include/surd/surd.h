@@ -13,6 +13,7 @@
 #include <surd/layers.h>
 #include <surd/model.h>
 #include <surd/ops.h>
+#include <surd/parallel.h>
 #include <surd/profile.h>
 #include <surd/program.h>
 #include <surd/random.h>

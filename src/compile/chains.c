@@ -3,6 +3,8 @@
  * together, with what they need before them and all else after. */
 #include "compile/chains.h"
 
+#include "plan/exchange.h"
+
 #include <string.h>
 
 enum { WINDOW = 64, MOST_ACCESSES = 512, NEAREST_DOT = 4 };
@@ -26,6 +28,7 @@ typedef struct {
     sd_link links[WINDOW];
     step_set linked, late; /* late steps need a link, and are not links themselves */
     step_set barred;       /* from being links */
+    step_set exchanges;    /* they keep their order, which is that of the other ranks */
     step_set obstacles;    /* links apart from the seed's that kept a step from joining it */
     sd_chain chain;
     double saving;
@@ -46,7 +49,7 @@ static buffer_notes *notes_on(const finder *f, const sd_access *access) {
 }
 
 static step_set needs_of(const finder *f, const sd_step *step) {
-    step_set direct = 0;
+    step_set direct = sd_step_exchanges(step) ? f->current.exchanges : 0;
     for (int i = 0; i < step->access_count; i++) {
         const buffer_notes *notes = notes_on(f, &step->accesses[i]);
         direct |= notes->writers | (step->accesses[i].writes ? notes->readers : 0);
@@ -113,6 +116,7 @@ static void take_step(finder *f, const sd_step *step, int64_t units) {
     trial *t = &f->current;
     int place = t->count++;
     t->needs[place] = needs_of(f, step);
+    if (sd_step_exchanges(step)) t->exchanges |= only(place);
     bool may_link = !(t->needs[place] & t->late) && !(t->barred & only(place));
     if (may_link && choose_link(f, step, units, &t->links[place])) {
         note_link(f, place);
@@ -131,7 +135,7 @@ static void run_trial_without(finder *f, size_t seed, int64_t units, step_set ba
     trial *t = &f->current;
     f->trial_count++;
     t->count = 0;
-    t->linked = t->late = t->obstacles = 0;
+    t->linked = t->late = t->exchanges = t->obstacles = 0;
     t->barred = barred;
     size_t end = seed + (size_t)sd_min(WINDOW, (int64_t)(f->plan->steps.count - seed));
     for (size_t index = seed, accesses = 0; index < end; index++) {

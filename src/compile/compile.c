@@ -4,8 +4,11 @@ static surd_status run_passes(const sd_request *request, sd_lowered *lowered, sd
     SD_TRY(sd_lower(request, lowered, plan));
     SD_TRY(sd_fold_constants(lowered, request->evaluate, &plan->arena));
     if (!request->no_fusion) SD_TRY(sd_move_views(lowered));
+    if (plan->has_exchanges) SD_TRY(sd_form_buckets(request->source, lowered));
     SD_TRY(sd_schedule(lowered, request->no_fusion, plan));
+    if (plan->has_exchanges) SD_TRY(sd_join_exchanges(plan));
     if (request->chains && !request->no_fusion) SD_TRY(sd_form_chains(plan));
+    if (plan->has_exchanges) SD_TRY(sd_await_exchanges(plan));
     return sd_plan_memory(plan);
 }
 

@@ -33,6 +33,7 @@ typedef struct {
     const sd_source *source;
     const sd_dim_values *dims;
     const sd_layout *const *layouts; /* by port; NULL where the caller has bound nothing */
+    int rank, ranks;                 /* of the group */
     bool ieee_gradients, no_fusion;
     bool chains;             /* the back end can run them */
     sd_evaluate_fn evaluate; /* folds constants, with the bits of the real kernels */

@@ -111,6 +111,13 @@ static bool emit_dot(const emitter *e, const sd_node *node) {
     return SD_PUSH(&e->plan->steps, step);
 }
 
+/* An exchange's operand is computed straight into the buffer of its result. */
+static bool share_buffer(const emitter *e, const sd_node *exchange) {
+    sd_storage *operand = &e->storage[sd_view_base(exchange->in[0])->id];
+    operand->exists = true;
+    return find_buffer(e, exchange->out, &operand->buffer);
+}
+
 static bool emit_routine(const emitter *e, const sd_node *node) {
     const sd_routine_rule *rule = &node->op->routine;
     sd_arena *arena = &e->plan->arena;
@@ -129,6 +136,7 @@ static bool emit_routine(const emitter *e, const sd_node *node) {
         if (!step.routine.settings) return false;
     }
     if (!step.accesses || !step.routine.arrays) return false;
+    if (sd_is_exchange(node) && !share_buffer(e, node)) return false;
     for (int i = 0; i < step.access_count; i++) {
         bool writes = i >= node->inputs;
         surd_value *value = writes ? &node->out[i - node->inputs] : node->in[i];

@@ -14,7 +14,7 @@ static int64_t *find_foldable(const surd_graph *graph) {
         int64_t count = sd_shape_count(node->out->shape);
         int64_t largest =
             node->op->kind == SD_OP_CONSTANT ? count : node->op->kind == SD_OP_ROUTINE;
-        bool foldable = true;
+        bool foldable = !sd_is_exchange(node);
         for (int i = 0; i < node->inputs; i++) {
             foldable &= sizes[node->in[i]->node->id] > 0;
             largest = sd_max(largest, sizes[node->in[i]->node->id]);

@@ -35,6 +35,9 @@ typedef struct {
     node_notes *notes;
     bool no_fusion;
     sd_table small_groups; /* by domain: the latest group */
+    /* What reads any exchange runs after this one, so it joins no loop that ought to run while
+     * the exchanges are under way. */
+    int latest_exchange;
     sd_arena arena;
 
     /* The root in hand, with axes that refer to its own domain. */
@@ -57,6 +60,7 @@ static int current(const sd_fusion *fusion, int index) {
 
 static int group_of(const fuser *f, surd_value *value) {
     const sd_node *node = sd_view_base(value)->node;
+    if (sd_is_exchange(node)) return f->latest_exchange;
     return current(f->fusion, sd_pad_before(node) ? f->notes[node->id].finisher
                                                   : placement_of(f, value)->group);
 }
@@ -349,6 +353,22 @@ static bool place_alone(const fuser *f, const sd_node *node) {
     return true;
 }
 
+static int bucket_of(const sd_node *node) {
+    return sd_is_exchange(node) ? ((const sd_exchange_settings *)node->attrs.settings)->bucket : -1;
+}
+
+/* Nothing may run between the members of a bucket, so the first has all their operands computed. */
+static bool place_exchange(fuser *f, const sd_node *node) {
+    sd_node *const *nodes = node->graph->nodes.items;
+    size_t count = node->graph->nodes.count, id = (size_t)node->id;
+    bool is_first = bucket_of(nodes[id - 1]) != bucket_of(node);
+    for (; is_first && id < count && bucket_of(nodes[id]) == bucket_of(node); id++)
+        settle(f, group_of(f, nodes[id]->in[0]));
+    if (!place_alone(f, node)) return false;
+    f->latest_exchange = f->fusion->placements[node->id].group;
+    return true;
+}
+
 static void join(const fuser *f, const choice *c) {
     group_at(f, c->group)->row_axes = c->row_axes;
     group_at(f, c->group)->held += held_by_root(f, group_at(f, c->group));
@@ -394,6 +414,7 @@ static void close_chain(const fuser *f, const sd_node *last) {
 }
 
 static bool place(fuser *f, const sd_node *root) {
+    if (sd_is_exchange(root)) return place_exchange(f, root);
     if (sd_stands_alone(root)) return place_alone(f, root);
     if (!gather(f, root)) return false;
     choice c;

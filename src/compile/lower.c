@@ -58,6 +58,8 @@ bool *sd_needed_nodes(const sd_lowered *lowered) {
     if (!needed) return NULL;
     for (size_t i = 0; i < lowered->targets.count; i++)
         needed[lowered->targets.items[i].value->node->id] = true;
+    for (size_t id = 0; lowered->has_exchanges && id < lowered->graph->nodes.count; id++)
+        needed[id] |= sd_is_exchange(lowered->graph->nodes.items[id]);
     sd_mark_operands(lowered->graph, needed);
     return needed;
 }
@@ -125,6 +127,7 @@ static surd_status guard_updates(const sd_source *source, surd_value *const *map
                                  sd_lowered *lowered, sd_plan *plan) {
     size_t count = lowered->targets.count;
     surd_value *failed;
+    lowered->graph->peers.site = (int)source->node_count;
     SD_TRY(sd_lower_checks(lowered, plan, &failed));
     for (size_t i = 0; failed && i < count; i++) {
         sd_target *target = &lowered->targets.items[i];
@@ -138,8 +141,12 @@ surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *pl
     const sd_source *source = request->source;
     surd_value **map = sd_calloc((size_t)source->value_count, sizeof(surd_value *));
     surd_status status = map ? SURD_OK : SURD_E_MEMORY;
+    sd_peers *peers = &lowered->graph->peers;
+    *peers = (sd_peers){.rank = request->rank, .size = (int)sd_max(request->ranks, 1)};
     for (size_t i = 0; status == SURD_OK && i < source->node_count; i++) {
         const sd_node *node = source->nodes[i];
+        peers->site = (int)i;
+        lowered->has_exchanges |= peers->size > 1 && sd_is_collective(node);
         size_t check = lowered->graph->checks.count;
         status = lower_node(request, lowered->graph, node, map);
         for (; check < lowered->graph->checks.count; check++) {
@@ -157,6 +164,7 @@ surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *pl
         status = add_port(request, i, map, lowered, plan);
     if (status == SURD_OK) status = guard_updates(source, map, lowered, plan);
     plan->bound_count = plan->buffers.count;
+    plan->has_exchanges = lowered->has_exchanges;
     sd_free(map);
     return status;
 }

@@ -4,15 +4,25 @@
 
 #include <string.h>
 
+/* The buffer that is placed: itself, or the bucket that it lies in. */
+static int outermost(const sd_plan *plan, int buffer) {
+    int bucket = plan->buffers.items[buffer].bucket;
+    return bucket ? bucket : buffer;
+}
+
+static void note_use(sd_buffer *buffer, int step) {
+    if (buffer->first_step < 0) buffer->first_step = step;
+    buffer->last_step = step;
+}
+
 void sd_find_lifetimes(sd_plan *plan) {
     for (size_t i = 0; i < plan->buffers.count; i++)
         plan->buffers.items[i].first_step = plan->buffers.items[i].last_step = -1;
     for (int i = 0; i < (int)plan->steps.count; i++) {
         const sd_step *step = &plan->steps.items[i];
         for (int k = 0; k < step->access_count; k++) {
-            sd_buffer *buffer = &plan->buffers.items[step->accesses[k].buffer];
-            if (buffer->first_step < 0) buffer->first_step = i;
-            buffer->last_step = i;
+            note_use(&plan->buffers.items[step->accesses[k].buffer], i);
+            note_use(&plan->buffers.items[outermost(plan, step->accesses[k].buffer)], i);
         }
     }
 }
@@ -94,8 +104,9 @@ static surd_status place_steps(const planner *p, int first, int count, unsigned 
         for (int index = first; index < first + count; index++) {
             const sd_step *step = &p->plan->steps.items[index];
             for (int k = 0; k < step->access_count; k++) {
-                sd_buffer *buffer = &p->plan->buffers.items[step->accesses[k].buffer];
-                size_t *held = &p->held[step->accesses[k].buffer];
+                int placed = outermost(p->plan, step->accesses[k].buffer);
+                sd_buffer *buffer = &p->plan->buffers.items[placed];
+                size_t *held = &p->held[placed];
                 if (buffer->kind != kind || (*held > 0) != freeing) continue;
                 if (!freeing) {
                     *held = bytes_for(step, k, buffer);
@@ -178,6 +189,10 @@ surd_status sd_plan_memory(sd_plan *plan) {
     sd_find_lifetimes(plan);
     planner p = {.plan = plan, .held = sd_calloc(plan->buffers.count, sizeof *p.held)};
     surd_status status = p.held ? place_all(&p) : SURD_E_MEMORY;
+    for (size_t i = 0; i < plan->buffers.count; i++) {
+        sd_buffer *buffer = &plan->buffers.items[i];
+        if (buffer->bucket) buffer->offset += plan->buffers.items[buffer->bucket].offset;
+    }
     sd_free(p.held);
     return status;
 }

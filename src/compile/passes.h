@@ -16,14 +16,21 @@ typedef struct {
 typedef struct {
     surd_graph *graph;
     SD_ARRAY(sd_target) targets;
+    bool has_exchanges; /* they are all wanted too, since other ranks wait for them */
 } sd_lowered;
+
+/* Whether the memory that it lies in is not for the scheduler to choose. */
+static inline bool sd_has_own_place(const surd_value *value) {
+    return sd_kind(value) == SD_OP_INPUT || sd_kind(value) == SD_OP_CONSTANT ||
+           sd_is_exchange(value->node);
+}
 
 /* An empty graph that lowers, simplifies and merges each node as it is emitted (simplify.c). */
 surd_graph *sd_lowered_graph_new(bool ieee_gradients);
 /* Lowers the source, and describes the plan's bound buffers (lower.c). */
 surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *plan);
 /* Adds the buffer and the target that report the graph's range checks. `failed` becomes a bool that
- * tells whether any fails, or NULL if there are none (ranges.c). */
+ * tells whether any fails, on any rank, or NULL if none can (ranges.c). */
 surd_status sd_lower_checks(sd_lowered *lowered, sd_plan *plan, surd_value **failed);
 /* Emits a node of another graph, with `attrs`, and notes its results. `map` goes by value id. */
 surd_status sd_translate(surd_graph *graph, const sd_node *node, const sd_attrs *attrs,
@@ -34,6 +41,8 @@ void sd_rebuild_node(surd_graph *graph, const sd_node *node, surd_value **map);
 void sd_replace_graph(sd_lowered *lowered, surd_graph *graph, surd_value *const *map);
 /* By node id, what the targets need; for sd_free. */
 bool *sd_needed_nodes(const sd_lowered *lowered);
+/* By node id, how many targets and needed nodes use it; for sd_free (schedule.c). */
+int *sd_count_users(const sd_lowered *lowered);
 
 /* Replaces what depends on no input by its value, which is kept in `arena` (fold.c). */
 surd_status sd_fold_constants(sd_lowered *lowered, sd_evaluate_fn evaluate, sd_arena *arena);
@@ -41,11 +50,21 @@ surd_status sd_fold_constants(sd_lowered *lowered, sd_evaluate_fn evaluate, sd_a
 /* Moves views to where they cause nothing to be stored (views.c). */
 surd_status sd_move_views(sd_lowered *lowered);
 
+/* Gives each exchange its bucket, and an operand that it may overwrite. The nodes get a new order,
+ * in which a bucket's members follow one another (buckets.c). */
+surd_status sd_form_buckets(const sd_source *source, sd_lowered *lowered);
+
 /* Fuses, orders and emits the steps (schedule.c). The plan must already have its bound buffers. */
 surd_status sd_schedule(sd_lowered *lowered, bool no_fusion, sd_plan *plan);
 
+/* Makes one step of each bucket (exchanges.c). */
+surd_status sd_join_exchanges(sd_plan *plan);
+
 /* Brings together the steps that gain from running slice by slice (chains.c). */
 surd_status sd_form_chains(sd_plan *plan);
+
+/* Adds a step that waits for each bucket, as late as can be (exchanges.c). */
+surd_status sd_await_exchanges(sd_plan *plan);
 
 /* Notes each buffer's first and last step (memory.c). */
 void sd_find_lifetimes(sd_plan *plan);

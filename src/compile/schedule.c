@@ -30,8 +30,7 @@ static bool store_transposed(sd_target *target) {
     return true;
 }
 
-/* By node id. */
-static int *count_users(const sd_lowered *lowered) {
+int *sd_count_users(const sd_lowered *lowered) {
     bool *needed = sd_needed_nodes(lowered);
     int *users = needed ? sd_calloc(lowered->graph->nodes.count, sizeof *users) : NULL;
     for (size_t id = 0; users && id < lowered->graph->nodes.count; id++) {
@@ -48,7 +47,7 @@ static int *count_users(const sd_lowered *lowered) {
  * target has claimed that node. Otherwise it gets a copy, which usually fuses. */
 static surd_status claim_values(sd_lowered *lowered) {
     bool *claimed = sd_calloc((size_t)lowered->graph->value_count, sizeof *claimed);
-    int *users = claimed ? count_users(lowered) : NULL;
+    int *users = claimed ? sd_count_users(lowered) : NULL;
     if (!users) {
         sd_free(claimed);
         return SURD_E_MEMORY;
@@ -56,10 +55,7 @@ static surd_status claim_values(sd_lowered *lowered) {
     for (size_t i = 0; i < lowered->targets.count; i++) {
         sd_target *target = &lowered->targets.items[i];
         surd_value *value = target->value, *base = sd_view_base(value);
-        sd_layout layout = sd_view_layout(value);
-        bool is_leaf = sd_kind(base) == SD_OP_INPUT || sd_kind(base) == SD_OP_CONSTANT;
-        if (!is_leaf && !claimed[base->id] && sd_layout_is_dense(&layout) &&
-            sd_shape_count(base->shape) == sd_shape_count(value->shape) &&
+        if (!sd_has_own_place(base) && !claimed[base->id] && sd_is_whole(value) &&
             (target->is_update || sd_layout_is_dense(&target->layout))) {
             claimed[base->id] = true;
             target->value = base;

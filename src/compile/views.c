@@ -132,16 +132,15 @@ static void count_users(const sd_lowered *lowered, const bool *needed, node_note
         const sd_node *node = lowered->graph->nodes.items[id];
         for (int i = 0; needed[id] && i < node->inputs; i++) {
             notes[node->in[i]->node->id].users += !is_repeated(node, i);
-            if (sd_stands_alone(node)) notes[sd_view_base(node->in[i])->node->id].is_stored = true;
+            /* An exchange cannot follow strides, so for that it is like a target. */
+            if (sd_is_exchange(node) ? sd_is_whole(node->in[i]) : sd_stands_alone(node))
+                notes[sd_view_base(node->in[i])->node->id].is_stored = true;
         }
     }
     for (size_t i = 0; i < lowered->targets.count; i++) {
         surd_value *value = lowered->targets.items[i].value;
-        sd_layout layout = sd_view_layout(value);
         notes[value->node->id].users++;
-        if (sd_layout_is_dense(&layout) &&
-            sd_shape_count(value->shape) == sd_shape_count(sd_view_base(value)->shape))
-            notes[sd_view_base(value)->node->id].is_stored = true;
+        if (sd_is_whole(value)) notes[sd_view_base(value)->node->id].is_stored = true;
     }
 }
 

@@ -1,6 +1,7 @@
 /* The CPU as a back end. */
 #include "cpu/backend.h"
 
+#include "cpu/exchange.h"
 #include "cpu/host_memory.h"
 #include "cpu/jit/jit.h"
 #include "cpu/job.h"
@@ -13,6 +14,7 @@
 typedef struct {
     sd_executable base;
     const sd_plan *plan;
+    surd_group *group;
     sd_arena arena;
     sd_job *jobs; /* one for each part */
     sd_jit *jit;
@@ -47,6 +49,10 @@ static void discard(sd_executable *base) {
 
 static bool prepare_job(executable *e, const sd_cpu_context *context, size_t index, sd_job *job) {
     const sd_step *step = &e->plan->steps.items[index];
+    if (sd_step_exchanges(step) || sd_step_awaits(step)) {
+        *job = (sd_job){.step_count = 1, .engine = "mpi"};
+        return true;
+    }
     if (step->chain) return sd_prepare_chain(context, index, job);
     if (step->kind == SD_STEP_ROUTINE) return sd_prepare_routine(context, index, job);
     if (!(step->kind == SD_STEP_DOT ? sd_prepare_product : sd_prepare_loop)(context, index, job))
@@ -75,6 +81,7 @@ static surd_status prepare(surd_device *device, const sd_plan *plan, const surd_
     executable *e = kernels ? sd_calloc(1, sizeof *e) : NULL;
     if (!e) return sd_failure();
     e->plan = plan;
+    e->group = options->group;
     bool ok = options->no_jit || sd_jit_new(kernels, &e->jit);
     sd_table packed_constants = {0};
     sd_cpu_context context = {plan, options, kernels, &e->arena, e->jit, &packed_constants};
@@ -98,28 +105,39 @@ static void *constant(const sd_executable *base, size_t buffer) {
     return (void *)((const executable *)base)->plan->buffers.items[buffer].data;
 }
 
-static surd_status launch(const sd_executable *base, const sd_launch *l) {
-    const executable *e = (const executable *)base;
-    /* Linking any code built with -ffast-math is enough to flush a program's denormals. */
-    uint32_t callers_mode = sd_float_mode();
-    if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(sd_ieee_float_mode);
-    for (const sd_job *job = e->jobs; job < e->jobs + base->part_count; job++)
-        job->run(job->work, l->buffers, l->scratch);
-    if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(callers_mode);
-    return SURD_OK;
+/* `ends` is NULL unless the jobs are to be timed. */
+static surd_status run_and_watch(const executable *e, const sd_launch *l, int64_t *ends) {
+    int64_t start = ends ? sd_nanoseconds() : 0;
+    sd_cpu_exchanges exchanges = {.group = e->group, .plan = e->plan, .buffers = l->buffers};
+    surd_status status = e->plan->has_exchanges ? sd_begin_exchanges(&exchanges) : SURD_OK;
+    for (size_t i = 0; status == SURD_OK && i < e->base.part_count; i++) {
+        if (e->jobs[i].run) e->jobs[i].run(e->jobs[i].work, l->buffers, l->scratch);
+        if (e->plan->has_exchanges)
+            status =
+                sd_serve_exchanges(&exchanges, &e->plan->steps.items[e->base.parts[i].first_step]);
+        if (ends) ends[i] = sd_nanoseconds() - start;
+    }
+    if (e->plan->has_exchanges) sd_end_exchanges(&exchanges);
+    return status;
 }
 
 static surd_status time_launch(const sd_executable *base, const sd_launch *l, int64_t *ends) {
-    const sd_job *jobs = ((const executable *)base)->jobs;
+    const executable *e = (const executable *)base;
+    surd_status status = SURD_OK;
+    /* Linking any code built with -ffast-math is enough to flush a program's denormals. */
     uint32_t callers_mode = sd_float_mode();
-    sd_set_float_mode(sd_ieee_float_mode);
-    int64_t start = sd_nanoseconds();
-    for (size_t i = 0; i < base->part_count; i++) {
-        jobs[i].run(jobs[i].work, l->buffers, l->scratch);
-        ends[i] = sd_nanoseconds() - start;
-    }
-    sd_set_float_mode(callers_mode);
-    return SURD_OK;
+    if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(sd_ieee_float_mode);
+    if (ends || e->plan->has_exchanges)
+        status = run_and_watch(e, l, ends);
+    else
+        for (const sd_job *job = e->jobs; job < e->jobs + base->part_count; job++)
+            job->run(job->work, l->buffers, l->scratch);
+    if (callers_mode != sd_ieee_float_mode) sd_set_float_mode(callers_mode);
+    return status;
+}
+
+static surd_status launch(const sd_executable *base, const sd_launch *l) {
+    return time_launch(base, l, NULL);
 }
 
 const sd_backend sd_cpu_backend = {

@@ -19,7 +19,7 @@ typedef struct {
 } sd_cpu_context;
 
 typedef struct {
-    /* `buffers` are the plan's. `scratch` is aligned to SD_ALIGNMENT. */
+    /* `buffers` are the plan's. `scratch` is aligned to SD_ALIGNMENT. NULL for an exchange. */
     void (*run)(const void *work, void *const *buffers, void *scratch);
     const void *work;
     size_t scratch_bytes;

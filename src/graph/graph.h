@@ -7,6 +7,7 @@
 
 #include "base/dtype.h"
 #include "graph/dim.h"
+#include "graph/exchange.h"
 #include "graph/primitive.h"
 #include "graph/range.h"
 #include "graph/routine.h"
@@ -162,6 +163,7 @@ struct surd_graph {
     sd_table equal_nodes;
     SD_ARRAY(sd_range_check) checks;
     bool ieee_gradients;
+    sd_peers peers;
 
     surd_status status;
     char error[SD_ERROR_CAPACITY];
@@ -177,6 +179,9 @@ static inline int sd_result_count(const sd_op *op) {
 /* Whether the node is a step by itself, with its operands in memory. */
 static inline bool sd_stands_alone(const sd_node *node) {
     return node->op->kind == SD_OP_DOT || node->op->kind == SD_OP_ROUTINE;
+}
+static inline bool sd_is_exchange(const sd_node *node) {
+    return node->op->kind == SD_OP_ROUTINE && node->op->routine.kind == SD_EXCHANGE;
 }
 static inline sd_axes sd_reduced_axes(const sd_node *node) { return (sd_axes)node->attrs.param[0]; }
 static inline sd_type sd_type_of(const surd_value *value) {
@@ -236,6 +241,8 @@ const void *sd_uniform_element(const surd_value *value);
 /* A view's base is never a view. Any other value counts as the dense view of itself. */
 surd_value *sd_view_base(surd_value *value);
 sd_layout sd_view_layout(const surd_value *value);
+/* Whether it is all the elements of its base, in their order. */
+bool sd_is_whole(surd_value *value);
 /* `layout` addresses the memory of sd_view_base(value). */
 surd_value *sd_view(surd_value *value, const sd_layout *layout);
 

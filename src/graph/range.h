@@ -23,8 +23,10 @@ typedef struct {
     sd_range_site site;
 } sd_range_check;
 
+enum { SD_FAULT_OF_PEER = -1 };
+
 typedef struct {
-    int64_t site; /* 0 if no check has failed */
+    int64_t site; /* 0 if no check has failed; SD_FAULT_OF_PEER if one on rank `index` has */
     int64_t index, low, high;
 } sd_fault;
 

@@ -24,6 +24,10 @@ typedef enum {
     SD_POOL_PICK,        /* (x, choices) gives the chosen elements */
     SD_POOL_PLACE,       /* (y, choices) gives zeros, with y added where it was chosen */
 
+    /* See exchange.h. A back end runs these between its kernels. */
+    SD_EXCHANGE,
+    SD_AWAIT,
+
     SD_ROUTINE_COUNT
 } sd_routine_kind;
 

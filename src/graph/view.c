@@ -23,6 +23,12 @@ sd_layout sd_view_layout(const surd_value *value) {
     return layout;
 }
 
+bool sd_is_whole(surd_value *value) {
+    sd_layout layout = sd_view_layout(value);
+    return sd_layout_is_dense(&layout) &&
+           sd_shape_count(value->shape) == sd_shape_count(sd_view_base(value)->shape);
+}
+
 surd_value *sd_view(surd_value *value, const sd_layout *layout) {
     if (!value) return NULL;
     surd_value *base = sd_view_base(value);

@@ -130,6 +130,23 @@ surd_value *sd_mask_before_placing(surd_value *condition, surd_value *zero, surd
 /* Likewise: a sum of that gradient over whole planes, taken from the gradient of the maxima. */
 surd_value *sd_sum_before_placing(surd_value *dx, sd_axes axes);
 
+/* Products (product.c). */
+
+typedef surd_value *sd_combiner(surd_value *x, const sd_node *node);
+/* For each element of a product's operand, the product of the others. `sum` and `product` combine
+ * the same elements as the node does. */
+surd_value *sd_product_of_others(const sd_node *node, sd_combiner *sum, sd_combiner *product);
+
+/* Collective operators (collective.c). */
+
+/* param: the surd_combine, or the root. */
+extern const sd_op sd_op_all_reduce, sd_op_broadcast;
+static inline bool sd_is_collective(const sd_node *node) {
+    return node->op == &sd_op_all_reduce || node->op == &sd_op_broadcast;
+}
+/* In a lowered graph. sd_message tells what x may hold. */
+surd_value *sd_exchange(surd_value *x, sd_exchange_op op, int root);
+
 /* Calls by name (call.c). */
 
 enum { SD_MAX_PARAMETERS = 10 };

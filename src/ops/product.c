@@ -24,20 +24,31 @@ static surd_value *lower_prod(const sd_node *node) {
     return x;
 }
 
-/* The product of the other elements. Zeros cannot be divided out, so they are kept apart. Where one
- * other element is zero the factor is that element, which the second derivative needs. */
-static void prod_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
-    sd_axes axes = sd_reduced_axes(y->node);
-    surd_value *x = y->node->in[0], *zero = sd_like(x, 0), *one = sd_like(x, 1);
+/* Zeros cannot be divided out, so they are kept apart. Where one other element is zero the factor
+ * is that element, which the second derivative needs. */
+surd_value *sd_product_of_others(const sd_node *node, sd_combiner *sum, sd_combiner *product) {
+    surd_value *x = node->in[0], *zero = sd_like(x, 0), *one = sd_like(x, 1);
     surd_value *is_zero = surd_equal(x, zero), *nonzeros = surd_where(is_zero, one, x);
-    surd_value *of_nonzeros = surd_div(sd_reduce(y->node->op, nonzeros, axes, true, 0), nonzeros);
+    surd_value *of_nonzeros = surd_div(product(nonzeros, node), nonzeros);
 
     surd_value *marks = sd_cast(is_zero, x->dtype), *zeros = surd_where(is_zero, x, zero);
-    surd_value *other_zeros = surd_sub(sd_sum_keep(marks, axes), marks);
-    surd_value *lone_zero = surd_sub(sd_sum_keep(zeros, axes), zeros);
+    surd_value *other_zeros = surd_sub(sum(marks, node), marks);
+    surd_value *lone_zero = surd_sub(sum(zeros, node), zeros);
     surd_value *of_zeros = surd_where(surd_equal(other_zeros, one), lone_zero, zero);
     of_zeros = surd_where(surd_equal(other_zeros, zero), one, of_zeros);
-    dx[0] = sd_chain_mul(dy, sd_chain_mul(of_zeros, of_nonzeros));
+    return sd_chain_mul(of_zeros, of_nonzeros);
+}
+
+static surd_value *sum_over_axes(surd_value *x, const sd_node *node) {
+    return sd_sum_keep(x, sd_reduced_axes(node));
+}
+
+static surd_value *product_over_axes(surd_value *x, const sd_node *node) {
+    return sd_reduce(node->op, x, sd_reduced_axes(node), true, 0);
+}
+
+static void prod_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
+    dx[0] = sd_chain_mul(dy, sd_product_of_others(y->node, sum_over_axes, product_over_axes));
 }
 
 static const sd_op prod = {

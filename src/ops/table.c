@@ -36,6 +36,7 @@
     X(sd_gather_ops)                                                                               \
     X(sd_scan_ops)                                                                                 \
     X(sd_sort_ops)                                                                                 \
+    X(sd_collective_ops)                                                                           \
     X(sd_size_ops)                                                                                 \
     X(sd_fill_ops)
 

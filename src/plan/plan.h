@@ -23,6 +23,8 @@ typedef struct {
     size_t offset;    /* in the workspace, or in its chain's slice memory */
     /* The steps that use it; -1 if none does. */
     int first_step, last_step;
+    /* If it is exchanged: a later buffer that it lies within, and which no step names. Else 0. */
+    int bucket;
 } sd_buffer;
 
 static inline size_t sd_buffer_bytes(const sd_buffer *buffer) {
@@ -72,6 +74,8 @@ typedef struct {
     SD_ARRAY(sd_range_site) sites; /* of its range checks */
     size_t bound_count;
     size_t workspace_bytes;
+    bool has_exchanges;
+    uint64_t signature; /* a hash of its exchanges, which must be the same on every rank */
 } sd_plan;
 
 void sd_plan_free(sd_plan *plan);

@@ -5,7 +5,7 @@
 
 surd_status sd_faults_provide(sd_faults *faults, const surd_program *program, const sd_plan *plan,
                               void **buffers) {
-    if (!plan->sites.count) return SURD_OK;
+    if (!plan->sites.count && !plan->has_exchanges) return SURD_OK;
     size_t last = plan->bound_count - 1;
     const sd_buffer *buffer = &plan->buffers.items[last];
     if (!faults->sites)
@@ -43,6 +43,9 @@ surd_status sd_faults_report(sd_faults *faults) {
     SD_TRY(surd_tensor_read(faults->record, &fault, sizeof fault));
     if (fault.site) SD_TRY(surd_tensor_write(faults->record, &(sd_fault){0}, sizeof fault));
     faults->is_unread = false;
+    if (fault.site == SD_FAULT_OF_PEER)
+        return sd_fail(SURD_E_PEER, "rank %" PRId64 " met an index that is out of range",
+                       fault.index);
     return fault.site ? describe(&fault, &faults->sites[fault.site]) : SURD_OK;
 }
 

@@ -55,6 +55,8 @@ static surd_status make_plan(const surd_program *program, surd_tensor *const *te
     sd_request request = {.source = source,
                           .dims = &dims,
                           .layouts = layouts,
+                          .rank = surd_group_rank(program->options.group),
+                          .ranks = surd_group_size(program->options.group),
                           .ieee_gradients = program->options.ieee_gradients != 0,
                           .no_fusion = program->options.no_fusion != 0,
                           .chains = can_run_chains(&program->options),

@@ -11,7 +11,7 @@ static surd_status read_options(const surd_options *given, surd_options *options
                        options->threads, SD_MAX_THREADS);
     if (options->plan_cache < 0) return sd_fail(SURD_E_ARGUMENT, "compile: plan_cache is negative");
     options->device = sd_device(options->device);
-    if (!options->threads) options->threads = surd_cpu_threads();
+    if (!options->threads) options->threads = surd_group_threads(options->group);
     if (!options->plan_cache) options->plan_cache = DEFAULT_PLAN_CACHE;
     return SURD_OK;
 }
@@ -47,6 +47,7 @@ surd_program *surd_internal_compile(const surd_graph *graph, const surd_options 
     if (!program) return NULL;
     atomic_init(&program->references, 1);
     program->options = read;
+    surd_group_retain(read.group);
     program->lock = (sd_mutex)SD_MUTEX_INIT;
     if (sd_source_take(graph, selection, read.training != 0, &program->source) == SURD_OK &&
         index_source(program) == SURD_OK)
@@ -63,6 +64,7 @@ void surd_program_free(surd_program *program) {
     sd_table_free(&program->inputs);
     sd_table_free(&program->outputs);
     sd_source_free(&program->source);
+    surd_group_free(program->options.group);
     sd_free(program);
 }
 

@@ -6,7 +6,7 @@
 #include "plan/backend.h"
 #include "system/threads.h"
 
-#include <surd/program.h>
+#include <surd/parallel.h>
 
 /* The CPU for NULL. */
 surd_device *sd_device(surd_device *device);

@@ -3,6 +3,7 @@
 #include "base/options.h"
 
 #include <stdio.h>
+#include <surd/parallel.h>
 
 double *sd_problem_numbers(sd_problem *problem, size_t count) {
     return sd_arena_alloc(&problem->arena, count, sizeof(double));
@@ -53,7 +54,8 @@ surd_status sd_problem_open(sd_problem *problem, const char *call, surd_value *t
     SD_TRY(sd_read_options(call, options, &problem->options, sizeof problem->options));
     problem->options.size = sizeof problem->options;
     problem->options.device = surd_store_device(store);
-    if (!problem->options.threads) problem->options.threads = surd_cpu_threads();
+    if (!problem->options.threads)
+        problem->options.threads = surd_group_threads(problem->options.group);
     SD_TRY(surd_store_init(store, problem->graph));
     SD_TRY(find_unknowns(problem, target));
     problem->start = sd_problem_numbers(problem, problem->size);

@@ -83,16 +83,50 @@ static void read_quota(void) {
     quota_cores = sd_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
-int sd_usable_cores(void) {
+int sd_quota_cores(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_quota);
+    return quota_cores;
+}
+
+int sd_usable_cores(void) {
     long cores = 0;
 #ifdef __linux__
     cpu_set_t sets[8]; /* the call fails if the kernel's own mask is longer */
     if (sched_getaffinity(0, sizeof sets, sets) == 0) cores = CPU_COUNT_S(sizeof sets, sets);
 #endif
     if (cores < 1) cores = sysconf(_SC_NPROCESSORS_ONLN);
-    return tighter(quota_cores, cores < 1 ? 1 : cores, 1);
+    return tighter(sd_quota_cores(), cores < 1 ? 1 : cores, 1);
+}
+
+sd_core_set sd_own_cores(void) {
+    sd_core_set own = {{0}};
+#ifdef __linux__
+    cpu_set_t sets[8];
+    if (sched_getaffinity(0, sizeof sets, sets) == 0) {
+        for (int core = 0; core < SD_MOST_CORES; core++)
+            if (CPU_ISSET_S(core, sizeof sets, sets)) sd_add_core(&own, core);
+        return own;
+    }
+#endif
+    for (int core = sd_usable_cores(); core-- > 0;) sd_add_core(&own, core);
+    return own;
+}
+
+static bool has_core(const sd_core_set *set, int core) {
+    return set->bits[core / 8] >> core % 8 & 1;
+}
+
+int sd_share_of_cores(const sd_core_set *own, const sd_core_set *all, int count, int quota) {
+    double share = 1e-6; /* so that three thirds make one */
+    for (int core = 0; core < SD_MOST_CORES; core++) {
+        int users = 0;
+        for (int i = 0; has_core(own, core) && i < count; i++) users += has_core(&all[i], core);
+        if (users) share += 1.0 / users;
+    }
+    int most = quota ? quota / count : SD_MAX_THREADS;
+    int threads = share < most ? (int)share : most;
+    return threads < 1 ? 1 : threads;
 }
 
 static size_t largest_cache;
