@@ -15,6 +15,8 @@ enum {
     FEWEST_TERMS = 96,
     /* Every thread keeps its own copy of what is shared, so that must be small. */
     MOST_SHARED = 1 << 20,
+    /* A product reads it again for each slice, so it must stay in a core's own cache. */
+    MOST_SHARED_BY_PRODUCT = 384 << 10,
     OWN_PER_SHARED = 4,
     OWN_PER_REDUCED = 8,
     /* A routine rearranges what its items share for each slice, which must stay a small part. */
@@ -39,7 +41,8 @@ static int64_t cut_extent(const sd_link *link) {
 bool sd_is_sound_link(const sd_link *link) {
     double own = link->own * (double)cut_extent(link) / (double)link->slicing.per_unit;
     if (link->shared + link->reduced <= SMALLEST_SLICE) return true;
-    return link->shared + link->reduced <= MOST_SHARED &&
+    double most = link->step->kind == SD_STEP_DOT ? MOST_SHARED_BY_PRODUCT : MOST_SHARED;
+    return link->shared + link->reduced <= most &&
            OWN_PER_SHARED * link->shared + OWN_PER_REDUCED * link->reduced <= own;
 }
 

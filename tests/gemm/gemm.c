@@ -443,6 +443,28 @@ static sd_gemm plan_of(const sd_dot *dot, int threads) {
     return plan;
 }
 
+/* Wide strides have both operands packed, and the odd extents leave part of a panel and a pass. */
+static void every_dense_kernel(void **state) {
+    (void)state;
+    for (size_t type = 0; type < 2; type++) {
+        const sd_gemm_kernels *kernels = sd_cpu_kernels()->gemm[dtypes[type]];
+        for (int vectors = 1; vectors <= SD_TILE_VECTORS; vectors++) {
+            for (int layout = 0; layout < SD_A_LAYOUTS; layout++) {
+                sd_tile_fn kernel = kernels->dense[vectors - 1][layout];
+                for (int64_t m = 97; kernel && m < 103; m++) {
+                    int64_t n = (int64_t)vectors * kernels->lanes * 5;
+                    sd_dot dot = dense_dot(dtypes[type], 2, m, n, m - 60, layout);
+                    *(layout == SD_A_IN_PANELS ? &dot.a.column : &dot.a.row) = 1100;
+                    dot.b.row = 2100;
+                    assert_true(plan_of(&dot, 1).dense == kernel);
+                    check(sd_cpu_kernels(), &dot, WHOLE_NUMBERS);
+                    check_in_tiny_blocks(&dot, FRACTIONS);
+                }
+            }
+        }
+    }
+}
+
 static void a_shared_operand_folds_the_batch(void **state) {
     (void)state;
     sd_dot dot = {SURD_F32, {2, {5, 7}}, 8, 48, 48, .a = {{2688, 384}, 48, 1}, .b = {{0}, 48, 1}};
@@ -480,6 +502,7 @@ int main(void) {
         cmocka_unit_test(shapes_in_tiny_blocks),
         cmocka_unit_test(large_and_skinny_shapes),
         cmocka_unit_test(a_large_transposed_operand),
+        cmocka_unit_test(every_dense_kernel),
         cmocka_unit_test(the_tests_above_took_every_path),
         cmocka_unit_test(a_long_sum_stays_accurate),
         cmocka_unit_test(a_long_inner_product_stays_accurate),

@@ -41,6 +41,10 @@ static inline sd_matrices sd_slice_of_b(const sd_gemm *g, const sd_gemm_block *l
                          g->tile_columns * depth};
 }
 
+static inline int64_t sd_in_whole_panels(const sd_gemm *g, int64_t rows) {
+    return g->panel_rows == 1 ? rows : sd_ceil_div(rows, g->panel_rows) * g->panel_rows;
+}
+
 /* Division is slow beside a tiny product, where the quotient is seldom above 1. */
 static inline int64_t sd_quotient(int64_t a, int64_t b) {
     return a < b ? 0 : a < 2 * b ? 1 : a / b;

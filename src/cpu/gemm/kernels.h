@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     int64_t depth;
     int64_t a_row, a_column, b_row, b_column, c_row;
+    int64_t a_below; /* the tile below has its a `rows` times this far on */
     int64_t rows, columns;
     bool accumulate; /* adds to c */
     sd_tile_loop outer, inner;
@@ -24,6 +25,9 @@ typedef struct {
 } sd_tiles;
 
 typedef void (*sd_tile_fn)(const sd_tiles *tiles, const void *a, const void *b, void *c);
+
+/* How a lies for the kernels that have their strides built in. */
+typedef enum { SD_A_IN_ROWS, SD_A_IN_PANELS, SD_A_LAYOUTS } sd_a_layout;
 
 typedef struct {
     int64_t count, to, from;
@@ -52,6 +56,10 @@ struct sd_gemm_kernels {
     /* Sums of outer products, by [vectors - 1][rows - 1][whether the last vector is partial]. The
      * rows of b are dense. */
     sd_tile_fn outer[SD_TILE_VECTORS][SD_TILE_ROWS][2];
+    /* The same sums in fewer instructions, for the tallest whole tile and a b that is as wide as
+     * that. A panel of a is a dense [depth, rows]. They take one turn at prefetching, and may be
+     * absent. */
+    sd_tile_fn dense[SD_TILE_VECTORS][SD_A_LAYOUTS];
     /* Inner products with up to SD_DOT_COLUMNS columns, by rows - 1, and a third kind of kernel for
      * a lone one. The rows of a and the columns of b are dense. */
     int tallest_dot;

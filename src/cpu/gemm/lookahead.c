@@ -43,12 +43,12 @@ static sd_stream stream_over_b(const sd_gemm *g, const sd_gemm_block *leaf, int6
 int64_t sd_turns_in(const sd_gemm *g, const sd_extents *size) {
     int64_t tiles =
         sd_ceil_div(size->rows, g->tile_rows) * sd_ceil_div(size->columns, g->tile_columns);
-    bool is_outer = g->method == SD_OUTER_PRODUCTS;
+    bool takes_many = g->method == SD_OUTER_PRODUCTS && !g->dense;
     return size->count * tiles *
-           (is_outer ? sd_ceil_div(size->depth, g->kernels->terms_per_turn) : 1);
+           (takes_many ? sd_ceil_div(size->depth, g->kernels->terms_per_turn) : 1);
 }
 
-/* a and c are fetched one strip ahead. */
+/* a and c are fetched one strip ahead, unless a dense kernel does so itself. */
 void sd_aim_lookahead(const sd_gemm *g, const sd_gemm_block *leaf, const sd_gemm_block *next,
                       int64_t i, int64_t p, const sd_extents *strip, sd_lookahead *lookahead) {
     const sd_gemm_block *then = p + g->pass_depth < leaf->size.depth ? leaf : next;
@@ -60,11 +60,11 @@ void sd_aim_lookahead(const sd_gemm *g, const sd_gemm_block *leaf, const sd_gemm
         lookahead->streams[1] = stream_over_b(g, then, then_p, sd_turns_in(g, &rest));
     }
     if (strips_left > 1) then = leaf, then_p = p, then_i = i + g->strip_rows;
-    if (!then) return;
+    if (!then || (g->dense && !g->packs_a)) return;
     int64_t rows = sd_min(g->strip_rows, then->size.rows - then_i), count = then->size.count;
     lookahead->streams[0] = stream_over(g, sd_moved(g, then->a, then_i, then_p), count, rows,
                                         sd_min(g->pass_depth, then->size.depth - then_p), turns);
-    if (!g->stages && (then_p == 0 || g->strip_rows < then->size.rows))
+    if (!g->dense && !g->stages && (then_p == 0 || g->strip_rows < then->size.rows))
         lookahead->streams[2] =
             stream_over(g, sd_moved(g, then->c, then_i, 0), count, rows, then->size.columns, turns);
 }

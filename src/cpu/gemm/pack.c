@@ -14,10 +14,47 @@ void sd_copy_matrices(const sd_gemm *g, int64_t count, int64_t rows, int64_t col
     g->pack(&packing, to->data, from->data);
 }
 
+/* Cuts [count] of [depth, columns] into panels, which are dense and `to->row` wide. */
+static void copy_in_panels(const sd_gemm *g, const sd_extents *size, const sd_matrices *to,
+                           const sd_matrices *from) {
+    int64_t width = to->row, whole = sd_quotient(size->columns, width);
+    int64_t rest = size->columns - whole * width;
+    sd_packing packing = {.rows = size->depth,
+                          .columns = width,
+                          .to_row = width,
+                          .from_row = from->row,
+                          .from_column = from->column,
+                          .outer = {size->count, to->item, from->item},
+                          .inner = {whole, to->panel, width * from->column}};
+    if (from->column == 1 && whole > 1) {
+        /* Reads a whole row at a time. */
+        packing.inner = (sd_pack_loop){size->depth, width, from->row};
+        packing.rows = whole, packing.to_row = to->panel, packing.from_row = width;
+    }
+    if (whole) g->pack(&packing, to->data, from->data);
+    if (rest) {
+        sd_matrices last = *to, source = sd_moved(g, *from, 0, whole * width);
+        last.data += whole * to->panel * g->element_size;
+        sd_copy_matrices(g, size->count, size->depth, rest, &last, &source);
+    }
+}
+
+static void copy_a(const sd_gemm *g, const sd_extents *size, const sd_matrices *to,
+                   const sd_matrices *a) {
+    if (g->panel_rows == 1) {
+        sd_copy_matrices(g, size->count, size->rows, size->depth, to, a);
+        return;
+    }
+    sd_matrices panels = {to->data, to->item, g->panel_rows, 1, g->panel_rows * to->row};
+    sd_matrices terms = sd_transposed(*a);
+    copy_in_panels(g, &(sd_extents){size->count, 0, size->rows, size->depth}, &panels, &terms);
+}
+
 sd_matrices sd_pack_a(const sd_gemm *g, const sd_extents *size, const sd_matrices *a,
                       void *buffer) {
-    sd_matrices packed = {buffer, size->rows * g->packed_row, g->packed_row, .column = 1};
-    sd_copy_matrices(g, size->count, size->rows, size->depth, &packed, a);
+    sd_matrices packed = {buffer, sd_in_whole_panels(g, size->rows) * g->packed_row, g->packed_row,
+                          .column = g->panel_rows};
+    copy_a(g, size, &packed, a);
     return packed;
 }
 
@@ -34,26 +71,9 @@ static sd_matrices pack_b_by_columns(const sd_gemm *g, const sd_extents *size, c
 static sd_matrices pack_b_in_panels(const sd_gemm *g, const sd_extents *size, const sd_matrices *b,
                                     char *buffer) {
     int64_t width = g->tile_columns, panel = width * size->depth;
-    int64_t whole = sd_quotient(size->columns, width), rest = size->columns - whole * width;
-    sd_matrices packed = {buffer, (whole + (rest > 0)) * panel, width, 1, panel};
-    sd_packing packing = {.rows = size->depth,
-                          .columns = width,
-                          .to_row = width,
-                          .from_row = b->row,
-                          .from_column = b->column,
-                          .outer = {size->count, packed.item, b->item},
-                          .inner = {whole, panel, b->panel}};
-    if (b->column == 1 && whole > 1) {
-        /* Reads b a whole row at a time, which the processor can prefetch. */
-        packing.inner = (sd_pack_loop){size->depth, width, b->row};
-        packing.rows = whole, packing.to_row = panel, packing.from_row = width;
-    }
-    if (whole) g->pack(&packing, buffer, b->data);
-    if (rest) {
-        sd_matrices to = packed, from = sd_moved(g, *b, 0, whole * width);
-        to.data += whole * panel * g->element_size;
-        sd_copy_matrices(g, size->count, size->depth, rest, &to, &from);
-    }
+    int64_t panels = sd_quotient(size->columns + width - 1, width);
+    sd_matrices packed = {buffer, panels * panel, width, 1, panel};
+    copy_in_panels(g, size, &packed, b);
     return packed;
 }
 
@@ -99,13 +119,14 @@ static void pack_task(void *context, int64_t task, int worker) {
     if (depth <= 0) return;
     p += split;
     const char *item;
-    sd_matrices to = {.row = j->is_a ? g->packed_depth : depth, .column = 1};
+    sd_matrices to = {.row = j->is_a ? g->packed_depth : depth,
+                      .column = j->is_a ? g->panel_rows : 1};
     find_item(j, task, &item, &to.data);
     if (j->is_a) {
         sd_matrices a =
             sd_moved(g, (sd_matrices){(char *)item, 0, g->a.row, g->a.column, 0}, line, p);
         to = sd_moved(g, to, line, p);
-        sd_copy_matrices(g, 1, lines, depth, &to, &a);
+        copy_a(g, &(sd_extents){1, lines, 0, depth}, &to, &a);
         return;
     }
     sd_matrices b = {(char *)item, 0, g->b.row, g->b.column, g->tile_columns * g->b.column};
@@ -146,8 +167,9 @@ sd_gemm_packing sd_gemm_packing_of(const sd_gemm *gemm) {
                                .line_stride = is_a ? g->a.row : g->b.column,
                                .term_stride = is_a ? g->a.column : g->b.row,
                                .is_a = is_a,
-                               .panel_width =
-                                   !is_a && g->method == SD_OUTER_PRODUCTS ? g->tile_columns : 0,
+                               .panel_width = is_a                             ? g->panel_rows
+                                              : g->method == SD_OUTER_PRODUCTS ? g->tile_columns
+                                                                               : 0,
                                .packed_length = is_a ? g->packed_depth : g->packed_columns,
                                .split_depth = is_a ? 0 : g->splits.size,
                                .pass_depth = is_a ? 0 : g->pass_depth};

@@ -114,7 +114,8 @@ static sd_gemm simplified(const sd_kernels *kernels, const sd_dot *given, unsign
         .items = sd_shape_count(&dot.batch),
         .a = {dot.a.row, dot.a.column},
         .b = {dot.b.row, dot.b.column},
-        .c = {dot.n, 1}};
+        .c = {dot.n, 1},
+        .panel_rows = 1};
     for (int64_t axis = dot.batch.rank - 1; axis >= 0; axis--)
         g.batch[g.batch_rank++] =
             (sd_batch_axis){dot.batch.dims[axis], dot.a.batch[axis], dot.b.batch[axis], 0, 0};
@@ -168,7 +169,9 @@ static sd_matrix_strides flipped(sd_matrix_strides s) {
 static double block_cycles(const sd_gemm *g) {
     int64_t rows = g->row_blocks.size, columns = g->column_blocks.size, depth = g->splits.size;
     double cycles = multiply_cycles(g, rows, columns, depth);
-    if (g->packs_a) cycles += copy_cycles(g, rows, depth, g->a);
+    if (g->packs_a)
+        cycles += g->panel_rows > 1 ? 2 * (double)depth * pieces(rows, g->panel_rows)
+                                    : copy_cycles(g, rows, depth, g->a);
     if (g->packs_b)
         cycles += g->method == SD_OUTER_PRODUCTS ? copy_cycles(g, depth, columns, g->b)
                                                  : copy_cycles(g, columns, depth, flipped(g->b));
@@ -197,6 +200,16 @@ static double parallel_cycles(const sd_gemm *g, int threads) {
     return task * (pieces(tasks, threads) + 0.1);
 }
 
+/* Picks the kernel that has the tile's strides built in, if there is one. */
+static void choose_dense_kernel(sd_gemm *g) {
+    int64_t vectors = g->tile_columns / g->kernels->lanes;
+    bool packs_a = g->packs_a || g->a_is_packed, in_panels = packs_a && g->a.row == 1;
+    bool fits = g->tile_rows == g->kernels->tallest[vectors - 1] && (packs_a || g->a.column == 1) &&
+                (g->packs_b || g->b_is_packed || g->b.row == g->tile_columns);
+    g->dense = fits ? g->kernels->dense[vectors - 1][in_panels] : NULL;
+    g->panel_rows = g->dense && in_panels ? g->tile_rows : 1;
+}
+
 static void choose_tile(sd_gemm *g) {
     const sd_gemm_kernels *kernels = g->kernels;
     if (g->method == SD_INNER_PRODUCTS) {
@@ -216,14 +229,15 @@ static void choose_tile(sd_gemm *g) {
             sd_min(kernels->tallest[vectors - 1], rows_collide ? CACHE_WAYS : SD_TILE_ROWS);
         trial.tile_rows = cut_to_fit(g->m, tallest, 1).size;
         trial.tile_columns = vectors * kernels->lanes;
+        choose_dense_kernel(&trial);
         double cycles = multiply_cycles(&trial, g->m, g->n, g->pass_depth);
-        /* Tiles that share a cache line each fetch it. */
-        if (trial.tile_columns < g->n && trial.tile_columns * g->element_size % SD_ALIGNMENT)
+        /* Tiles that share a cache line of b each fetch it. */
+        if (!trial.dense && trial.tile_columns < g->n &&
+            trial.tile_columns * g->element_size % SD_ALIGNMENT)
             cycles *= 1.03;
         if (vectors > 1 && cycles >= least) continue;
         least = cycles;
-        g->tile_rows = trial.tile_rows;
-        g->tile_columns = trial.tile_columns;
+        *g = trial;
     }
 }
 
@@ -243,10 +257,13 @@ static bool is_scattered(const sd_gemm *g, int64_t depth, int64_t stride) {
 }
 
 /* The elements of a are read one at a time, so any stride will do, unless it crowds a pass into a
- * few sets of the cache or takes a new page at every step. */
+ * few sets of the cache or takes a new page at every step. Panels repay a large product anyway. */
 static bool needs_packed_a(const sd_gemm *g) {
     int64_t step = llabs(g->a.column) * g->element_size;
-    return is_scattered(g, g->pass_depth, g->a.column) && (step > PAGE || step % (PAGE / 2) == 0);
+    bool repays =
+        g->a.row == 1 && g->kernels->dense[1][SD_A_IN_PANELS] && sd_min(g->m, g->n) >= LARGE_SIDE;
+    return is_scattered(g, g->pass_depth, g->a.column) &&
+           (repays || step > PAGE || step % (PAGE / 2) == 0);
 }
 
 /* An odd number of lines, so that rows fall in different sets of the cache. */
@@ -371,7 +388,8 @@ static void lay_out_scratch(sd_gemm *g) {
     int64_t strip = sd_max(g->packs_a ? 2 * STRIP_ROWS : STRIP_ROWS,
                            GROUP_BYTES / size / (g->pass_depth + columns));
     g->strip_rows = cut_to_fit(rows, strip, g->tile_rows).size;
-    int64_t packed_a = g->packs_a ? g->strip_rows * g->packed_row : 0, packed_b = 0;
+    int64_t packed_a = g->packs_a ? sd_in_whole_panels(g, g->strip_rows) * g->packed_row : 0,
+            packed_b = 0;
     if (g->packs_b)
         packed_b = g->method == SD_OUTER_PRODUCTS
                        ? round_up(columns, g->tile_columns) * g->pass_depth
@@ -400,7 +418,8 @@ static size_t lay_out_items(sd_gemm *g, bool is_a, int64_t elements) {
 static void lay_out_whole_operands(sd_gemm *g) {
     g->packed_columns = g->method == SD_OUTER_PRODUCTS ? round_up(g->n, g->tile_columns) : g->n;
     g->packed_depth = g->k < SHORT_ROW ? g->k : padded_row(g, g->k);
-    if (g->a_is_packed) g->whole_a_bytes = lay_out_items(g, true, g->m * g->packed_depth);
+    if (g->a_is_packed)
+        g->whole_a_bytes = lay_out_items(g, true, sd_in_whole_panels(g, g->m) * g->packed_depth);
     if (g->b_is_packed) g->whole_b_bytes = lay_out_items(g, false, g->packed_columns * g->k);
 }
 

@@ -49,6 +49,10 @@ struct sd_gemm {
     bool a_is_packed;
     bool packs_a_first; /* so it is the run that packs it, once for all its tasks */
     int64_t packed_depth;
+    /* So many rows of a packed a are interleaved, term by term: 1, or those of a tile. Its stride
+     * between rows then holds only from one such panel to the next. */
+    int64_t panel_rows;
+    sd_tile_fn dense;       /* for whole tiles; may be NULL */
     int64_t packed_columns; /* n, in whole tiles */
     /* Blocks are summed in scratch and then copied, if c is transposed or there are several leaves.
      * This many are open at once; 0 means that they are summed in c. */

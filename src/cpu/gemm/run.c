@@ -21,6 +21,7 @@ static sd_tile_fn kernel_for(const sd_gemm *g, int64_t rows, int64_t columns) {
     if (g->method == SD_TINY_PRODUCTS) return kernels->tiny[g->k - 1][g->n - 1];
     if (g->method == SD_INNER_PRODUCTS)
         return g->m == 1 && g->n == 1 ? kernels->lone_dot : kernels->dot[rows - 1];
+    if (g->dense && rows == g->tile_rows && columns == g->tile_columns) return g->dense;
     bool ragged = columns & (kernels->lanes - 1);
     return kernels->outer[(columns - 1) >> __builtin_ctz(kernels->lanes)][rows - 1][ragged];
 }
@@ -46,7 +47,8 @@ static int64_t next_tiles_down(const sd_gemm *g, int64_t rows, int64_t *count) {
     int64_t height = sd_min(g->tile_rows, rows);
     *count = sd_quotient(rows, height);
     int64_t rest = rows - *count * height;
-    if (rest == 0 || 3 * rest >= 2 * height || g->method != SD_OUTER_PRODUCTS) return height;
+    bool may_borrow = g->method == SD_OUTER_PRODUCTS && g->panel_rows == 1;
+    if (rest == 0 || 3 * rest >= 2 * height || !may_borrow) return height;
     if (--*count > 0) return height;
     *count = 2 - rows % 2;
     return (rows + 1) / 2;
@@ -58,8 +60,9 @@ static void multiply_strip(const sd_gemm *g, const sd_gemm_block *strip, bool ac
     const sd_extents *size = &strip->size;
     const sd_matrices *a = &strip->a, *b = &strip->b, *c = &strip->c;
     sd_tiles tiles = {.depth = size->depth,
-                      .a_row = a->row,
+                      .a_row = g->panel_rows > 1 ? 1 : a->row,
                       .a_column = a->column,
+                      .a_below = a->row,
                       .b_row = b->row,
                       .b_column = b->column,
                       .c_row = c->row,
@@ -149,7 +152,8 @@ static bool find_block(const job *j, int64_t task, int64_t done, sd_gemm_block *
         sd_min(g->column_blocks.size, g->n - column), sd_min(g->splits.size, g->k - p)};
     sd_matrices a = {j->a, g->batch[0].a, g->a.row, g->a.column, 0};
     sd_matrices b = {j->b, g->batch[0].b, g->b.row, g->b.column, g->tile_columns * g->b.column};
-    if (g->a_is_packed) a = (sd_matrices){j->a, g->batch[0].packed_a, g->packed_depth, 1, 0};
+    if (g->a_is_packed)
+        a = (sd_matrices){j->a, g->batch[0].packed_a, g->packed_depth, g->panel_rows, 0};
     if (g->b_is_packed) b = (sd_matrices){j->b, g->batch[0].packed_b, .row = g->packed_columns};
     sd_matrices c = {result_of_split(j, split), g->m * g->n, g->c.row, g->c.column, 0};
     c.data += item * c.item * g->element_size;

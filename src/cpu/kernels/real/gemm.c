@@ -4,13 +4,10 @@
 #include "base/shape.h"
 #include "cpu/gemm/kernels.h"
 #include "cpu/kernels/entries.h"
-#include "cpu/kernels/real/tiles.h"
+#include "cpu/kernels/real/packing.h"
 
-enum {
-    LINE = SD_ALIGNMENT / sizeof(real),
-    /* So many terms leave time to fetch the tile's own part of c. */
-    LONG_TILE = 48,
-};
+/* So many terms leave time to fetch the tile's own part of c. */
+enum { LONG_TILE = 48 };
 
 /* With narrow vectors a term is over so soon that counting it, or stopping to prefetch, shows. */
 #ifdef SD_ISA_AVX512
@@ -23,6 +20,7 @@ enum { TERMS_AT_ONCE = 4, TERMS_PER_TURN = 64, HAS_MASKS = false };
 typedef struct {
     int rows, vectors;
     bool ragged;
+    sd_a_layout layout; /* of a dense one */
     int depth, columns; /* instead, for a tiny one */
 } tile_shape;
 
@@ -107,6 +105,59 @@ SD_INLINE void store_tile(const sd_tiles *t, real *c, tile_sums sums, tile_shape
     UNROLLED for (int columns = 1; columns < VR_LANES; columns++) {
         if (columns == t->columns) store_rows(t, c, sums, s, columns);
     }
+}
+
+enum { DENSE_TERMS = 8 };
+
+/* Where the core's other hardware thread is busy, every instruction beside the multiply-adds costs
+ * time. Here all addresses are fixed distances from a few pointers. */
+SD_INLINE void add_dense_terms(const real **a, const real **b, tile_sums sums, tile_shape s,
+                               int64_t terms) {
+    bool in_panels = s.layout == SD_A_IN_PANELS;
+    int pointers = in_panels ? 1 : s.rows;
+    UNROLLED for (int64_t term = 0; term < terms; term++) {
+        vr row[SD_TILE_VECTORS];
+        UNROLLED for (int v = 0; v < s.vectors; v++) {
+            row[v] = vr_load(*b + (term * s.vectors + v) * VR_LANES);
+        }
+        UNROLLED for (int r = 0; r < s.rows; r++) {
+            vr factor = vr_splat(in_panels ? a[0][term * s.rows + r] : a[r][term]);
+            UNROLLED for (int v = 0; v < s.vectors; v++) {
+                sums[r][v] = add_product(sums[r][v], factor, row[v]);
+            }
+        }
+    }
+    *b += terms * s.vectors * VR_LANES;
+    OPAQUE(*b);
+    UNROLLED for (int r = 0; r < pointers; r++) {
+        a[r] += in_panels ? terms * s.rows : terms;
+        OPAQUE(a[r]);
+    }
+}
+
+/* Each tile fetches one row of the a that the tiles below it will use, or as much of a panel. */
+SD_INLINE void dense_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s,
+                          int64_t turn) {
+    if (t->lookahead) sd_look_ahead(t->lookahead);
+    tile_sums sums;
+    const real *rows[SD_TILE_ROWS], *row_of_c = c;
+    int64_t width = (int64_t)s.vectors * VR_LANES;
+    UNROLLED for (int r = 0; r < s.rows; r++) {
+        UNROLLED for (int v = 0; v < s.vectors; v++) sums[r][v] = vr_zero();
+        rows[r] = a + r * t->a_row;
+        sd_prefetch(row_of_c);
+        if (width > LINE) sd_prefetch(row_of_c + width - 1);
+        row_of_c += t->c_row;
+        OPAQUE(row_of_c);
+    }
+    const real *end = b + t->depth * width, *last = end - t->depth % DENSE_TERMS * width;
+    const real *next = a + t->a_below * (s.rows + turn % s.rows);
+    for (; b != last; next += DENSE_TERMS) {
+        sd_prefetch(next);
+        add_dense_terms(rows, &b, sums, s, DENSE_TERMS);
+    }
+    while (b != end) add_dense_terms(rows, &b, sums, s, 1);
+    store_tile(t, c, sums, s);
 }
 
 SD_INLINE void outer_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s) {
@@ -216,7 +267,7 @@ SD_INLINE void tiny_tile(const sd_tiles *t, const real *a, const real *b, real *
     } while (--left);
 }
 
-typedef enum { OUTER, DOT, LONE_DOT, TINY } tile_kind;
+typedef enum { OUTER, DENSE, DOT, LONE_DOT, TINY } tile_kind;
 
 SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *b, real *c,
                          tile_kind kind, tile_shape shape) {
@@ -225,6 +276,7 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
         real *tile_c = c;
         for (int64_t j = t->inner.count; j > 0; j--) {
             if (kind == OUTER) outer_tile(t, tile_a, tile_b, tile_c, shape);
+            if (kind == DENSE) dense_tile(t, tile_a, tile_b, tile_c, shape, j);
             if (kind == DOT) dot_tile(t, tile_a, tile_b, tile_c, shape);
             if (kind == LONE_DOT) lone_dot_tile(t, tile_a, tile_b, tile_c, shape);
             if (kind == TINY) tiny_tile(t, tile_a, tile_b, tile_c, shape);
@@ -264,6 +316,8 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
 /* Half of the smallest level 2 cache that is common with each instruction set. */
 #ifdef SD_ISA_AVX512
 #define BLOCKS .depth = 384, .block_bytes = 512 << 10
+#elif defined(SD_ISA_AVX2) && defined(SD_TYPE_F32)
+#define BLOCKS .depth = 384, .block_bytes = 256 << 10, .is_narrow = true
 #else
 #define BLOCKS .depth = 256, .block_bytes = 256 << 10, .is_narrow = true
 #endif
@@ -275,12 +329,24 @@ SD_INLINE void each_tile(const sd_tiles *restrict t, const real *a, const real *
     [(vectors)-1][(rows)-1] = {outer_##rows##x##vectors,                                           \
                                VR_LANES > 1 ? ragged_##rows##x##vectors : NULL},
 
+#ifdef SD_ISA_AVX2
+#define DENSE_SIZES(X) X(6, 2) X(4, 3)
+#else
+#define DENSE_SIZES(X)
+#endif
+#define DENSE_KERNELS(rows, vectors)                                                               \
+    KERNEL(rows_##rows##x##vectors, DENSE, rows, vectors, .layout = SD_A_IN_ROWS)                  \
+    KERNEL(panels_##rows##x##vectors, DENSE, rows, vectors, .layout = SD_A_IN_PANELS)
+#define DENSE_ENTRY(rows, vectors)                                                                 \
+    .dense[(vectors)-1] = {rows_##rows##x##vectors, panels_##rows##x##vectors},
+
 #define TINY_SIZES(X) UP_TO_4(X, 1) UP_TO_4(X, 2) UP_TO_4(X, 3) UP_TO_4(X, 4)
 #define TINY_KERNEL(k, n) KERNEL(tiny_##k##x##n, TINY, .depth = (k), .columns = (n))
 #define TINY_ENTRY(k, n) [(k)-1][(n)-1] = tiny_##k##x##n,
 
 /* clang-format off */
 TILE_SIZES(OUTER_KERNELS)
+DENSE_SIZES(DENSE_KERNELS)
 TINY_SIZES(TINY_KERNEL)
 KERNEL(dot_1, DOT, .rows = 1)
 KERNEL(dot_2, DOT, .rows = 2)
@@ -289,103 +355,6 @@ KERNEL(dot_4, DOT, .rows = 4)
 KERNEL(lone_dot, LONE_DOT, .vectors = 4)
 /* clang-format on */
 
-static inline void copy_rows(const sd_packing *restrict p, real *to, const real *from) {
-    for (int64_t i = 0; i < p->rows; i++, to += p->to_row, from += p->from_row) {
-        int64_t j = 0;
-        for (; j + 2 * VR_LANES <= p->columns; j += 2 * VR_LANES) {
-            vr low = vr_load(from + j), high = vr_load(from + j + VR_LANES);
-            vr_store(to + j, low);
-            vr_store(to + j + VR_LANES, high);
-        }
-        for (; j < p->columns; j += VR_LANES) {
-            int64_t count = sd_min(p->columns - j, VR_LANES);
-            vr_store_partial(to + j, vr_load_partial(from + j, count), count);
-        }
-    }
-}
-
-static inline void copy_elements(const sd_packing *restrict p, real *to, const real *from) {
-    for (int64_t i = 0; i < p->rows; i++, to += p->to_row, from += p->from_row)
-        for (int64_t j = 0; j < p->columns; j++)
-            memcpy(to + j, from + j * p->from_column, sizeof(real));
-}
-
-SD_INLINE void transpose_square(const sd_packing *restrict p, real *to, const real *from,
-                                int64_t rows, int64_t columns, bool partial) {
-    vr square[VR_LANES];
-    int64_t from_column = p->from_column, to_row = p->to_row;
-    UNROLLED for (int j = 0; j < VR_LANES; j++) {
-        square[j] = j < columns ? load_some(from, rows, partial) : vr_zero();
-        from += from_column;
-    }
-    transpose(square);
-    UNROLLED for (int i = 0; i < VR_LANES; i++) {
-        if (i < rows) store_some(to, square[i], columns, partial);
-        to += to_row;
-    }
-}
-
-/* The squares at the edges overlap their neighbours, and so are whole as well. */
-static inline void transpose_whole_squares(const sd_packing *restrict p, real *to,
-                                           const real *from) {
-    for (int64_t column = 0; column < p->columns; column += VR_LANES) {
-        for (int64_t row = 0; row < p->rows; row += VR_LANES) {
-            int64_t i = sd_min(row, p->rows - VR_LANES), j = sd_min(column, p->columns - VR_LANES);
-            transpose_square(p, to + i * p->to_row + j, from + i + j * p->from_column, VR_LANES,
-                             VR_LANES, false);
-        }
-    }
-}
-
-static inline void copy_transposed(const sd_packing *restrict p, real *to, const real *from) {
-    if (p->rows >= VR_LANES && p->columns >= VR_LANES) {
-        transpose_whole_squares(p, to, from);
-        return;
-    }
-    for (int64_t j = 0; j < p->columns; j += VR_LANES) {
-        for (int64_t i = 0; i < p->rows; i += VR_LANES) {
-            int64_t rows = sd_min(p->rows - i, VR_LANES),
-                    columns = sd_min(p->columns - j, VR_LANES);
-            transpose_square(p, to + i * p->to_row + j, from + i + j * p->from_column, rows,
-                             columns, true);
-        }
-    }
-}
-
-/* The usual case: rows of b, each cut into the rows of several panels. */
-static void copy_to_panels(sd_packing p, real *to, const real *from) {
-    for (int64_t row = p.inner.count; row > 0; row--, to += p.inner.to, from += p.inner.from) {
-        for (int64_t i = 0; i < p.rows; i++) {
-            const real *piece = from + i * p.from_row;
-            vr low = vr_load(piece), high = vr_load(piece + VR_LANES);
-            vr_store(to + i * p.to_row, low);
-            vr_store(to + i * p.to_row + VR_LANES, high);
-        }
-    }
-}
-
-static void pack(const sd_packing *restrict p, void *destination, const void *source) {
-    bool transposes =
-        p->from_row == 1 && !sd_is_too_thin_to_transpose(p->rows, p->columns, VR_LANES);
-    for (int64_t i = 0; i < p->outer.count; i++) {
-        real *to = (real *)destination + i * p->outer.to;
-        const real *from = (const real *)source + i * p->outer.from;
-        if (p->from_column == 1 && p->columns == 2 * VR_LANES) {
-            copy_to_panels(*p, to, from);
-            continue;
-        }
-        for (int64_t j = p->inner.count; j > 0; j--, to += p->inner.to, from += p->inner.from) {
-            if (p->from_column == 1) {
-                copy_rows(p, to, from);
-            } else if (transposes) {
-                copy_transposed(p, to, from);
-            } else {
-                copy_elements(p, to, from);
-            }
-        }
-    }
-}
-
 static void add(void *to, const void *from, int64_t count) {
     real *restrict sums = to;
     const real *restrict terms = from;
@@ -393,17 +362,16 @@ static void add(void *to, const void *from, int64_t count) {
 }
 
 SD_ENTRY(sd_enter_gemm) {
-    static const sd_gemm_kernels kernels = {
-        .lanes = VR_LANES,
-        .terms_per_turn = TERMS_PER_TURN,
-        BLOCKS,
-        TALLEST,
-        .outer = {TILE_SIZES(OUTER_ENTRY)},
-        .dot = {dot_1, dot_2, dot_3, dot_4},
-        .lone_dot = lone_dot,
-        .tiny = {TINY_SIZES(TINY_ENTRY)},
-        .pack = pack,
-        .add = add,
-    };
+    static const sd_gemm_kernels kernels = {.lanes = VR_LANES,
+                                            .terms_per_turn = TERMS_PER_TURN,
+                                            BLOCKS,
+                                            TALLEST,
+                                            .outer = {TILE_SIZES(OUTER_ENTRY)},
+                                            .dot = {dot_1, dot_2, dot_3, dot_4},
+                                            .lone_dot = lone_dot,
+                                            .tiny = {TINY_SIZES(TINY_ENTRY)},
+                                            .pack = pack,
+                                            .add = add,
+                                            DENSE_SIZES(DENSE_ENTRY)};
     table->gemm[SD_REAL_DTYPE] = &kernels;
 }
