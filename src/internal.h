@@ -133,6 +133,23 @@ SURD_API surd_program *surd_internal_compile(const surd_graph *graph, const surd
                                              const sd_selection *selection);
 SURD_API const surd_program *surd_internal_run_program(const surd_run *run);
 
+/* A rank's part of a batch of `total` rows: `count` of them, from row `first` on. */
+typedef struct {
+    int64_t total, first, count;
+    int owner; /* the rank that has a lone row; else 0 */
+} sd_share;
+
+/* Whether the input's first dimension is a symbol that is no input's later dimension. */
+SURD_API bool surd_internal_has_row_symbol(const surd_value *input);
+/* surd_bind for the rank's own rows. The run needs a group, and a share before it is prepared. */
+SURD_API surd_status surd_internal_bind_rows(surd_run *run, const char *name, surd_tensor *tensor);
+/* From now on the run computes for the whole batch, together with the other ranks. */
+SURD_API void surd_internal_set_share(surd_run *run, const sd_share *share);
+/* Whether surd_prepare would keep the run's plan and memory. */
+SURD_API bool surd_internal_keeps_plan(surd_run *run);
+/* A hash of all that the program computes. It is the same in every process. */
+SURD_API surd_status surd_internal_fingerprint(const surd_program *program, uint64_t *hash);
+
 /* Fails with SURD_E_NOT_FINITE if a parameter that trains, or a moment, is infinite or NaN. */
 struct surd_store;
 SURD_API surd_status surd_internal_check_finite(const struct surd_store *store);

@@ -2,7 +2,7 @@
  *
  * The processes of a group are its ranks. A call that is "collective" must be made by every rank,
  * and all ranks must make theirs in the same order. Executing a program that holds a collective
- * operator is such a call. Wherever a group is taken, NULL stands for this process alone. */
+ * operator is such a call. Except in surd_trainer_distribute, NULL is a group of this process alone. */
 #ifndef SURD_PARALLEL_H
 #define SURD_PARALLEL_H
 

@@ -17,6 +17,7 @@
 
 #include <surd/data.h>
 #include <surd/model.h>
+#include <surd/parallel.h>
 
 /* The settings have PyTorch's names and meanings. Zero is a value like any other here, so start
  * from surd_optimizer_defaults:
@@ -115,22 +116,22 @@ SURD_API surd_trainer *surd_trainer_new(surd_value *loss, surd_store *store,
                                         const surd_trainer_options *options);
 SURD_API void surd_trainer_free(surd_trainer *trainer);
 
-/* Makes the trainer data-parallel over the ranks of `group`; NULL is the world's (parallel.h). The
- * group must outlast the trainer. Every rank calls this, and from then on makes the same steps,
- * flushes and evaluations in the same order. It fails with SURD_E_PEER unless the ranks have the
- * same model, optimizer and options, and gives them all rank 0's store.
+/* Makes the trainer data-parallel over the ranks of `group`, which it retains. Here NULL stands for
+ * surd_group_world(). This call is collective, as are steps, flushes and evaluations afterwards. It
+ * fails with SURD_E_PEER unless the ranks have the same model, optimizer and options, and gives
+ * them all rank 0's state.
  *
  * Each rank then binds only its own rows, of which it may have any number, or none. The batch is
  * the ranks' rows in rank order, and the updates, metrics and weights are those of the whole batch,
- * on every rank. A call that fails does so on every rank, with the cause in each message.
+ * on every rank. A collective call that fails does so on every rank, with the cause in each
+ * message. So a tensor that cannot be bound fails the next such call, and not its binding.
  *
  * Inputs hold rows if surd_trainer_bind_batch binds them, or if their first dimension is a symbol
  * that is no input's later dimension. Where no input is of either kind, those do that are declared
  * as long as the loss's first; that length is then the whole batch's. Any other input must be the
- * same on all ranks. A step fails with SURD_E_UNSUPPORTED if the model mixes rows other than by a
+ * same on all ranks. A step fails with SURD_E_SHAPE if the model mixes rows other than by a
  * reduction or a contraction. */
-struct surd_group;
-SURD_API surd_status surd_trainer_distribute(surd_trainer *trainer, struct surd_group *group);
+SURD_API surd_status surd_trainer_distribute(surd_trainer *trainer, surd_group *group);
 
 /* Binds an input for steps and evaluation, as surd_bind does. */
 SURD_API surd_status surd_trainer_bind(surd_trainer *trainer, const char *name,
@@ -161,7 +162,8 @@ SURD_API double surd_trainer_lr(const surd_trainer *trainer);
 /* Replaces optimizer->lr from now on. It is an input, so nothing is compiled again. Fails if
  * the graph's own updates have left the trainer's optimizer nothing to train. */
 SURD_API surd_status surd_trainer_set_lr(surd_trainer *trainer, double lr);
-/* The run that steps execute, borrowed, to describe or to profile. Bind through the trainer. */
+/* The run that steps execute, borrowed, to describe or to profile. Bind through the trainer.
+ * surd_trainer_distribute replaces it with one that knows its share from the first step on. */
 SURD_API surd_run *surd_trainer_run(surd_trainer *trainer);
 
 #endif

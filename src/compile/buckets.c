@@ -10,12 +10,6 @@
 /* A bucket is a share of all the bytes, so that only the last share has no work to hide behind. */
 enum { SHARES = 4, LEAST_BYTES = 1 << 20, MOST_BYTES = 32 << 20 };
 
-/* By place among the source's nodes. The last is for the exchange of faults. */
-typedef struct {
-    int after;       /* the latest collective operator that it depends on; -1 if none */
-    bool is_awaited; /* a collective operator depends on it */
-} site_notes;
-
 typedef struct {
     const sd_node *first, *last;
     size_t bytes;
@@ -24,7 +18,7 @@ typedef struct {
 
 typedef struct {
     sd_lowered *lowered;
-    const site_notes *sites;
+    const sd_site *sites;
     int fault_site;
     size_t most_bytes;
     int urgent_since; /* the earliest site in an urgent bucket that may still be open */
@@ -32,26 +26,36 @@ typedef struct {
     size_t first_open;
 } gatherer;
 
-static site_notes *survey(const sd_source *source, sd_arena *arena) {
-    site_notes *sites = sd_arena_alloc(arena, source->node_count + 1, sizeof *sites);
-    int *site_of = sd_arena_alloc(arena, (size_t)source->value_count, sizeof *site_of);
-    if (!sites || !site_of) return NULL;
-    for (size_t site = 0; site < source->node_count; site++) {
-        const sd_node *node = source->nodes[site];
+bool sd_link_sites(const sd_node *const *nodes, size_t count, int value_count, sd_site *sites) {
+    int *site_of = sd_calloc((size_t)value_count, sizeof *site_of);
+    if (!site_of) return false;
+    for (size_t site = 0; site < count; site++) {
+        const sd_node *node = nodes[site];
         sites[site].after = -1;
         site_of[node->out->id] = (int)site;
         for (int i = 0; i < node->inputs; i++) {
             int from = site_of[node->in[i]->node->out->id];
-            int latest = sd_is_collective(source->nodes[from]) ? from : sites[from].after;
+            int latest = sites[from].is_collective ? from : sites[from].after;
             sites[site].after = (int)sd_max(sites[site].after, latest);
         }
     }
-    for (size_t site = source->node_count; site-- > 0;) {
-        const sd_node *node = source->nodes[site];
-        for (int i = 0; (sites[site].is_awaited || sd_is_collective(node)) && i < node->inputs; i++)
+    for (size_t site = count; site-- > 0;) {
+        const sd_node *node = nodes[site];
+        for (int i = 0; (sites[site].is_awaited || sites[site].is_collective) && i < node->inputs;
+             i++)
             sites[site_of[node->in[i]->node->out->id]].is_awaited = true;
     }
-    return sites;
+    sd_free(site_of);
+    return true;
+}
+
+/* By place among the source's nodes. The last is for the exchange of faults. */
+static sd_site *survey(const sd_source *source, sd_arena *arena) {
+    size_t count = source->node_count;
+    sd_site *sites = sd_arena_alloc(arena, count + 1, sizeof *sites);
+    for (size_t site = 0; sites && site < count; site++)
+        sites[site].is_collective = sd_is_collective(source->nodes[site]);
+    return sites && sd_link_sites(source->nodes, count, source->value_count, sites) ? sites : NULL;
 }
 
 /* A lowered graph's nodes are the compiler's own, and it has done merging them. */
@@ -169,8 +173,9 @@ static surd_status reorder(const gatherer *g, const int *users, sd_arena *arena)
 
 surd_status sd_form_buckets(const sd_source *source, sd_lowered *lowered) {
     sd_arena arena = {0};
-    gatherer g = {
-        .lowered = lowered, .sites = survey(source, &arena), .fault_site = (int)source->node_count};
+    gatherer g = {.lowered = lowered,
+                  .sites = lowered->sites ? lowered->sites : survey(source, &arena),
+                  .fault_site = lowered->sites ? -1 : (int)source->node_count};
     int *users = g.sites ? sd_count_users(lowered) : NULL;
     surd_status status = users && fill_buckets(&g) ? reorder(&g, users, &arena) : SURD_E_MEMORY;
     sd_free(users);

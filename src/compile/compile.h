@@ -37,6 +37,10 @@ typedef struct {
     bool ieee_gradients, no_fusion;
     bool chains;             /* the back end can run them */
     sd_evaluate_fn evaluate; /* folds constants, with the bits of the real kernels */
+    /* NULL unless the batch is divided among ranks. `dims` is then the whole batch's, while the
+     * layouts of the inputs that hold rows are the rank's own. */
+    const sd_share *share;
+    const bool *holds_rows; /* by input */
 } sd_request;
 
 /* The plan refers to the source's constants and names. */

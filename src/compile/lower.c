@@ -87,9 +87,12 @@ static surd_status lower_node(const sd_request *request, surd_graph *graph, cons
             SD_TRY(evaluate_dim(request->dims, &window.start[i]));
         }
     }
+    graph->line = node->line;
+    graph->origin = node->origin;
+    if (!graph->origin.op) graph->origin.op = node->op;
     SD_TRY(sd_translate(graph, node, &attrs, map));
     /* An input node stands for the memory itself; its strides make a view of that. */
-    if (node->op->kind == SD_OP_INPUT)
+    if (node->op->kind == SD_OP_INPUT && !request->share)
         map[node->out->id] = sd_view(map[node->out->id], request->layouts[attrs.param[1]]);
     return sd_graph_status(graph);
 }
@@ -137,12 +140,19 @@ static surd_status guard_updates(const sd_source *source, surd_value *const *map
     return sd_graph_status(lowered->graph);
 }
 
+surd_status sd_locate_error(const sd_node *node) {
+    surd_status status = sd_failure();
+    if (node->origin.place) return sd_fail(status, "%s: %s", node->origin.place, surd_last_error());
+    return node->line ? sd_fail(status, "line %d: %s", node->line, surd_last_error()) : status;
+}
+
 surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *plan) {
     const sd_source *source = request->source;
     surd_value **map = sd_calloc((size_t)source->value_count, sizeof(surd_value *));
     surd_status status = map ? SURD_OK : SURD_E_MEMORY;
     sd_peers *peers = &lowered->graph->peers;
-    *peers = (sd_peers){.rank = request->rank, .size = (int)sd_max(request->ranks, 1)};
+    /* The whole batch's graph is that of one rank alone. */
+    *peers = request->share ? (sd_peers){.size = 1} : sd_peers_of(request);
     for (size_t i = 0; status == SURD_OK && i < source->node_count; i++) {
         const sd_node *node = source->nodes[i];
         peers->site = (int)i;
@@ -155,16 +165,12 @@ surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *pl
             site->line = node->line;
             site->place = node->origin.place;
         }
-        if (status != SURD_OK && node->origin.place)
-            surd_internal_set_error(status, "%s: %s", node->origin.place, surd_last_error());
-        else if (status != SURD_OK && node->line)
-            surd_internal_set_error(status, "line %d: %s", node->line, surd_last_error());
+        if (status != SURD_OK) status = sd_locate_error(node);
     }
     for (size_t i = 0; status == SURD_OK && i < source->port_count; i++)
         status = add_port(request, i, map, lowered, plan);
     if (status == SURD_OK) status = guard_updates(source, map, lowered, plan);
     plan->bound_count = plan->buffers.count;
-    plan->has_exchanges = lowered->has_exchanges;
     sd_free(map);
     return status;
 }

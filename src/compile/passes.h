@@ -12,12 +12,26 @@ typedef struct {
     bool is_update; /* so the buffer is read as well */
 } sd_target;
 
+/* What the buckets need to know of a node of the graph that was lowered. */
+typedef struct {
+    bool is_collective;
+    int after;       /* the latest collective one that it depends on; -1 if none */
+    bool is_awaited; /* a collective one depends on it */
+} sd_site;
+
 /* A graph of primitives with numbers for shapes, and what is wanted from it. */
 typedef struct {
     surd_graph *graph;
     SD_ARRAY(sd_target) targets;
     bool has_exchanges; /* they are all wanted too, since other ranks wait for them */
+    /* NULL, unless the exchanges come from splitting a batch, and so not from the source's nodes.
+     */
+    sd_site *sites;
 } sd_lowered;
+
+static inline sd_peers sd_peers_of(const sd_request *request) {
+    return (sd_peers){.rank = request->rank, .size = (int)sd_max(request->ranks, 1)};
+}
 
 /* Whether the memory that it lies in is not for the scheduler to choose. */
 static inline bool sd_has_own_place(const surd_value *value) {
@@ -27,6 +41,10 @@ static inline bool sd_has_own_place(const surd_value *value) {
 
 /* An empty graph that lowers, simplifies and merges each node as it is emitted (simplify.c). */
 surd_graph *sd_lowered_graph_new(bool ieee_gradients);
+/* The first result of an equal node, if the graph has one, or else of the draft, appended. */
+surd_value *sd_merge(const sd_node *draft, const sd_type *types);
+/* Starts the last error with the node's line or place, and returns its status (lower.c). */
+surd_status sd_locate_error(const sd_node *node);
 /* Lowers the source, and describes the plan's bound buffers (lower.c). */
 surd_status sd_lower(const sd_request *request, sd_lowered *lowered, sd_plan *plan);
 /* Adds the buffer and the target that report the graph's range checks. `failed` becomes a bool that
@@ -50,6 +68,8 @@ surd_status sd_fold_constants(sd_lowered *lowered, sd_evaluate_fn evaluate, sd_a
 /* Moves views to where they cause nothing to be stored (views.c). */
 surd_status sd_move_views(sd_lowered *lowered);
 
+/* Fills in the sites, given which are collective. The nodes include all their operands. */
+bool sd_link_sites(const sd_node *const *nodes, size_t count, int value_count, sd_site *sites);
 /* Gives each exchange its bucket, and an operand that it may overwrite. The nodes get a new order,
  * in which a bucket's members follow one another (buckets.c). */
 surd_status sd_form_buckets(const sd_source *source, sd_lowered *lowered);

@@ -70,6 +70,7 @@ surd_status sd_lower_checks(sd_lowered *lowered, sd_plan *plan, surd_value **fai
     }
     if (lowered->has_exchanges) target.value = share_failure(graph, failed, target.value);
     SD_TRY(sd_graph_status(graph));
+    plan->has_fault_record = true;
     bool added = SD_PUSH(&plan->buffers, buffer) && SD_PUSH(&lowered->targets, target);
     return added ? SURD_OK : SURD_E_MEMORY;
 }

@@ -15,7 +15,7 @@ static bool is_commutative(const sd_node *node) {
             p == SD_EQUAL || p == SD_NOT_EQUAL);
 }
 
-/* All that decides a primitive node's value. There is no padding, so it compares as bytes. */
+/* All that decides a node's value. There is no padding, so it compares as bytes. */
 typedef struct {
     int64_t kind, primitive, param[2], in[SD_MAX_OPERANDS];
     uint64_t data; /* a lone element's bits; else the address */
@@ -24,7 +24,8 @@ typedef struct {
 static identity identity_of(const sd_node *node) {
     const sd_attrs *attrs = &node->attrs;
     identity id = {node->op->kind, node->op->primitive, {attrs->param[0], attrs->param[1]}, {0}, 0};
-    if (node->op->kind == SD_OP_ROUTINE) id.primitive = (intptr_t)node->op;
+    if (node->op->kind == SD_OP_ROUTINE || node->op->kind == SD_OP_COMPOSITE)
+        id.primitive = (intptr_t)node->op;
     bool swap = is_commutative(node) && node->in[0]->id > node->in[1]->id;
     for (int i = 0; i < node->inputs; i++) id.in[i] = node->in[swap ? 1 - i : i]->id;
     if (node->op->kind == SD_OP_CONSTANT && !attrs->window)
@@ -46,7 +47,7 @@ static bool is_equal_node(const void *item, const void *key) {
     return memcmp(a->attrs.window, b->attrs.window, sizeof(sd_window)) == 0;
 }
 
-static surd_value *merge(const sd_node *draft, const sd_type *types) {
+surd_value *sd_merge(const sd_node *draft, const sd_type *types) {
     identity id = identity_of(draft);
     uint64_t hash = sd_hash(0, &id, sizeof id);
     if (draft->attrs.window) hash = sd_hash(hash, draft->attrs.window, sizeof(sd_window));
@@ -65,7 +66,7 @@ static surd_value *filled(surd_graph *graph, const sd_type *type, double number)
     sd_node view = {.op = &sd_op_view, .graph = graph, .in = &scalar, .inputs = 1};
     sd_window window = {.shape = type->shape};
     view.attrs.window = &window;
-    return merge(&view, type);
+    return sd_merge(&view, type);
 }
 
 /* NaN unless every element is one known number. */
@@ -164,7 +165,7 @@ static surd_value *unbroadcast(surd_value *value) {
 
 static surd_value *simplify_map(const sd_node *node, const sd_type *types) {
     /* A copy exists to give a view memory of its own, repeats included. */
-    if (node->op->primitive == SD_COPY) return merge(node, types);
+    if (node->op->primitive == SD_COPY) return sd_merge(node, types);
     surd_value *in[SD_MAX_OPERANDS];
     bool shrunk = false;
     for (int i = 0; i < node->inputs; i++) {
@@ -173,7 +174,7 @@ static surd_value *simplify_map(const sd_node *node, const sd_type *types) {
     }
     if (shrunk) return sd_emit(node->graph, node->op, node->inputs, in, &node->attrs);
     surd_value *simpler = apply_identities(node, types[0].dtype);
-    return simpler ? simpler : merge(node, types);
+    return simpler ? simpler : sd_merge(node, types);
 }
 
 static surd_value *simplify_reduction(const sd_node *node, const sd_type *type) {
@@ -192,7 +193,7 @@ static surd_value *simplify_reduction(const sd_node *node, const sd_type *type) 
     if (smaller) return smaller;
     sd_node normal = *node;
     normal.attrs.param[0] &= (int)sd_shape_long_axes(x->shape);
-    if (normal.attrs.param[0]) return merge(&normal, type);
+    if (normal.attrs.param[0]) return sd_merge(&normal, type);
     /* A sum starts from +0, which -0 does not survive. */
     return primitive == SD_ADD && sd_is_float(x->dtype) ? surd_add(x, sd_like(x, 0)) : x;
 }
@@ -212,7 +213,7 @@ static surd_value *simplify_routine(const sd_node *node, const sd_type *types) {
     }
     sd_node ready = *node;
     ready.in = in;
-    return merge(&ready, types);
+    return sd_merge(&ready, types);
 }
 
 static surd_value *simplify(const sd_node *node, const sd_type *types) {
@@ -224,8 +225,8 @@ static surd_value *simplify(const sd_node *node, const sd_type *types) {
     case SD_OP_ROUTINE: return simplify_routine(node, types);
     case SD_OP_DOT:
         if (sd_shape_count(node->in[0]->shape) == 0) return filled(node->graph, types, 0);
-        return merge(node, types);
-    default: return merge(node, types);
+        return sd_merge(node, types);
+    default: return sd_merge(node, types);
     }
 }
 

@@ -6,6 +6,7 @@
 #define SD_GRAPH_GRAPH_H
 
 #include "base/dtype.h"
+#include "graph/axis_role.h"
 #include "graph/dim.h"
 #include "graph/exchange.h"
 #include "graph/primitive.h"
@@ -126,6 +127,10 @@ struct sd_op {
     /* Expresses the node in other operators, once shapes are numbers. The result is broadcast to
      * the node's shape afterwards. */
     surd_value *(*lower)(const sd_node *node);
+    /* See axis_role.h; shapes are numbers. Elementwise operators and primitive reductions need
+     * none, nor do composites that are lowered to operators that have one. Others mix every axis.
+     */
+    int (*axis_role)(const sd_node *node, int operand, int axis);
 };
 
 /* An input, a state or an output. */
@@ -182,6 +187,9 @@ static inline bool sd_stands_alone(const sd_node *node) {
 }
 static inline bool sd_is_exchange(const sd_node *node) {
     return node->op->kind == SD_OP_ROUTINE && node->op->routine.kind == SD_EXCHANGE;
+}
+static inline const char *sd_called_name(const sd_node *node) {
+    return (node->origin.op ? node->origin.op : node->op)->info.name;
 }
 static inline sd_axes sd_reduced_axes(const sd_node *node) { return (sd_axes)node->attrs.param[0]; }
 static inline sd_type sd_type_of(const surd_value *value) {

@@ -5,17 +5,13 @@
 
 #include <string.h>
 
-static const char *called_name(const sd_node *node) {
-    return (node->origin.op ? node->origin.op : node->op)->info.name;
-}
-
 sd_value_info surd_internal_inspect(const surd_value *value) {
     const sd_node *node = value->node;
     sd_value_info info = {.id = (size_t)value->id,
                           .operand_count = node->inputs,
                           .operands = node->in,
                           .op = node->op->info.name,
-                          .called = called_name(node),
+                          .called = sd_called_name(node),
                           .is_gradient = node->origin.is_gradient,
                           .is_constant = sd_kind(value) == SD_OP_CONSTANT,
                           .is_elementwise = node->op->elementwise,
@@ -32,6 +28,17 @@ sd_value_info surd_internal_inspect(const surd_value *value) {
     if (info.is_constant) info.data = node->attrs.data;
     if (strcmp(info.op, "transpose") == 0) info.axis_order = node->attrs.window->step;
     return info;
+}
+
+bool surd_internal_has_row_symbol(const surd_value *input) {
+    const sd_ports *inputs = &sd_graph(input)->inputs;
+    if (sd_rank(input) == 0 || sd_dim_is_known(input->shape->dims[0])) return false;
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        const surd_value *other = inputs->list.items[i]->value;
+        for (int axis = 1; other && axis < sd_rank(other); axis++)
+            if (other->shape->dims[axis] == input->shape->dims[0]) return false;
+    }
+    return true;
 }
 
 static bool is_cast(const sd_node *node) {
@@ -71,7 +78,7 @@ static const char *describe_widening(surd_graph *graph, const sd_node *node, con
     sd_string_printf(&string,
                      "%s widens the float32 parameter '%s' to float64, which is slower; make the "
                      "other operand float32",
-                     node->origin.op ? called_name(node) : "promotion", port->name);
+                     node->origin.op ? sd_called_name(node) : "promotion", port->name);
     char *text = sd_string_finish(&string);
     const char *kept = text ? sd_arena_string(&graph->arena, text, strlen(text)) : NULL;
     sd_free(text);

@@ -13,7 +13,7 @@ typedef struct {
     int id; /* the place of its node among the source's, from 1 */
     int line;
     const char *place;       /* the source graph's, or NULL */
-    const char *call, *what; /* literals */
+    const char *call, *what; /* literals; no `what` if it checks that a pick mixes no rows */
     bool is_unsigned;
 } sd_range_site;
 
@@ -22,6 +22,10 @@ typedef struct {
     int64_t low, high;
     sd_range_site site;
 } sd_range_check;
+
+#define SD_MIXES_ROWS                                                                              \
+    "it mixes the rows of the batch, which is divided among ranks; only a reduction or a "         \
+    "contraction may"
 
 enum { SD_FAULT_OF_PEER = -1 };
 

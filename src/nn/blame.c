@@ -96,16 +96,14 @@ static surd_status place_probes(search *s) {
     return surd_internal_graph_status(s->graph);
 }
 
-static surd_status run_probes(search *s, const sd_inquiry *inquiry) {
+static surd_status compile_probes(search *s, const sd_inquiry *inquiry) {
     sd_selection selection = {.outputs = s->outputs.items, .output_count = s->outputs.count};
     surd_options options = *inquiry->options;
     options.no_jit = options.no_replay = 1; /* it runs once */
     surd_program *program = surd_internal_compile(s->graph, &options, &selection);
     s->run = surd_run_new(program);
     surd_program_free(program);
-    if (!s->run) return sd_failure();
-    SD_TRY(inquiry->bind(inquiry->context, s->run));
-    return surd_execute(s->run, NULL);
+    return s->run ? SURD_OK : sd_failure();
 }
 
 static surd_status read_number(const search *s, size_t id, int reading, double *number) {
@@ -223,7 +221,7 @@ static surd_status report(const search *s, const sd_inquiry *inquiry) {
     return sd_fail(SURD_E_INTERNAL, "the same batch was finite the second time");
 }
 
-static surd_status conduct(search *s, const sd_inquiry *inquiry) {
+static surd_status set_up(search *s, const sd_inquiry *inquiry) {
     surd_value **roots = sd_arena_alloc(&s->arena, inquiry->count, sizeof(surd_value *));
     if (!roots) return SURD_E_MEMORY;
     for (size_t i = 0; i < inquiry->count; i++) roots[i] = inquiry->suspects[i].value;
@@ -231,7 +229,13 @@ static surd_status conduct(search *s, const sd_inquiry *inquiry) {
     s->findings = sd_arena_alloc(&s->arena, s->ancestors.count, sizeof(finding));
     if (!s->findings) return SURD_E_MEMORY;
     SD_TRY(place_probes(s));
-    SD_TRY(run_probes(s, inquiry));
+    return compile_probes(s, inquiry);
+}
+
+static surd_status conduct(search *s, const sd_inquiry *inquiry) {
+    surd_status status = set_up(s, inquiry);
+    SD_TRY(inquiry->execute(inquiry->context, s->run));
+    SD_TRY(status);
     for (size_t id = 0; id < s->ancestors.count; id++)
         if (s->ancestors.by_id[id] && is_float(s->ancestors.by_id[id]))
             SD_TRY(trace(s, s->ancestors.by_id[id]));

@@ -18,7 +18,9 @@ typedef struct {
     const sd_suspect *suspects;
     size_t count;
     const surd_options *options;
-    surd_status (*bind)(void *context, surd_run *run); /* the inputs and state of the failed run */
+    /* Executes `run` on the inputs and state of the failed one. Other ranks may be waiting, so it
+     * is called exactly once: with NULL if the search has just failed. */
+    surd_status (*execute)(void *context, surd_run *run);
     void *context;
 } sd_inquiry;
 

@@ -12,7 +12,7 @@ static surd_value *widened(surd_value *x) {
     return sd_is_half(surd_value_dtype(x)) ? surd_astype(x, SURD_F32) : x;
 }
 
-surd_value *sd_batch_size(surd_graph *graph, size_t count, surd_value *const *roots) {
+surd_value *sd_batch_input(surd_graph *graph, size_t count, surd_value *const *roots) {
     sd_ancestors ancestors;
     if (!sd_nn_can_build(graph)) return NULL;
     if (sd_find_ancestors(count, roots, &ancestors) != SURD_OK) return sd_nn_failed(graph);
@@ -27,6 +27,10 @@ surd_value *sd_batch_size(surd_graph *graph, size_t count, surd_value *const *ro
             batch = input;
     }
     sd_free((void *)ancestors.by_id);
+    return batch;
+}
+
+surd_value *sd_batch_size(surd_graph *graph, surd_value *batch) {
     return batch ? surd_astype(surd_size(batch, 0), SURD_F64) : sd_nn_scalar(graph, SURD_F64, 1);
 }
 
@@ -172,7 +176,8 @@ static void build_updates(builder *b, const sd_descent_request *request) {
         return;
     }
     surd_value *weight = request->weight;
-    if (!weight) weight = sd_batch_size(b->graph, descent->count, descent->grads);
+    if (!weight)
+        weight = sd_batch_size(b->graph, sd_batch_input(b->graph, descent->count, descent->grads));
     if (!weight || !make_room(b, &descent->flush)) return;
     descend_if_due(b, weight, &descent->updates);
     descend_if_due(b, NULL, &descent->flush);

@@ -2,6 +2,7 @@
 #ifndef SD_NN_OPTIMIZER_H
 #define SD_NN_OPTIMIZER_H
 
+#include "base/string.h"
 #include "nn/nn.h"
 
 /* surd_optimizer.kind */
@@ -12,6 +13,8 @@ typedef enum { SD_SGD = 1, SD_ADAM, SD_ADAMW, SD_ADAGRAD, SD_RMSPROP } sd_optimi
 const char *sd_optimizer_name(int kind);
 /* Copies the caller's struct and checks it. NULL stands for adam's defaults. */
 surd_status sd_read_optimizer(const surd_optimizer *given, surd_optimizer *optimizer);
+/* Appends a line for the kind, and one for each setting. */
+void sd_describe_optimizer(const surd_optimizer *optimizer, sd_string *lines);
 
 /* descent.c */
 
@@ -44,8 +47,10 @@ typedef struct {
  * earlier optimizer does that it has no updates and no `lr`. A failure is the graph's. */
 sd_descent *sd_descend(surd_value *loss, const sd_descent_request *request);
 
-/* In float64: the length of the first input that the roots depend on. */
-surd_value *sd_batch_size(surd_graph *graph, size_t count, surd_value *const *roots);
+/* The first input that the roots depend on, preferring one of symbolic length. It may be NULL. */
+surd_value *sd_batch_input(surd_graph *graph, size_t count, surd_value *const *roots);
+/* In float64: its length, or 1. */
+surd_value *sd_batch_size(surd_graph *graph, surd_value *batch);
 
 /* rules.c */
 

@@ -63,6 +63,13 @@ static double get(const surd_optimizer *optimizer, const setting *s) {
     return s->range == COUNT ? (double)*(const int64_t *)field : *(const double *)field;
 }
 
+void sd_describe_optimizer(const surd_optimizer *optimizer, sd_string *lines) {
+    sd_string_printf(lines, "the optimizer %s\n", sd_optimizer_name(optimizer->kind));
+    for (const setting *s = settings; s < settings + SD_COUNT(settings); s++)
+        sd_string_printf(lines, "%s=%.15g\n", s->name, get(optimizer, s));
+    sd_string_printf(lines, "no_decay=\"%s\"\n", optimizer->no_decay ? optimizer->no_decay : "");
+}
+
 static void set(surd_optimizer *optimizer, const setting *s, double number) {
     void *field = (char *)optimizer + s->offset;
     if (s->range == FLAG)

@@ -10,6 +10,43 @@ static sd_trainer_input *find_input(const surd_trainer *trainer, const char *nam
     return NULL;
 }
 
+static surd_status bind_to(surd_run *run, const sd_trainer_input *input, surd_tensor *tensor) {
+    return (input->holds_rows ? surd_internal_bind_rows : surd_bind)(run, input->name, tensor);
+}
+
+/* A tensor that is refused must leave every run unbound. A distributed trainer keeps the reason
+ * for the next run, which then fails on all ranks. */
+static surd_status bind(surd_trainer *trainer, sd_trainer_input *input, surd_tensor *tensor) {
+    surd_status status = SURD_OK;
+    for (int i = 0; i < SD_RUN_COUNT; i++) {
+        /* A flush has no batch. */
+        bool is_idle = i == SD_RUN_FLUSH && input->holds_rows;
+        if (trainer->runs[i] && !is_idle) status = bind_to(trainer->runs[i], input, tensor);
+    }
+    input->tensor = status == SURD_OK ? tensor : NULL;
+    if (status == SURD_OK || !trainer->group) return status;
+    sd_free(input->refusal);
+    input->refused_as = status;
+    input->refusal = sd_strdup(surd_last_error());
+    return SURD_OK;
+}
+
+void sd_find_rows(surd_trainer *trainer) {
+    sd_trainer_input *inputs = trainer->inputs.items, *end = inputs + trainer->inputs.count;
+    bool has_any = false;
+    for (sd_trainer_input *input = inputs; input < end; input++) {
+        const surd_value *value = surd_graph_find(trainer->graph, input->name);
+        input->holds_rows = input->is_from_loader || surd_internal_has_row_symbol(value);
+        has_any |= input->holds_rows;
+    }
+    for (sd_trainer_input *input = inputs; input < end; input++) {
+        const surd_value *value = surd_graph_find(trainer->graph, input->name);
+        if (!has_any && trainer->declared_rows >= 0)
+            input->holds_rows = surd_value_dim(value, 0) == trainer->declared_rows;
+        if (input->tensor) (void)bind(trainer, input, input->tensor);
+    }
+}
+
 surd_status surd_trainer_bind(surd_trainer *trainer, const char *name, surd_tensor *tensor) {
     if (!trainer) return sd_fail_null("trainer_bind", "the trainer");
     sd_trainer_input *input = find_input(trainer, name);
@@ -17,33 +54,42 @@ surd_status surd_trainer_bind(surd_trainer *trainer, const char *name, surd_tens
         return sd_fail(SURD_E_NAME, "trainer_bind: '%.200s' is state; use surd_store_set", name);
     if (!input)
         return sd_fail(SURD_E_NAME, "trainer_bind: there is no input '%.200s'", name ? name : "");
-    if (tensor && tensor == input->tensor) return SURD_OK;
-    /* A tensor that is refused must leave every run unbound. */
-    surd_status status = SURD_OK;
-    for (int i = 0; i < SD_RUN_COUNT; i++)
-        if (trainer->runs[i]) status = surd_bind(trainer->runs[i], name, tensor);
-    input->tensor = status == SURD_OK ? tensor : NULL;
-    return status;
+    return tensor && tensor == input->tensor ? SURD_OK : bind(trainer, input, tensor);
 }
 
 surd_status surd_trainer_bind_batch(surd_trainer *trainer, const surd_batches *batches) {
-    if (!batches) return sd_fail_null("trainer_bind_batch", "the loader");
+    if (!trainer || !batches)
+        return sd_fail_null("trainer_bind_batch", trainer ? "the loader" : "the trainer");
     const char *name;
     for (size_t i = 0; (name = surd_batches_name(batches, i)) != NULL; i++) {
+        sd_trainer_input *input = find_input(trainer, name);
+        if (input && !input->is_from_loader) {
+            input->is_from_loader = true;
+            if (trainer->group) sd_find_rows(trainer);
+        }
         surd_tensor *tensor = surd_batches_tensor(batches, name);
         SD_TRY(tensor ? surd_trainer_bind(trainer, name, tensor) : sd_failure());
     }
     return SURD_OK;
 }
 
-static surd_status bind_again(void *context, surd_run *run) {
-    const surd_trainer *trainer = context;
+static surd_status launch(surd_trainer *trainer, sd_trainer_run which, surd_run *run,
+                          surd_status status) {
+    if (trainer->group) status = sd_prepare_together(trainer, which, run, status);
+    return status == SURD_OK ? surd_execute(run, NULL) : status;
+}
+
+static surd_status bind_again(const surd_trainer *trainer, surd_run *run) {
     SD_TRY(surd_store_bind(trainer->store, run));
     for (size_t i = 0; i < trainer->inputs.count; i++) {
         const sd_trainer_input *input = &trainer->inputs.items[i];
-        if (input->tensor) SD_TRY(surd_bind(run, input->name, input->tensor));
+        if (input->tensor) SD_TRY(bind_to(run, input, input->tensor));
     }
     return SURD_OK;
+}
+
+static surd_status run_search(void *context, surd_run *run) {
+    return launch(context, SD_RUN_SEARCH, run, run ? bind_again(context, run) : sd_failure());
 }
 
 static surd_status explain(surd_trainer *trainer) {
@@ -51,7 +97,7 @@ static surd_status explain(surd_trainer *trainer) {
     sd_inquiry inquiry = {.suspects = trainer->suspects.items,
                           .count = is_loss ? 1 : trainer->suspects.count,
                           .options = &trainer->options,
-                          .bind = bind_again,
+                          .execute = run_search,
                           .context = trainer};
     if (sd_blame(&inquiry, &trainer->probes) == SURD_E_NOT_FINITE) return SURD_E_NOT_FINITE;
     return sd_fail(SURD_E_NOT_FINITE, "%s is not finite, and the search for the cause failed: %s",
@@ -59,7 +105,7 @@ static surd_status explain(surd_trainer *trainer) {
 }
 
 static surd_status execute(surd_trainer *trainer, sd_trainer_run which) {
-    SD_TRY(surd_execute(trainer->runs[which], NULL));
+    SD_TRY(launch(trainer, which, trainer->runs[which], SURD_OK));
     return surd_tensor_read(trainer->results, trainer->latest,
                             trainer->result_count * sizeof(double));
 }
@@ -83,7 +129,7 @@ surd_status surd_trainer_step(surd_trainer *trainer) {
 surd_status surd_trainer_flush(surd_trainer *trainer) {
     if (!trainer) return sd_fail_null("trainer_flush", "the trainer");
     surd_run *run = trainer->runs[SD_RUN_FLUSH];
-    return run ? surd_execute(run, NULL) : SURD_OK;
+    return run ? launch(trainer, SD_RUN_FLUSH, run, SURD_OK) : SURD_OK;
 }
 
 surd_status surd_trainer_evaluate(surd_trainer *trainer) {
@@ -135,6 +181,7 @@ surd_status surd_trainer_set_lr(surd_trainer *trainer, double lr) {
                                         "itself, so the trainer's optimizer is not used");
     if (!(lr >= 0 && isfinite(lr)))
         return sd_fail(SURD_E_ARGUMENT, "trainer_set_lr: %g is negative or not finite", lr);
+    trainer->optimizer.lr = lr;
     return surd_tensor_write(trainer->lr, &lr, sizeof lr);
 }
 

@@ -7,14 +7,11 @@
 #include <math.h>
 #include <string.h>
 
-typedef SD_ARRAY(sd_update) update_list;
-
 typedef struct {
     surd_trainer *trainer;
     surd_graph *graph;
     surd_trainer_options options;
-    surd_optimizer optimizer;
-    update_list updates, flush;
+    sd_update_list *updates; /* of the step */
 } maker;
 
 static surd_status check_metric(const maker *m, size_t index) {
@@ -32,6 +29,12 @@ static surd_status check_metric(const maker *m, size_t index) {
     return sd_fail(SURD_E_NAME, "trainer_new: the name '%.200s' is taken", metric->name);
 }
 
+static surd_status keep_text(surd_trainer *t, const char **text) {
+    if (!*text) return SURD_OK;
+    *text = sd_arena_string(&t->arena, *text, strlen(*text));
+    return *text ? SURD_OK : SURD_E_MEMORY;
+}
+
 /* What can be refused here leaves the graph usable. */
 static surd_status read_options(maker *m, const surd_trainer_options *given) {
     surd_trainer_options *options = &m->options;
@@ -45,8 +48,12 @@ static surd_status read_options(maker *m, const surd_trainer_options *given) {
     compile->size = sizeof *compile;
     compile->device = device;
     compile->training = 1;
-    SD_TRY(sd_read_optimizer(options->optimizer, &m->optimizer));
+    SD_TRY(sd_read_optimizer(options->optimizer, &m->trainer->optimizer));
     SD_TRY(sd_check_schedule(options->schedule));
+    SD_TRY(sd_read_options("trainer_new", options->schedule, &m->trainer->schedule,
+                           sizeof(surd_schedule)));
+    SD_TRY(keep_text(m->trainer, &m->trainer->schedule.name));
+    SD_TRY(keep_text(m->trainer, &m->trainer->optimizer.no_decay));
     if (options->metric_count && !options->metrics)
         return sd_fail(SURD_E_ARGUMENT, "trainer_new: the metrics are NULL");
     for (size_t i = 0; i < options->metric_count; i++) SD_TRY(check_metric(m, i));
@@ -61,7 +68,7 @@ static surd_status add_suspect(const maker *m, surd_value *value, const char *wh
                                                                            : SURD_E_MEMORY;
 }
 
-static surd_status append(update_list *list, const sd_updates *updates) {
+static surd_status append(sd_update_list *list, const sd_updates *updates) {
     for (size_t i = 0; i < updates->count; i++)
         if (!SD_PUSH(list, updates->items[i])) return SURD_E_MEMORY;
     return SURD_OK;
@@ -84,7 +91,7 @@ static surd_status take_own_updates(maker *m, const sd_descent *descents, bool *
         surd_role role = surd_graph_role(m->graph, name);
         bool has_optimizer = is_trained_by(descents, state);
         if (has_optimizer && role == SURD_ROLE_FROZEN) continue;
-        if (!SD_PUSH(&m->updates, (sd_update){state, update})) return SURD_E_MEMORY;
+        if (!SD_PUSH(m->updates, (sd_update){state, update})) return SURD_E_MEMORY;
         *trains |= has_optimizer || role != SURD_ROLE_STATE;
         if (!has_optimizer && role != SURD_ROLE_STATE)
             SD_TRY(add_suspect(m, update, "the new", name));
@@ -97,7 +104,7 @@ static surd_status take_descent(maker *m, const sd_descent *descent) {
         SD_TRY(add_suspect(m, descent->grads[i], "the gradient of",
                            surd_internal_inspect(descent->params[i]).name));
     SD_TRY(add_suspect(m, descent->lr, "the learning rate", NULL));
-    return append(&m->flush, &descent->flush);
+    return append(&m->trainer->updates[SD_RUN_FLUSH], &descent->flush);
 }
 
 static surd_value *lr_input(surd_graph *graph) {
@@ -107,7 +114,8 @@ static surd_value *lr_input(surd_graph *graph) {
 
 /* Gathers the updates and the suspects, and gives the learning rate. */
 static surd_status add_optimizer(maker *m, surd_value *loss, surd_value *weight, surd_value **lr) {
-    sd_descent_request request = {&m->optimizer, lr_input(m->graph), m->options.schedule, weight};
+    sd_descent_request request = {&m->trainer->optimizer, lr_input(m->graph), m->options.schedule,
+                                  weight};
     const sd_descent *descent = sd_descend(loss, &request);
     if (!descent) return surd_internal_graph_status(m->graph);
     bool trains = descent->count > 0;
@@ -115,7 +123,7 @@ static surd_status add_optimizer(maker *m, surd_value *loss, surd_value *weight,
     SD_TRY(add_suspect(m, weight, "the batch's weight", NULL));
     SD_TRY(take_own_updates(m, descent->earlier, &trains));
     if (!trains) return sd_fail(SURD_E_ARGUMENT, "trainer_new: " SD_NOTHING_TO_TRAIN);
-    SD_TRY(append(&m->updates, &descent->updates));
+    SD_TRY(append(m->updates, &descent->updates));
     m->trainer->has_optimizer = descent->count > 0;
     if (!descent->lr) descent = descent->earlier;
     *lr = descent->lr;
@@ -161,14 +169,16 @@ static surd_status build_values(maker *m, surd_value *loss) {
     SD_TRY(name_results(m));
     sd_output *outputs = m->trainer->outputs;
     loss = sd_as_scalar("the loss", loss);
+    surd_value *batch = sd_batch_input(m->graph, 1, &loss);
+    m->trainer->declared_rows = surd_value_dim(batch, 0);
     surd_value *weight = m->options.weight
                              ? surd_astype(sd_as_scalar("the weight", m->options.weight), SURD_F64)
-                             : sd_batch_size(m->graph, 1, &loss);
+                             : sd_batch_size(m->graph, batch);
     SD_TRY(surd_internal_graph_status(m->graph));
     SD_TRY(add_optimizer(m, loss, weight, &outputs[SD_RESULT_LR].value));
     surd_value *check = check_of(m->trainer), *is_finite = surd_equal(check, check);
-    for (size_t i = 0; i < m->updates.count; i++) {
-        sd_update *u = &m->updates.items[i];
+    for (size_t i = 0; i < m->updates->count; i++) {
+        sd_update *u = &m->updates->items[i];
         u->value = surd_where(is_finite, u->value, u->state);
     }
     outputs[SD_RESULT_CHECK].value = check;
@@ -188,27 +198,35 @@ static surd_status bind_results(const surd_trainer *t, surd_run *run, size_t fir
     return SURD_OK;
 }
 
-static surd_status start_run(surd_trainer *t, sd_trainer_run which, size_t first_result,
-                             const update_list *updates) {
-    sd_selection selection = {.outputs = t->outputs + first_result,
-                              .output_count = t->result_count - first_result,
-                              .updates = updates->items,
-                              .update_count = updates->count};
-    surd_options options = t->options;
+static surd_status start_run(const surd_trainer *t, sd_trainer_run which, surd_options options,
+                             surd_run **run) {
+    size_t first_results[] = {0, SD_RESULT_WEIGHT, t->result_count}, first = first_results[which];
+    sd_selection selection = {.outputs = t->outputs + first,
+                              .output_count = t->result_count - first,
+                              .updates = t->updates[which].items,
+                              .update_count = t->updates[which].count};
     options.training = which != SD_RUN_EVALUATION;
     surd_program *program = surd_internal_compile(t->graph, &options, &selection);
-    surd_run *run = t->runs[which] = surd_run_new(program);
+    *run = surd_run_new(program);
     surd_program_free(program);
-    if (!run) return sd_failure();
-    SD_TRY(surd_store_bind(t->store, run));
-    return bind_results(t, run, first_result);
+    if (!*run) return sd_failure();
+    SD_TRY(surd_store_bind(t->store, *run));
+    return bind_results(t, *run, first);
+}
+
+surd_status sd_start_runs(const surd_trainer *trainer, const surd_options *options,
+                          surd_run **runs) {
+    for (int which = 0; which < SD_RUN_COUNT; which++)
+        if (which != SD_RUN_FLUSH || trainer->updates[which].count)
+            SD_TRY(start_run(trainer, (sd_trainer_run)which, *options, &runs[which]));
+    return SURD_OK;
 }
 
 static surd_status list_inputs(surd_trainer *t) {
     const char *name;
     for (size_t i = 0; (name = surd_graph_input(t->graph, i)) != NULL; i++)
         if (surd_graph_role(t->graph, name) == SURD_ROLE_INPUT &&
-            !SD_PUSH(&t->inputs, (sd_trainer_input){name, NULL}))
+            !SD_PUSH(&t->inputs, (sd_trainer_input){.name = name}))
             return SURD_E_MEMORY;
     return SURD_OK;
 }
@@ -223,11 +241,9 @@ static surd_status make(maker *m, surd_value *loss, const surd_trainer_options *
         surd_tensor_new(t->options.device, SURD_F64, 1, (int64_t[]){(int64_t)t->result_count});
     t->lr = t->results ? surd_tensor_new(t->options.device, SURD_F64, 0, NULL) : NULL;
     if (!t->lr) return sd_failure();
-    SD_TRY(start_run(t, SD_RUN_STEP, 0, &m->updates));
-    SD_TRY(start_run(t, SD_RUN_EVALUATION, SD_RESULT_WEIGHT, &(update_list){0}));
-    if (m->flush.count) SD_TRY(start_run(t, SD_RUN_FLUSH, t->result_count, &m->flush));
+    SD_TRY(sd_start_runs(t, &t->options, t->runs));
     SD_TRY(surd_trainer_bind(t, SD_LR_INPUT, t->lr));
-    return surd_tensor_write(t->lr, &m->optimizer.lr, sizeof(double));
+    return surd_tensor_write(t->lr, &m->trainer->optimizer.lr, sizeof(double));
 }
 
 surd_trainer *surd_trainer_new(surd_value *loss, surd_store *store,
@@ -244,10 +260,8 @@ surd_trainer *surd_trainer_new(surd_value *loss, surd_store *store,
     sd_store_retain(store);
     trainer->graph = graph;
     trainer->store = store;
-    maker m = {.trainer = trainer, .graph = graph};
+    maker m = {.trainer = trainer, .graph = graph, .updates = &trainer->updates[SD_RUN_STEP]};
     surd_status status = make(&m, loss, options);
-    sd_free(m.updates.items);
-    sd_free(m.flush.items);
     if (status == SURD_OK) return trainer;
     surd_trainer_free(trainer);
     return NULL;
@@ -255,7 +269,11 @@ surd_trainer *surd_trainer_new(surd_value *loss, surd_store *store,
 
 void surd_trainer_free(surd_trainer *trainer) {
     if (!trainer) return;
-    for (int i = 0; i < SD_RUN_COUNT; i++) surd_run_free(trainer->runs[i]);
+    for (int i = 0; i < SD_RUN_COUNT; i++) {
+        surd_run_free(trainer->runs[i]);
+        sd_free(trainer->updates[i].items);
+    }
+    for (size_t i = 0; i < trainer->inputs.count; i++) sd_free(trainer->inputs.items[i].refusal);
     surd_tensor_free(trainer->lr);
     surd_tensor_free(trainer->results);
     sd_free(trainer->inputs.items);

@@ -28,10 +28,23 @@ static sd_routine_work work_of(const sd_node *node) {
                              2 * terms * (double)sd_shape_count(shapes[SD_CONV_Y])};
 }
 
+/* Besides the items, channels are independent where each has a filter of its own. */
+static int axis_role(const sd_node *node, int operand, int axis) {
+    const sd_shape *shapes[3];
+    shapes_of(node, node->out->shape, shapes);
+    int result = node->attrs.param[0];
+    int array = operand == SD_THE_RESULT ? result : operand + (operand >= result);
+    if (array != SD_CONV_W && axis == 0) return result == SD_CONV_W ? SD_AXIS_SUMMED : 0;
+    const sd_dim *w = shapes[SD_CONV_W]->dims;
+    bool is_depthwise = w[0] == shapes[SD_CONV_X]->dims[1] && w[1] == 1;
+    return is_depthwise && axis == (array != SD_CONV_W) ? result != SD_CONV_W : SD_AXIS_MIXED;
+}
+
 #define ROUTINE(op_name, routine_kind)                                                             \
     {                                                                                              \
         .info = {.name = (op_name)}, .kind = SD_OP_ROUTINE,                                        \
-        .routine = {.kind = (routine_kind), .dense = 3, .work = work_of}, .infer = sd_infer_window \
+        .routine = {.kind = (routine_kind), .dense = 3, .work = work_of},                          \
+        .infer = sd_infer_window, .axis_role = axis_role                                           \
     }
 
 static const sd_op routines[] = {

@@ -87,11 +87,19 @@ static surd_value *lower_diagonal(const sd_node *node) {
     return sd_view(node->in[0], &to);
 }
 
+static int diagonal_role(const sd_node *node, int operand, int axis) {
+    const int *axes = node->attrs.param;
+    if (axis == axes[0]) return SD_AXIS_MIXED;
+    if (operand == SD_THE_RESULT) return axis;
+    return axis == axes[1] ? SD_AXIS_MIXED : axis - (axis > axes[1]);
+}
+
 static const sd_op diagonal = {.info = {.name = "diagonal"},
                                .params = {"axis1", "axis2"},
                                .infer = infer_diagonal,
                                .vjp = diagonal_vjp,
-                               .lower = lower_diagonal};
+                               .lower = lower_diagonal,
+                               .axis_role = diagonal_role};
 
 /* A broadcast to the window's shape, of the same rank, whose error names einsum. Only symbolic
  * extents need it. */

@@ -26,6 +26,10 @@ bool sd_broadcast_shapes(sd_dims *dims, sd_shape *shape, const sd_shape *other) 
     return true;
 }
 
+int sd_broadcast_role(const sd_node *node, int operand, int axis) {
+    return operand == SD_THE_RESULT ? axis : axis + sd_rank(node->out) - sd_rank(node->in[operand]);
+}
+
 surd_status sd_infer_elementwise(const sd_node *node, sd_type *types) {
     types[0] = sd_type_of(node->in[node->inputs - 1]);
     for (int i = 0; i < node->inputs - 1; i++) {

@@ -32,6 +32,11 @@ surd_value *sd_around_axis(surd_value *x, int axis) {
     return sd_reshape(x, &three);
 }
 
+int sd_middle_axis_role(const sd_node *node, int operand, int axis) {
+    (void)node, (void)operand;
+    return axis == 1 ? SD_AXIS_MIXED : axis;
+}
+
 static sd_shape line_along(int64_t rank, int axis, sd_dim extent) {
     sd_shape line = {.rank = rank};
     for (int i = 0; i < rank; i++) line.dims[i] = i == axis ? extent : 1;
@@ -125,6 +130,28 @@ static surd_status infer_scatter(const sd_node *node, sd_type *type) {
     if (!fits || !broadcasts_to(node->in[2]->shape, &picked, 0))
         return misfit(node, "do not fit together");
     return sd_infer_same(node, type);
+}
+
+/* Where an axis of x, or of the indices, lies in picked_shape. */
+static int picked_axis(const sd_node *node, bool of_indices, int axis) {
+    if (!takes_slices(node)) return axis;
+    if (of_indices) return axis_of(node) + axis;
+    return axis < axis_of(node) ? axis : axis + sd_rank(node->in[1]) - 1;
+}
+
+static int take_role(const sd_node *node, int operand, int axis) {
+    if (operand == SD_THE_RESULT) return axis;
+    if (operand == 0 && axis == axis_of(node)) return SD_AXIS_INDEXED;
+    return picked_axis(node, operand == 1, axis);
+}
+
+static int scatter_role(const sd_node *node, int operand, int axis) {
+    int first = axis_of(node), indexing = takes_slices(node) ? sd_rank(node->in[1]) : 1;
+    if (operand <= 0) return axis == first ? SD_AXIS_INDEXED : axis;
+    int picked = operand == 1 ? picked_axis(node, true, axis)
+                              : axis + sd_rank(node->out) + indexing - 1 - sd_rank(node->in[2]);
+    if (picked < first) return picked;
+    return picked < first + indexing ? SD_AXIS_SUMMED + picked : picked - indexing + 1;
 }
 
 /* The indices as the routines want them: with the rank of x, and one for each element. */
@@ -307,10 +334,10 @@ static surd_value *build_one_hot(const sd_call *call) {
 
 #define TAKES                                                                                      \
     .params = {"axis"}, .build = build_take, .infer = infer_take, .vjp = take_vjp,                 \
-    .lower = lower_take
+    .lower = lower_take, .axis_role = take_role
 #define SCATTERS                                                                                   \
     .params = {"axis"}, .build = build_scatter, .infer = infer_scatter, .vjp = scatter_vjp,        \
-    .lower = lower_scatter
+    .lower = lower_scatter, .axis_role = scatter_role
 
 static const sd_op take = {
     .info = {"take", "x, indices, axis=None", "The slices of x at `indices` along the axis.", 1},

@@ -15,6 +15,8 @@ bool sd_resolve_axis(const char *call, surd_value *x, int *axis);
 int sd_arg_flat_axis(const sd_call *call, int position, surd_value **x);
 /* x as (outer, extent of the axis, inner). */
 surd_value *sd_around_axis(surd_value *x, int axis);
+/* The axis_role of a routine that works along the middle of those three axes. */
+int sd_middle_axis_role(const sd_node *node, int operand, int axis);
 /* 0, 1, 2, ... along one axis of a tensor of that rank. */
 surd_value *sd_positions(surd_graph *graph, int rank, int axis, sd_dim extent);
 /* These check nothing: the indices are int64 and in range, and the axis is positive. */
@@ -36,6 +38,8 @@ surd_value *sd_assemble(surd_value *list, surd_value *fill);
 
 /* Slices (slice.c). */
 
+/* The axis_role of a slice or a piece, which keeps only the axes that its window spans. */
+int sd_window_role(const sd_node *node, int operand, int axis);
 /* x, with one range applied to each of the axes. */
 surd_value *sd_slice_axes(surd_value *x, sd_axes axes, const sd_index_item *range);
 

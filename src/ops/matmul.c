@@ -153,6 +153,15 @@ static surd_value *lower_matmul(const sd_node *node) {
     return sd_reshape(contract(node, &batch, summed), shape);
 }
 
+static int matmul_role(const sd_node *node, int operand, int axis) {
+    if (operand == SD_THE_RESULT) return axis;
+    int from_end = sd_rank(node->in[operand]) - axis, place = sd_rank(node->out) - from_end;
+    if (from_end > 2)
+        return place >= 0 && node->out->shape->dims[place] != 1 ? place : SD_AXIS_SUMMED + from_end;
+    bool is_rows = (from_end == 2) != (node->attrs.param[operand] != 0);
+    return is_rows == (operand == 0) ? sd_rank(node->out) - 2 + operand : SD_AXIS_SUMMED;
+}
+
 surd_value *surd_matmul(surd_value *a, surd_value *b, bool trans_a, bool trans_b) {
     surd_value *in[] = {a, b};
     surd_graph *graph = sd_graph_of("matmul", 2, in);
@@ -187,6 +196,7 @@ static const sd_op matmul = {
     .infer = infer_matmul,
     .vjp = matmul_vjp,
     .lower = lower_matmul,
+    .axis_role = matmul_role,
 };
 
 const sd_op *const sd_matmul_ops[] = {&matmul, NULL};

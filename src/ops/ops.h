@@ -36,6 +36,8 @@ sd_operands_text sd_shapes_text(int count, surd_value *const *values);
 /* Broadcasts `shape` with `other`; false if they cannot match. */
 bool sd_broadcast_shapes(sd_dims *dims, sd_shape *shape, const sd_shape *other);
 surd_status sd_infer_elementwise(const sd_node *node, sd_type *types);
+/* The axis_role of an operator whose operands are broadcast to its result. */
+int sd_broadcast_role(const sd_node *node, int operand, int axis);
 /* Promotes the operands and applies `op`. */
 surd_value *sd_elementwise(const sd_op *op, int count, surd_value *const *operands);
 
@@ -65,6 +67,7 @@ surd_value *sd_max_keep(surd_value *x, sd_axes axes);
 /* Sums over the axes along which `shape` was broadcast to x's. */
 surd_value *sd_sum_to(surd_value *x, const sd_shape *shape);
 surd_status sd_infer_reduction(const sd_node *node, sd_type *type);
+int sd_reduction_role(const sd_node *node, int operand, int axis);
 /* Promotes x and applies a reduction, whose first param is the axes. */
 surd_value *sd_reduce(const sd_op *op, surd_value *x, sd_axes axes, bool keepdims, int param);
 surd_value *sd_reduce_axes(const sd_op *op, surd_value *x, int count, const int *axes,
@@ -102,7 +105,7 @@ double sd_number_of(const surd_value *x);
 surd_value *sd_size_of(surd_graph *graph, sd_dim dim);
 /* The dimension that element `index` of an integer value stands for. */
 sd_dim sd_dim_of(const char *call, const surd_value *value, int64_t index);
-extern const sd_op sd_op_reshape, sd_op_slice;
+extern const sd_op sd_op_reshape, sd_op_broadcast_to, sd_op_transpose, sd_op_slice;
 
 /* Random numbers (random.c), as in <surd/random.h>. */
 

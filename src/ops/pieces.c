@@ -86,8 +86,11 @@ static surd_value *lower_piece(const sd_node *node) {
                     (sd_attrs){.param = {true}, .data = kept});
 }
 
-static const sd_op piece_op = {
-    .info = {.name = "piece"}, .infer = infer_piece, .vjp = piece_vjp, .lower = lower_piece};
+static const sd_op piece_op = {.info = {.name = "piece"},
+                               .infer = infer_piece,
+                               .vjp = piece_vjp,
+                               .lower = lower_piece,
+                               .axis_role = sd_window_role};
 
 surd_value *sd_joined_piece(const char *call, int axis, surd_value *part, const sd_window *window,
                             surd_value *list) {
@@ -324,7 +327,8 @@ static void assembly_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
 static const sd_op assemble = {.info = {.name = "assemble"},
                                .infer = sd_infer_same,
                                .vjp = assembly_vjp,
-                               .lower = lower_assembly};
+                               .lower = lower_assembly,
+                               .axis_role = sd_broadcast_role};
 
 surd_value *sd_assemble(surd_value *list, surd_value *fill) {
     return sd_emit_on(&assemble, 2, (surd_value *[]){list, fill ? fill : sd_like(list, 0)}, NULL);

@@ -64,6 +64,11 @@ static sd_routine_work choice_work(const sd_node *node) {
                              FLOPS_PER_CHOICE * (double)sd_shape_count(node->in[1]->shape)};
 }
 
+static int plane_role(const sd_node *node, int operand, int axis) {
+    (void)node, (void)operand;
+    return axis < 2 ? axis : SD_AXIS_MIXED;
+}
+
 static const sd_op pool_pick, pool_place;
 
 /* The gradient by y's first operand. */
@@ -92,6 +97,7 @@ static const sd_op max_pool = {
     .routine = {.kind = SD_MAX_POOL, .has_two_results = true, .dense = 1, .work = max_pool_work},
     .infer = infer_max_pool,
     .vjp = max_pool_vjp,
+    .axis_role = plane_role,
 };
 
 static const sd_op pool_pick = {
@@ -100,6 +106,7 @@ static const sd_op pool_pick = {
     .routine = {.kind = SD_POOL_PICK, .dense = 3, .work = choice_work},
     .infer = sd_infer_window,
     .vjp = pick_vjp,
+    .axis_role = plane_role,
 };
 
 static const sd_op pool_place = {
@@ -108,6 +115,7 @@ static const sd_op pool_place = {
     .routine = {.kind = SD_POOL_PLACE, .dense = 3, .work = choice_work},
     .infer = sd_infer_window,
     .vjp = place_vjp,
+    .axis_role = plane_role,
 };
 
 /* Only the chosen elements get a gradient, and they equal the maxima. So x need not be kept. */

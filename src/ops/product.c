@@ -55,8 +55,10 @@ static const sd_op prod = {
     .info = {"prod", "x, axis=None, keepdims=False",
              "The product. Bools and integers are multiplied in 64 bits.", 1},
     SD_REDUCTION(SD_TYPES_WIDE_INTEGER),
+    .primitive = SD_MUL,
     .vjp = prod_vjp,
     .lower = lower_prod,
+    .axis_role = sd_reduction_role,
 };
 
 surd_value *surd_prod(surd_value *x, int axis, bool keepdims) {

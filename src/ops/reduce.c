@@ -8,6 +8,11 @@ surd_status sd_infer_reduction(const sd_node *node, sd_type *type) {
     return SURD_OK;
 }
 
+int sd_reduction_role(const sd_node *node, int operand, int axis) {
+    (void)operand;
+    return sd_has_axis(sd_reduced_axes(node), axis) ? SD_AXIS_SUMMED + axis : axis;
+}
+
 surd_value *sd_reduce(const sd_op *op, surd_value *x, sd_axes axes, bool keepdims, int param) {
     if (!sd_graph_of(op->info.name, 1, &x)) return NULL;
     surd_dtype dtype = x->dtype;

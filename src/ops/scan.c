@@ -9,7 +9,8 @@ static sd_routine_work scan_work(const sd_node *node) {
 static const sd_op scan_routine = {.info = {.name = "cumsum"},
                                    .kind = SD_OP_ROUTINE,
                                    .routine = {.kind = SD_CUMSUM, .dense = 1, .work = scan_work},
-                                   .infer = sd_infer_same};
+                                   .infer = sd_infer_same,
+                                   .axis_role = sd_middle_axis_role};
 
 /* param: the axis. */
 static surd_value *lower_cumsum(const sd_node *node) {

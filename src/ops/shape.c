@@ -137,16 +137,17 @@ static surd_value *build_broadcast(const sd_call *call) {
     return sd_broadcast(x, &shape);
 }
 
-static const sd_op broadcast = {
+const sd_op sd_op_broadcast_to = {
     .info = {"broadcast_to", "x, shape", "x repeated along new axes and axes of extent 1.", 1},
     .build = build_broadcast,
     .infer = infer_broadcast,
     .vjp = broadcast_vjp,
     .lower = lower_broadcast,
+    .axis_role = sd_broadcast_role,
 };
 
 surd_value *sd_broadcast(surd_value *x, const sd_shape *shape) {
-    return sd_emit_shaped(&broadcast, x, shape);
+    return sd_emit_shaped(&sd_op_broadcast_to, x, shape);
 }
 
 static surd_status infer_seed(const sd_node *node, sd_type *type) {
@@ -156,8 +157,10 @@ static surd_status infer_seed(const sd_node *node, sd_type *type) {
                    sd_value_text(node->in[0]).s, sd_dims_text(&node->graph->dims, &type->shape).s);
 }
 
-static const sd_op seed = {
-    .info = {.name = "seed"}, .infer = infer_seed, .vjp = sd_reshape_vjp, .lower = lower_reshape};
+static const sd_op seed = {.info = {.name = "seed"},
+                           .infer = infer_seed,
+                           .vjp = sd_reshape_vjp,
+                           .lower = sd_lower_to_operand};
 
 surd_value *sd_expect_seed(surd_value *x, const surd_value *like) {
     return x && x->shape != like->shape ? sd_emit_shaped(&seed, x, like->shape) : x;
@@ -187,25 +190,33 @@ static surd_value *lower_transpose(const sd_node *node) {
     return sd_view(node->in[0], &to);
 }
 
+static int transpose_role(const sd_node *node, int operand, int axis) {
+    if (operand == SD_THE_RESULT) return axis;
+    int place = 0;
+    while (node->attrs.window->step[place] != axis) place++;
+    return place;
+}
+
 static surd_value *build_transpose(const sd_call *call) {
     surd_value *x = sd_arg_tensor(call, 0);
     int axes[SURD_MAX_RANK], count = sd_arg_axes(call, 1, axes);
     return surd_transpose(x, count, count < 0 ? NULL : axes);
 }
 
-static const sd_op transpose = {
+const sd_op sd_op_transpose = {
     .info = {"transpose", "x, axes=None", "x with its axes in the given order, or reversed.", 1},
     .build = build_transpose,
     .infer = infer_transpose,
     .vjp = transpose_vjp,
     .lower = lower_transpose,
+    .axis_role = transpose_role,
 };
 
 surd_value *sd_permute(surd_value *x, const int64_t *order) {
     if (!x) return NULL;
     sd_window window = {0};
     memcpy(window.step, order, (size_t)sd_rank(x) * sizeof *order);
-    return sd_emit_on(&transpose, 1, &x, &(sd_attrs){.window = &window});
+    return sd_emit_on(&sd_op_transpose, 1, &x, &(sd_attrs){.window = &window});
 }
 
 surd_value *surd_transpose(surd_value *x, int count, const int *axes) {
@@ -257,4 +268,4 @@ surd_value *surd_broadcast_to_sized(surd_value *x, int rank, const int64_t *shap
     return shape_by_size("broadcast_to", sd_broadcast, x, rank, shape);
 }
 
-const sd_op *const sd_shape_ops[] = {&sd_op_reshape, &broadcast, &transpose, NULL};
+const sd_op *const sd_shape_ops[] = {&sd_op_reshape, &sd_op_broadcast_to, &sd_op_transpose, NULL};

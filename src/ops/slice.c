@@ -35,8 +35,17 @@ static void slice_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     dx[0] = sd_piece(dy, &window);
 }
 
-const sd_op sd_op_slice = {
-    .info = {.name = "slice"}, .infer = infer_slice, .vjp = slice_vjp, .lower = lower_slice};
+int sd_window_role(const sd_node *node, int operand, int axis) {
+    const sd_window *window = node->attrs.window;
+    bool spans = window->shape.dims[axis] == node->in[0]->shape->dims[axis];
+    return (spans && window->step[axis] == 1) || operand == 1 ? axis : SD_AXIS_MIXED;
+}
+
+const sd_op sd_op_slice = {.info = {.name = "slice"},
+                           .infer = infer_slice,
+                           .vjp = slice_vjp,
+                           .lower = lower_slice,
+                           .axis_role = sd_window_role};
 
 static sd_dim from_either_end(sd_dims *dims, sd_dim index, sd_dim extent) {
     if (sd_dim_is_nonnegative(dims, index)) return index;

@@ -118,7 +118,8 @@ static surd_status infer_indices(const sd_node *node, sd_type *type) {
 static const sd_op sort_routine = {.info = {.name = "argsort"},
                                    .kind = SD_OP_ROUTINE,
                                    .routine = {.kind = SD_ARGSORT, .dense = 1},
-                                   .infer = infer_indices};
+                                   .infer = infer_indices,
+                                   .axis_role = sd_middle_axis_role};
 
 static surd_status infer_order(const sd_node *node, sd_type *type) {
     int axis = node->attrs.param[0];

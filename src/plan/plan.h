@@ -74,6 +74,7 @@ typedef struct {
     SD_ARRAY(sd_range_site) sites; /* of its range checks */
     size_t bound_count;
     size_t workspace_bytes;
+    bool has_fault_record; /* as the last bound buffer */
     bool has_exchanges;
     uint64_t signature; /* a hash of its exchanges, which must be the same on every rank */
 } sd_plan;

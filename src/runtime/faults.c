@@ -5,7 +5,7 @@
 
 surd_status sd_faults_provide(sd_faults *faults, const surd_program *program, const sd_plan *plan,
                               void **buffers) {
-    if (!plan->sites.count && !plan->has_exchanges) return SURD_OK;
+    if (!plan->has_fault_record) return SURD_OK;
     size_t last = plan->bound_count - 1;
     const sd_buffer *buffer = &plan->buffers.items[last];
     if (!faults->sites)
@@ -27,6 +27,7 @@ static surd_status describe(const sd_fault *fault, const sd_range_site *site) {
         (void)snprintf(line, sizeof line, "%s: ", site->place);
     else if (site->line)
         (void)snprintf(line, sizeof line, "line %d: ", site->line);
+    if (!site->what) return sd_fail(SURD_E_SHAPE, "%s%s: " SD_MIXES_ROWS, line, site->call);
     if (fault->low < 0 || fault->low == fault->high)
         (void)snprintf(range, sizeof range, " for an axis of extent %" PRId64, fault->high);
     else

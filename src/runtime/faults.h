@@ -14,8 +14,7 @@ typedef struct {
 /* Whether the plan's last bound buffer is the record, and it uses that. Checks of constants vanish
  * if they pass. */
 static inline bool sd_can_fault(const sd_plan *plan) {
-    return (plan->sites.count || plan->has_exchanges) &&
-           plan->buffers.items[plan->bound_count - 1].first_step >= 0;
+    return plan->has_fault_record && plan->buffers.items[plan->bound_count - 1].first_step >= 0;
 }
 
 /* Enters the record among the addresses of the plan's buffers, if the plan has checks. */

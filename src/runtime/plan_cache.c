@@ -42,16 +42,16 @@ static bool can_run_chains(const surd_options *options) {
     return sd_is_host(options->device) && !(options->onednn && sd_dnnl_can_do(SD_DNNL_MATMUL));
 }
 
-static surd_status make_plan(const surd_program *program, surd_tensor *const *tensors,
-                             sd_arena *arena, sd_specialisation *s) {
+static surd_status make_plan(const surd_program *program, const sd_bindings *bound, sd_arena *arena,
+                             sd_specialisation *s) {
     const sd_source *source = &program->source;
     sd_dim_values dims = {source->dims, sd_arena_alloc(arena, source->dim_count, sizeof(int64_t)),
                           source->dim_count};
     const sd_layout **layouts = sd_arena_alloc(arena, source->port_count, sizeof(sd_layout *));
     if (!dims.numbers || !layouts) return SURD_E_MEMORY;
     for (size_t i = 0; i < source->port_count; i++)
-        layouts[i] = tensors[i] ? &tensors[i]->layout : NULL;
-    SD_TRY(sd_solve_dims(source, tensors, &dims));
+        layouts[i] = bound->tensors[i] ? &bound->tensors[i]->layout : NULL;
+    SD_TRY(sd_solve_dims(source, bound, &dims));
     sd_request request = {.source = source,
                           .dims = &dims,
                           .layouts = layouts,
@@ -60,12 +60,14 @@ static surd_status make_plan(const surd_program *program, surd_tensor *const *te
                           .ieee_gradients = program->options.ieee_gradients != 0,
                           .no_fusion = program->options.no_fusion != 0,
                           .chains = can_run_chains(&program->options),
-                          .evaluate = evaluate_on_host};
+                          .evaluate = evaluate_on_host,
+                          .share = bound->is_shared ? &bound->share : NULL,
+                          .holds_rows = bound->holds_rows};
     SD_TRY(sd_compile(&request, &s->plan));
     return s->device->backend->prepare(s->device, s->plan, &program->options, &s->executable);
 }
 
-static surd_status specialise(const surd_program *program, surd_tensor *const *tensors,
+static surd_status specialise(const surd_program *program, const sd_bindings *bound,
                               const sd_key *key, sd_specialisation *s) {
     atomic_init(&s->references, 1);
     s->device = program->options.device;
@@ -77,7 +79,7 @@ static surd_status specialise(const surd_program *program, surd_tensor *const *t
     /* Literals are rounded to their dtypes in here. */
     uint32_t callers_mode = sd_float_mode();
     sd_set_float_mode(sd_ieee_float_mode);
-    surd_status status = make_plan(program, tensors, &arena, s);
+    surd_status status = make_plan(program, bound, &arena, s);
     sd_set_float_mode(callers_mode);
     sd_arena_free(&arena);
     return status;
@@ -111,7 +113,7 @@ static bool insert(surd_program *program, sd_specialisation *s) {
     return true;
 }
 
-surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, const sd_key *key,
+surd_status sd_specialise(surd_program *program, const sd_bindings *bound, const sd_key *key,
                           sd_specialisation **found) {
     uint64_t hash = sd_hash(0, key->items, key->count * sizeof *key->items);
     sd_lock(&program->lock);
@@ -121,7 +123,7 @@ surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, co
 
     /* Compiling holds no lock, so another thread may get there first. */
     sd_specialisation *fresh = sd_calloc(1, sizeof *fresh);
-    surd_status status = fresh ? specialise(program, tensors, key, fresh) : SURD_E_MEMORY;
+    surd_status status = fresh ? specialise(program, bound, key, fresh) : SURD_E_MEMORY;
     if (status == SURD_OK) {
         fresh->hash = hash;
         sd_lock(&program->lock);

@@ -7,7 +7,7 @@
 
 struct surd_run {
     surd_program *program;
-    surd_tensor **bound; /* by port */
+    sd_bindings bound;
     surd_tensor **owned; /* by port: where an output goes that is not bound */
     struct port_notes {
         bool is_unchecked; /* bound since overlaps were last looked for */
@@ -39,11 +39,12 @@ surd_run *surd_run_new(surd_program *program) {
     size_t ports = program->source.port_count;
     atomic_fetch_add(&program->references, 1);
     *run = (surd_run){.program = program,
-                      .bound = sd_calloc(ports, sizeof(surd_tensor *)),
+                      .bound.tensors = sd_calloc(ports, sizeof(surd_tensor *)),
+                      .bound.holds_rows = sd_calloc(ports, sizeof(bool)),
                       .owned = sd_calloc(ports, sizeof(surd_tensor *)),
                       .notes = sd_calloc(ports, sizeof(struct port_notes)),
                       .was_reshaped = true};
-    if (run->bound && run->owned && run->notes) return run;
+    if (run->bound.tensors && run->bound.holds_rows && run->owned && run->notes) return run;
     surd_run_free(run);
     return NULL;
 }
@@ -61,15 +62,16 @@ static void drop_plan(surd_run *run) {
 
 void surd_run_free(surd_run *run) {
     if (!run) return;
-    for (size_t i = 0; run->bound && run->owned && i < source_of(run)->port_count; i++) {
-        surd_tensor_free(run->bound[i]);
+    for (size_t i = 0; run->bound.tensors && run->owned && i < source_of(run)->port_count; i++) {
+        surd_tensor_free(run->bound.tensors[i]);
         surd_tensor_free(run->owned[i]);
     }
     drop_plan(run);
     free_workspace(run);
     sd_faults_free(&run->faults);
     surd_program_free(run->program);
-    sd_free(run->bound);
+    sd_free(run->bound.tensors);
+    sd_free(run->bound.holds_rows);
     sd_free(run->owned);
     sd_free(run->notes);
     sd_free(run->key.items);
@@ -102,7 +104,9 @@ static surd_status check_tensor(const surd_run *run, const char *call, size_t in
     if (tensor->device != device_of(run))
         return sd_fail(SURD_E_DEVICE, "%s: '%s' is on %s, but the program runs on %s", call,
                        port->name, tensor->device->name, device_of(run)->name);
-    if (tensor->dtype != port->value->dtype || sd_shapes_differ(shape, &tensor->layout.shape)) {
+    sd_shape compared = tensor->layout.shape;
+    if (run->bound.holds_rows[index]) compared.dims[0] = shape->dims[0];
+    if (tensor->dtype != port->value->dtype || sd_shapes_differ(shape, &compared)) {
         /* The source's own list of dimensions, since its graph may be growing in another thread. */
         sd_dims dims = {.entries.items = source_of(run)->dims};
         return sd_fail(tensor->dtype == port->value->dtype ? SURD_E_SHAPE : SURD_E_TYPE,
@@ -117,30 +121,43 @@ static surd_status check_tensor(const surd_run *run, const char *call, size_t in
 }
 
 static void set_binding(surd_run *run, size_t index, surd_tensor *tensor, bool was_refused) {
-    surd_tensor *old = run->bound[index];
+    surd_tensor *old = run->bound.tensors[index];
     run->was_reshaped |=
         !old || !tensor || memcmp(&old->layout, &tensor->layout, sizeof old->layout) != 0;
     run->was_rebound = true;
     run->notes[index] = (struct port_notes){.is_unchecked = true, .was_refused = was_refused};
-    run->bound[index] = surd_tensor_retain(tensor);
+    run->bound.tensors[index] = surd_tensor_retain(tensor);
     surd_tensor_free(old);
 }
 
-static surd_status bind(surd_run *run, const char *call, bool is_output, const char *name,
+typedef enum { INPUT, ROWS, OUTPUT } port_use;
+
+static surd_status bind(surd_run *run, const char *call, port_use use, const char *name,
                         surd_tensor *tensor) {
     size_t index;
-    SD_TRY(find_port(run, call, is_output, name, &index));
+    SD_TRY(find_port(run, call, use == OUTPUT, name, &index));
+    run->was_reshaped |= run->bound.holds_rows[index] != (use == ROWS);
+    run->bound.holds_rows[index] = use == ROWS;
     surd_status status = check_tensor(run, call, index, tensor);
     set_binding(run, index, status == SURD_OK ? tensor : NULL, status != SURD_OK);
     return status;
 }
 
 surd_status surd_bind(surd_run *run, const char *name, surd_tensor *tensor) {
-    return bind(run, "bind", false, name, tensor);
+    return bind(run, "bind", INPUT, name, tensor);
+}
+
+surd_status surd_internal_bind_rows(surd_run *run, const char *name, surd_tensor *tensor) {
+    return bind(run, "bind", ROWS, name, tensor);
+}
+
+void surd_internal_set_share(surd_run *run, const sd_share *share) {
+    run->bound.is_shared = run->was_reshaped = true;
+    run->bound.share = *share;
 }
 
 surd_status surd_bind_output(surd_run *run, const char *name, surd_tensor *tensor) {
-    return bind(run, "bind_output", true, name, tensor);
+    return bind(run, "bind_output", OUTPUT, name, tensor);
 }
 
 surd_status surd_unbind_output(surd_run *run, const char *name) {
@@ -162,13 +179,13 @@ static surd_status check_refusals(const surd_run *run) {
 static surd_status check_overlaps(surd_run *run) {
     const sd_source *source = source_of(run);
     for (size_t i = 0; i < source->port_count; i++) {
-        for (size_t k = 0; run->notes[i].is_unchecked && run->bound[i] && k < source->port_count;
-             k++) {
+        for (size_t k = 0;
+             run->notes[i].is_unchecked && run->bound.tensors[i] && k < source->port_count; k++) {
             /* Two unchecked ones meet when it is the turn of the later. */
-            if (!run->bound[k] || run->notes[k].is_unchecked ||
+            if (!run->bound.tensors[k] || run->notes[k].is_unchecked ||
                 !(is_written(run, i) || is_written(run, k)))
                 continue;
-            if (sd_tensors_overlap(run->bound[i], run->bound[k]))
+            if (sd_tensors_overlap(run->bound.tensors[i], run->bound.tensors[k]))
                 return sd_fail(SURD_E_ARGUMENT,
                                "the tensors of '%s' and '%s' overlap, and one is written to; use "
                                "surd_update to change a tensor in place",
@@ -180,14 +197,21 @@ static surd_status check_overlaps(surd_run *run) {
 }
 
 static surd_status choose_plan(surd_run *run) {
-    SD_TRY(sd_make_key(run->program, run->bound, &run->key));
+    SD_TRY(sd_make_key(run->program, &run->bound, &run->key));
     if (run->current && sd_has_key(run->current, &run->key)) return SURD_OK;
     sd_specialisation *found;
-    SD_TRY(sd_specialise(run->program, run->bound, &run->key, &found));
+    SD_TRY(sd_specialise(run->program, &run->bound, &run->key, &found));
     drop_plan(run);
     run->current = found;
     run->is_ready = false;
     return SURD_OK;
+}
+
+bool surd_internal_keeps_plan(surd_run *run) {
+    if (!run->is_ready) return false;
+    if (!run->was_reshaped && !run->program->has_deciding_inputs) return true;
+    return sd_make_key(run->program, &run->bound, &run->key) == SURD_OK &&
+           sd_has_key(run->current, &run->key);
 }
 
 static surd_status provide_workspace(surd_run *run) {
@@ -233,8 +257,9 @@ static surd_status prepare(surd_run *run) {
     if (!run->is_ready) SD_TRY(provide_workspace(run));
     size_t first = run->was_rebound || !run->is_ready ? 0 : source->input_count;
     for (size_t i = first; i < source->port_count; i++) {
-        if (i >= source->input_count && !run->bound[i]) SD_TRY(provide_output(run, i));
-        run->buffers.items[i] = surd_tensor_data(run->bound[i] ? run->bound[i] : run->owned[i]);
+        if (i >= source->input_count && !run->bound.tensors[i]) SD_TRY(provide_output(run, i));
+        run->buffers.items[i] =
+            surd_tensor_data(run->bound.tensors[i] ? run->bound.tensors[i] : run->owned[i]);
     }
     run->was_rebound = run->was_reshaped = false;
     return SURD_OK;
@@ -258,7 +283,7 @@ static surd_status report_earlier_fault(surd_run *run) {
 static surd_status conclude(surd_run *run, surd_status status) {
     if (status == SURD_OK && sd_can_fault(run->current->plan))
         status = sd_faults_report(&run->faults);
-    if (status == SURD_E_INDEX || status == SURD_E_PEER)
+    if (status == SURD_E_INDEX || status == SURD_E_SHAPE || status == SURD_E_PEER)
         run->is_ready = false, run->has_failed = true;
     return status;
 }
@@ -317,7 +342,7 @@ surd_tensor *surd_result(surd_run *run, const char *name) {
     if (find_port(run, "result", true, name, &index) != SURD_OK ||
         check_ready(run, "result") != SURD_OK)
         return NULL;
-    return run->bound[index] ? run->bound[index] : run->owned[index];
+    return run->bound.tensors[index] ? run->bound.tensors[index] : run->owned[index];
 }
 
 size_t surd_run_kernels(const surd_run *run) {

@@ -62,14 +62,20 @@ struct surd_program {
     uint64_t clock;
 };
 
-/* Describes the tensors, one per port or NULL, as far as they decide the plan (bindings.c). */
-surd_status sd_make_key(const surd_program *program, surd_tensor *const *tensors, sd_key *key);
+typedef struct {
+    surd_tensor **tensors; /* by port; NULL where nothing is bound */
+    bool *holds_rows;      /* by port: the tensor is this rank's share of the batch */
+    bool is_shared;        /* the batch is divided among ranks */
+    sd_share share;
+} sd_bindings;
+
+/* Describes the bindings, as far as they decide the plan (bindings.c). */
+surd_status sd_make_key(const surd_program *program, const sd_bindings *bound, sd_key *key);
 /* Checks the tensors' shapes against the inputs', and gives the dimensions their numbers. */
-surd_status sd_solve_dims(const sd_source *source, surd_tensor *const *tensors,
-                          sd_dim_values *dims);
+surd_status sd_solve_dims(const sd_source *source, const sd_bindings *bound, sd_dim_values *dims);
 
 /* Finds the plan for `key`, or compiles it for the tensors. The caller gets a reference. */
-surd_status sd_specialise(surd_program *program, surd_tensor *const *tensors, const sd_key *key,
+surd_status sd_specialise(surd_program *program, const sd_bindings *bound, const sd_key *key,
                           sd_specialisation **found);
 bool sd_has_key(const sd_specialisation *specialisation, const sd_key *key);
 void sd_specialisation_free(sd_specialisation *specialisation);

@@ -1,0 +1,131 @@
+/* Models train on any number of ranks as they do on one. */
+#include "dist/shard/twins.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPECT_SAME(...)                                                                           \
+    do {                                                                                           \
+        static const char *const sources[] = {__VA_ARGS__};                                        \
+        for (size_t i = 0; i < sizeof sources / sizeof *sources; i++)                              \
+            expect_same_training(sources[i], (surd_trainer_options){0});                           \
+    } while (0)
+
+#define LOGITS "z = linear(x, w((6, 4)), w(4))\n"
+
+static void losses(void **state) {
+    (void)state;
+    EXPECT_SAME(
+        LOGITS "loss = cross_entropy(z, k); metric = argmax(z, -1) == k",
+        LOGITS "loss = cross_entropy(z, k, label_smoothing=0.1, reduction='sum')",
+        LOGITS "t = where(arange(n) == 0, 1, k); loss = cross_entropy(z, t, ignore_index=2)",
+        LOGITS
+        "loss = cross_entropy(z, softmax(x[:, :4])) + huber_loss(z[:, 0], y, 0.3)\n"
+        "loss = loss + binary_cross_entropy(sigmoid(z[:, 1]), y * y) + mse_loss(z[:, 2], y)\n"
+        "loss = loss + binary_cross_entropy_with_logits(z[:, 3], y * y, 'sum')",
+        LOGITS "loss = sum(z * z) / n + 0.1 * n * sum(w(3) ** 2)");
+}
+
+static void layers(void **state) {
+    (void)state;
+    EXPECT_SAME(
+        "m = state(6, dtype=float64); v = state(6, 1, dtype=float64)\n"
+        "h = batch_norm(x @ w((6, 6)), m, v, w(6), w(6))\n"
+        "loss = mse_loss(dropout(gelu(h), 0.3) @ w(6), y)",
+
+        "h = conv2d(pic, w((4, 2, 3, 3)), w(4), padding=1)\n"
+        "h = relu(batch_norm(h, state(4, dtype=float64), state(4, 1, dtype=float64), w(4), w(4)))\n"
+        "h = conv_transpose2d(max_pool2d(h, 2), w((4, 2, 2, 2)), stride=2, groups=2)\n"
+        "h = avg_pool2d(group_norm(pad(h, ((0, 0), (0, 0), (1, 1), (1, 1)), 'reflect'), 2, w(4)), "
+        "2)\n"
+        "loss = cross_entropy(avg_pool2d(h, 3).reshape(-1, 4), k)",
+
+        /* Without a batch axis, pooling takes the rows for channels. */
+        "h = x * w(6); loss = mean(max_pool1d(h, 2) * avg_pool1d(h, 3, 2, 1))",
+
+        "table = w((7, 8)); h = dropout(embedding(ids, table) + w((9, 8))[:5], 0.2)\n"
+        "qkv = (layer_norm(h, w(8), w(8)) @ w((8, 24))).reshape(n, 5, 3, 2, 4).transpose(2, 0, 3, "
+        "1, 4)\n"
+        "a = attention(rotary(qkv[0]), rotary(qkv[1]), qkv[2], (ids != 3)[:, None, None], True, "
+        "dropout=0.1)\n"
+        "h = rms_norm(h + a.transpose(0, 2, 1, 3).reshape(n, 5, 8), w(8))\n"
+        "loss = cross_entropy((h[:, :-1] @ table.T).reshape(-1, 7), ids[:, 1:].reshape(-1))",
+
+        "h = concat([broadcast_to(w((1, 1, 3)), (n, 1, 3)), x.reshape(n, 2, 3)], 1)\n"
+        "loss = mean(einsum('bij,bkj,k->bi', h, h, w(3)) * cumsum(sort(h[:, 1] * w(3)), 1))",
+
+        "u = w((2, 2)); v = w((2, 2)); h = zeros((n, 2))\n"
+        "for t in range(3): h = tanh(h @ u + x[:, 2 * t:2 * t + 2] @ v)\n"
+        "loss = mse_loss(h[:, 0], y) + 0.1 * sum(u * u)");
+}
+
+static void rows_on_other_axes(void **state) {
+    (void)state;
+    EXPECT_SAME(
+        "h = dropout(embedding(ids.T, w((7, 3))), 0.5).reshape(-1, 3) @ w((3, 7))\n"
+        "loss = cross_entropy(h, ids.T.reshape(-1)) + mean(h[:, 0] * sin(arange(5 * n)))",
+        "h = w((3, 6)) @ x.T; loss = mean(tanh(h + normal(h.shape)) * y) + mean(square(h @ h.T))",
+        "h = (x * w(6)).reshape(-1); loss = mean(h * uniform(h.shape) * randint(0, 5, h.shape))");
+}
+
+static void reductions_over_the_batch(void **state) {
+    (void)state;
+    EXPECT_SAME(LOGITS "loss = sum(max(z, 0) - min(z, 0) + var(z, 0) + logsumexp(z, 0))\n"
+                       "metric = argmax(z[:, 0]) + max(k) + min(k > 0) + sum(astype(k, uint8))",
+                LOGITS "loss = sum(softmax(z, 0) * y[:, None]) + prod(1 + 0.1 * tanh(z[:, 0]))",
+                LOGITS "seen = state(4, dtype=int32); update(seen, scatter_add(seen, k, 1))\n"
+                       "loss = mean(square(scatter_add(w((4, 4)), k, z)))\n"
+                       "metric = scatter_add(zeros(4, bool), k, y > 0)",
+                /* A minimum of a term is not a term. */
+                LOGITS "loss = sum(max(z, 0) + sum(z * z, 0) - min(z, 0) - sum(z, 0))");
+}
+
+static void picks_from_own_rows(void **state) {
+    (void)state;
+    EXPECT_SAME(
+        LOGITS "loss = -mean(log_softmax(z)[arange(n), k])",
+        LOGITS
+        "loss = mean(square(z.reshape(-1)[4 * arange(n) + k] - z[arange(n), arange(n) % 4]))",
+        LOGITS "loss = mean(square(z.T[k - 4, arange(n)] + take_along_axis(z, k[:, None])[:, 0]))",
+        "z = embedding(ids, w((7, 7)))\n"
+        "loss = mean(square(z[arange(n)[:, None], arange(5), ids]) + z[arange(n), k, :5])");
+}
+
+static void optimizers(void **state) {
+    (void)state;
+    const char *source = "loss = mse_loss(dropout(tanh(x @ w((6, 4))), 0.1) @ w(4), y)";
+    surd_optimizer optimizer = optimizer_named("adamw");
+    surd_schedule schedule = {.size = sizeof schedule, .name = "cosine", .warmup = 2, .steps = 9};
+    optimizer.clip_norm = 0.1;
+    expect_same_training(source,
+                         (surd_trainer_options){.optimizer = &optimizer, .schedule = &schedule});
+    optimizer.accumulate = 3;
+    expect_same_training(source, (surd_trainer_options){.optimizer = &optimizer});
+    EXPECT_SAME(
+        "a = w(6); loss = mse_loss(x @ a + w(()), y); rmsprop(loss, params=[a], accumulate=2)");
+}
+
+static void a_batch_without_rows(void **state) {
+    (void)state;
+    twins t =
+        start_twins("loss = sum(square(x @ w(6) - y)) + sum(w(2) ** 2)", (surd_trainer_options){0});
+    for (int count = 0; count < 3; count++) {
+        bind_twins(&t, (rows){0, count}, EVENLY);
+        call_twins(&t, surd_trainer_step);
+    }
+    free_twins(&t);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(losses),
+        cmocka_unit_test(layers),
+        cmocka_unit_test(rows_on_other_axes),
+        cmocka_unit_test(reductions_over_the_batch),
+        cmocka_unit_test(picks_from_own_rows),
+        cmocka_unit_test(optimizers),
+        cmocka_unit_test(a_batch_without_rows),
+    };
+    join_ranks();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
