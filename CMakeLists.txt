@@ -32,6 +32,10 @@ list(FILTER core_sources EXCLUDE REGEX "/src/system/(exit|process|replace)\\.c$"
 add_library(surd_objects OBJECT ${core_sources})
 target_link_libraries(surd_objects PRIVATE surd_internal)
 target_compile_definitions(surd_objects PRIVATE SD_HAVE_JIT=$<BOOL:${SURD_JIT}>)
+# These only describe work, once for each program, and they are many.
+set(cold_sources ${core_sources})
+list(FILTER cold_sources INCLUDE REGEX "/src/((ops|text|cuda/emit)/|cpu/jit/record_)[^/]*$")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<${SURD_OPTIMISED}:-Os>)
 surd_add_kernels(kernel_objects)
 
 surd_add_library(surd SHARED surd $<TARGET_OBJECTS:surd_objects> ${kernel_objects})

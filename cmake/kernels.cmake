@@ -55,6 +55,9 @@ function(surd_add_kernels result)
                 target_compile_definitions(${target} PRIVATE SD_TYPE=${type} SD_TYPE_${upper})
             endif()
             surd_target_isa(${target} ${isa})
+            # Kernels call nobody back, so nothing unwinds through them. -g has tables of its own.
+            target_compile_options(${target} PRIVATE
+                $<${SURD_OPTIMISED}:-fno-asynchronous-unwind-tables -fno-unwind-tables>)
             list(APPEND objects $<TARGET_OBJECTS:${target}>)
         endforeach()
     endforeach()

@@ -13,7 +13,8 @@ function(surd_add_library target kind file_name)
     target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     if(kind STREQUAL "SHARED")
         set(exports ${PROJECT_BINARY_DIR}/exports.map)
-        target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+        target_link_options(${target} PRIVATE LINKER:--version-script=${exports}
+                            LINKER:-Bsymbolic-functions)
         set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
                               SOVERSION ${SURD_SOVERSION} LINK_DEPENDS ${exports})
     endif()

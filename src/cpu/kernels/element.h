@@ -38,12 +38,19 @@ typedef uint64_t element;
 #define ELEMENT_DTYPE SURD_U64
 #endif
 
+/* Such a type enters only what depends on the sign. table.c takes the rest from its unsigned twin.
+ */
+#define IS_SIGNED (ELEMENT_DTYPE <= SURD_I64)
+
 /* A result may lie exactly on an operand, so `restrict` would be a lie, but no iteration depends
  * on another. */
 #if defined(__GNUC__) && !defined(__clang__)
 #define SD_INDEPENDENT _Pragma("GCC ivdep")
+/* Writing out each element that follows the last whole vector would double a loop's code. */
+#define SD_COMPACT _Pragma("GCC unroll 1")
 #else
 #define SD_INDEPENDENT
+#define SD_COMPACT
 #endif
 
 #endif

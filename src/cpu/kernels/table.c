@@ -38,9 +38,24 @@ static void share(sd_kernels *table, surd_dtype dtype, surd_dtype bits, sd_primi
     }
 }
 
+/* Fills the gaps that a signed type has left. */
+static void share_signless(sd_kernels *table, surd_dtype dtype, surd_dtype twin) {
+    for (int p = 0; p < SD_PRIMITIVE_COUNT; p++) {
+        if (!table->map[p][dtype]) table->map[p][dtype] = table->map[p][twin];
+        if (!table->reduce[p][dtype]) table->reduce[p][dtype] = table->reduce[p][twin];
+    }
+    for (int from = SURD_I8; from <= SURD_U64; from++)
+        table->cast[from][dtype] = table->cast[from][twin];
+    table->cast[dtype][SURD_BOOL] = table->cast[twin][SURD_BOOL];
+}
+
 void SD_FOR_ISA(sd_enter_kernels)(sd_kernels *table) {
 #define ENTER(name) SD_FOR_ISA(name)(table);
     SD_FOR_ENTRIES(ENTER)
+    share_signless(table, SURD_I8, SURD_U8);
+    share_signless(table, SURD_I16, SURD_U16);
+    share_signless(table, SURD_I32, SURD_U32);
+    share_signless(table, SURD_I64, SURD_U64);
     share(table, SURD_BOOL, SURD_U8, SD_NOT_EQUAL);
     share(table, SURD_F16, SURD_U16, SD_WHERE);
     share(table, SURD_BF16, SURD_U16, SD_WHERE);

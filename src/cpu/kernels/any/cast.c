@@ -6,7 +6,6 @@
 
 #define IS_REAL (ELEMENT_DTYPE >= SURD_F32)
 #define IS_FLOAT32 (IS_REAL && sizeof(element) == sizeof(float))
-#define IS_SIGNED (ELEMENT_DTYPE <= SURD_I64)
 #define GREATEST (UINT64_MAX >> (64 - 8 * sizeof(element) + IS_SIGNED))
 #define LEAST (IS_SIGNED ? -(int64_t)GREATEST - 1 : 0)
 /* One past the greatest: a power of two, which every float holds exactly. */
@@ -31,7 +30,9 @@ SD_INLINE element from_float(float x) {
     static void name(const sd_map_args *args) {                                                    \
         element *restrict out = args->out[0];                                                      \
         const source *restrict in = args->in[0];                                                   \
-        for (int64_t i = 0, count = args->count; i < count; i++) out[i] = convert(in[i]);          \
+        int64_t count = args->count;                                                               \
+        SD_COMPACT                                                                                 \
+        for (int64_t i = 0; i < count; i++) out[i] = convert(in[i]);                               \
     }
 
 CAST_FROM(from_i8, int8_t, (element))
@@ -48,7 +49,9 @@ CAST_FROM(from_f64, double, from_double)
 static void to_bool(const sd_map_args *args) {
     uint8_t *restrict out = args->out[0];
     const element *restrict in = args->in[0];
-    for (int64_t i = 0, count = args->count; i < count; i++) out[i] = in[i] != 0;
+    int64_t count = args->count;
+    SD_COMPACT
+    for (int64_t i = 0; i < count; i++) out[i] = in[i] != 0;
 }
 
 /* 16-bit floats convert to and from float32 in vector registers. */
@@ -102,6 +105,7 @@ SD_INLINE void to_half(const sd_map_args *args, store_half_fn store) {
     float wide[CHUNK];
     for (int64_t i = 0; i < args->count; i += CHUNK) {
         int64_t count = sd_min(args->count - i, CHUNK);
+        SD_COMPACT
         for (int64_t k = 0; k < count; k++) wide[k] = sticky_float(in[i + k]);
         narrow(out + i, wide, count, store);
     }
@@ -116,22 +120,29 @@ static void from_bf16(const sd_map_args *args) {
 static void to_f16(const sd_map_args *args) { to_half(args, vf_store_f16); }
 static void to_bf16(const sd_map_args *args) { to_half(args, vf_store_bf16); }
 
-SD_ENTRY(sd_enter_casts) {
-    table->cast[SURD_I8][ELEMENT_DTYPE] = from_i8;
-    table->cast[SURD_I16][ELEMENT_DTYPE] = from_i16;
-    table->cast[SURD_I32][ELEMENT_DTYPE] = from_i32;
-    table->cast[SURD_I64][ELEMENT_DTYPE] = from_i64;
+/* The source's sign matters only where it is extended. */
+SD_INLINE bool extends(size_t source_bytes) { return IS_REAL || source_bytes < sizeof(element); }
+
+static void enter_signless(sd_kernels *table) {
+    table->cast[SURD_I8][ELEMENT_DTYPE] = extends(sizeof(int8_t)) ? from_i8 : from_u8;
+    table->cast[SURD_I16][ELEMENT_DTYPE] = extends(sizeof(int16_t)) ? from_i16 : from_u16;
+    table->cast[SURD_I32][ELEMENT_DTYPE] = extends(sizeof(int32_t)) ? from_i32 : from_u32;
+    table->cast[SURD_I64][ELEMENT_DTYPE] = extends(sizeof(int64_t)) ? from_i64 : from_u64;
     table->cast[SURD_U8][ELEMENT_DTYPE] = from_u8;
     table->cast[SURD_U16][ELEMENT_DTYPE] = from_u16;
     table->cast[SURD_U32][ELEMENT_DTYPE] = from_u32;
     table->cast[SURD_U64][ELEMENT_DTYPE] = from_u64;
+    table->cast[ELEMENT_DTYPE][SURD_BOOL] = to_bool;
+}
+
+SD_ENTRY(sd_enter_casts) {
+    if (!IS_SIGNED) enter_signless(table);
     table->cast[SURD_F32][ELEMENT_DTYPE] = from_f32;
     table->cast[SURD_F64][ELEMENT_DTYPE] = from_f64;
     if (IS_FLOAT32) {
         table->cast[SURD_F16][SURD_F32] = from_f16;
         table->cast[SURD_BF16][SURD_F32] = from_bf16;
     }
-    table->cast[ELEMENT_DTYPE][SURD_BOOL] = to_bool;
     table->cast[ELEMENT_DTYPE][SURD_F16] = to_f16;
     table->cast[ELEMENT_DTYPE][SURD_BF16] = to_bf16;
 }

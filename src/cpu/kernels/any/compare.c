@@ -13,6 +13,7 @@ SD_INLINE void compare(const sd_map_args *args, test_fn test) {
     const element *a = args->in[0], *b = args->in[1];
     int64_t count = args->count;
     SD_INDEPENDENT
+    SD_COMPACT
     for (int64_t i = 0; i < count; i++) out[i] = test(a[i], b[i]);
 }
 
@@ -27,6 +28,7 @@ static void map_where(const sd_map_args *args) {
     const element *a = args->in[1], *b = args->in[2];
     int64_t count = args->count;
     SD_INDEPENDENT
+    SD_COMPACT
     for (int64_t i = 0; i < count; i++) {
         /* Both are loaded first, or the compiler would have to branch. */
         element if_true = a[i], if_false = b[i];
@@ -41,6 +43,7 @@ static void map_copy(const sd_map_args *args) {
 SD_ENTRY(sd_enter_comparisons) {
     table->map[SD_LESS][ELEMENT_DTYPE] = map_less;
     table->map[SD_LESS_EQUAL][ELEMENT_DTYPE] = map_less_equal;
+    if (IS_SIGNED) return;
     table->map[SD_EQUAL][ELEMENT_DTYPE] = map_equal;
     table->map[SD_NOT_EQUAL][ELEMENT_DTYPE] = map_not_equal;
     table->map[SD_WHERE][ELEMENT_DTYPE] = map_where;

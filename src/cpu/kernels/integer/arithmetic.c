@@ -38,6 +38,7 @@ SD_INLINE void map(const sd_map_args *args, int last_operand, binary_fn f) {
     const element *a = args->in[0], *b = args->in[last_operand];
     int64_t count = args->count;
     SD_INDEPENDENT
+    SD_COMPACT
     for (int64_t i = 0; i < count; i++) out[i] = f(a[i], b[i]);
 }
 
@@ -57,6 +58,7 @@ enum { POW_LANES = 64 };
 static void pow_lanes(element *out, const element *x, const element *y, int64_t count) {
     element base[POW_LANES] = {0}, exponent[POW_LANES] = {0}, result[POW_LANES] = {0};
     element bits = 0;
+    SD_COMPACT
     for (int64_t i = 0; i < count; i++) {
         /* Below zero only the parity counts, and only for the bases 1 and -1. */
         bool is_fraction = is_negative(y[i]);
@@ -84,14 +86,15 @@ static void map_pow(const sd_map_args *args) {
 }
 
 SD_ENTRY(sd_enter_arithmetic) {
-    table->map[SD_ADD][ELEMENT_DTYPE] = map_add;
-    table->map[SD_SUB][ELEMENT_DTYPE] = map_sub;
-    table->map[SD_MUL][ELEMENT_DTYPE] = map_mul;
     table->map[SD_MAXIMUM][ELEMENT_DTYPE] = map_maximum;
     table->map[SD_MINIMUM][ELEMENT_DTYPE] = map_minimum;
     table->map[SD_FLOOR_DIV][ELEMENT_DTYPE] = map_floor_div;
     table->map[SD_MOD][ELEMENT_DTYPE] = map_mod;
-    table->map[SD_NEG][ELEMENT_DTYPE] = map_neg;
     table->map[SD_ABS][ELEMENT_DTYPE] = map_abs;
     table->map[SD_INT_POW][ELEMENT_DTYPE] = map_pow;
+    if (IS_SIGNED) return;
+    table->map[SD_ADD][ELEMENT_DTYPE] = map_add;
+    table->map[SD_SUB][ELEMENT_DTYPE] = map_sub;
+    table->map[SD_MUL][ELEMENT_DTYPE] = map_mul;
+    table->map[SD_NEG][ELEMENT_DTYPE] = map_neg;
 }

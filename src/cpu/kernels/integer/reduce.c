@@ -38,7 +38,8 @@ static void reduce_min(void *out, const void *in, int64_t outer, int64_t count, 
 
 SD_ENTRY(sd_enter_reductions) {
     /* Narrower integers are widened before they are summed, or multiplied as matrices. */
-    if (sizeof(element) >= sizeof(int32_t)) table->reduce[SD_ADD][ELEMENT_DTYPE] = reduce_sum;
+    if (!IS_SIGNED && sizeof(element) >= sizeof(int32_t))
+        table->reduce[SD_ADD][ELEMENT_DTYPE] = reduce_sum;
     table->reduce[SD_MAXIMUM][ELEMENT_DTYPE] = reduce_max;
     table->reduce[SD_MINIMUM][ELEMENT_DTYPE] = reduce_min;
 }
