@@ -9,9 +9,13 @@
 
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
+static const char *const help_lines[] = {
+#include <help.inc>
+    NULL};
+
 static surd_status give_help(const command_line *line, json_t *report) {
     sd_string parts = {0};
-    for (const char *const *part = help_parts; *part; part++) sd_string_printf(&parts, "%s", *part);
+    for (const char *const *part = help_lines; *part; part++) sd_string_printf(&parts, "%s", *part);
     char *text = sd_string_finish(&parts);
     if (!text) return SURD_E_MEMORY;
     surd_status status = line->json ? report_set(report, "help", json_string(text)) : SURD_OK;

@@ -59,9 +59,6 @@ surd_status command_line_options(const command_line *line, surd_options *options
 /* In fit_options.c. */
 surd_status fit_options_check(const command_line *line);
 
-/* Ends with NULL. */
-extern const char *const help_parts[];
-
 surd_status option_read_whole(const char *name, const char *text, uint64_t least, uint64_t most,
                               uint64_t *number);
 /* Ignores letter case. */

@@ -32,9 +32,12 @@ target_link_libraries(surd_io PUBLIC surd PRIVATE $<BUILD_INTERFACE:surd_interna
 surd_add_library(surd_io_static STATIC surd-io $<TARGET_OBJECTS:surd_io_objects>)
 target_link_libraries(surd_io_static PUBLIC surd_static PRIVATE ${io_libraries})
 
+include(cmake/manual.cmake)
+surd_embed_help(embedded/help.inc)
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(surd_command ${command_sources} src/system/process.c)
 add_executable(surd::command ALIAS surd_command)
+target_include_directories(surd_command PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_link_libraries(surd_command PRIVATE surd_io_static surd_internal ${io_libraries})
 set_target_properties(surd_command PROPERTIES OUTPUT_NAME surd EXPORT_NAME command
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -36,12 +36,13 @@ LAYERS: dict[str, list[str]] = {
 SUFFIXES = {".c", ".h", ".inc", ".cu", ".cuh"}
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 FEATURE_MACRO = re.compile(r"\s*#\s*define\s+(_\w+_SOURCE)\b")
-# ISO C without its clocks, signals and threads; the compilers' own; and our libraries'.
+# ISO C without its clocks, signals and threads; the compilers' own; our libraries'; the build's.
 PORTABLE_HEADER = re.compile(
     r"(assert|ctype|errno|fenv|float|inttypes|limits|locale|math|string"
     r"|std(align|arg|atomic|bool|def|int|io|lib|noreturn)"
     r"|cpuid|\w+intrin|arm_neon"
     r"|surd/\w+|dlpack/dlpack|jansson|mpi|protobuf-c/protobuf-c|\w+\.pb-c|zip|zlib)\.h"
+    r"|\w+\.inc"
 )
 
 
