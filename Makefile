@@ -1,6 +1,8 @@
 # A front for CMakePresets.json. Each goal first installs the system packages that it lacks.
 #
 #   make                 build/surd and the libraries
+#   make install         into PREFIX, below DESTDIR if that is set; `make uninstall` undoes it. These
+#                        two install no system package, and build what can be built
 #   make test            all the tests; TESTS=property runs those whose names match
 #   make demo            trains a classifier of handwritten digits
 #   make fashion         trains on Fashion-MNIST; MODEL=cnn takes the place of mlp
@@ -16,6 +18,7 @@
 #   make exports-check   small models from PyTorch's exporters: outputs, gradients and tuned files
 #   make pretrained-check  the same for models from Hugging Face. For these two and for finetune,
 #                        EXPORT_PYTHON names a Python that has tests/tuning/requirements.txt
+#   make install-check   installs and uninstalls, and builds the core inside another project
 #   make ulp-exhaustive  measures the unary float32 functions on every input
 #   make jit-encodings   the JIT's AVX2 and AVX-512 code, read back by Capstone 5 from PyPI
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
@@ -34,6 +37,7 @@
 
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 TESTS ?= .
+PREFIX ?= /usr/local
 REQUIRE := tools/require.sh
 LINT := build/lint-venv
 ONEDNN := build/onednn3
@@ -58,12 +62,19 @@ sources = $$(find $(wildcard include src cli python examples bench tests) -name 
 .PHONY: tensorflow-check safetensors-check bench-fit onnx-check
 .PHONY: fashion gpt parity-check
 .PHONY: finetune exports-check pretrained-check
+.PHONY: install uninstall install-check
 .NOTPARALLEL:
 
 all:
 	@$(REQUIRE) core io
 	cmake --preset default $(OPTIONS)
 	cmake --build build -j $(JOBS)
+
+install uninstall:
+	@DESTDIR='$(DESTDIR)' tools/install.sh $@ build '$(PREFIX)' $(JOBS) $(OPTIONS)
+
+install-check: configure-tests
+	$(python) -B -m pytest -q -p no:cacheprovider tests/install/from_source.py
 
 demo:
 	@$(REQUIRE) core

@@ -86,6 +86,11 @@ needs() {
         need libopenmpi-dev pkg-config --exists mpi-c
         ;;
     graphviz) need graphviz have dot ;;
+    manual)
+        need groff-base have groff
+        need zsh have zsh
+        need fish have fish
+        ;;
     arm64)
         need 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' compiles aarch64-linux-gnu-gcc stdio.h
         need qemu-user have qemu-aarch64
