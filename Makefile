@@ -13,6 +13,7 @@
 #                        that has the peers; without it they are installed under build/
 #   make bench-publish   the same, and then puts the tables and the chart in the manual
 #   make bench-fit       only races surd fit against SciPy
+#   make bench-python    only races the Python package against JAX
 #   make parity-check    PyTorch's losses in tests/parity against the benchmark's PyTorch; WRITE=1
 #                        records them again
 #   make exports-check   small models from PyTorch's exporters: outputs, gradients and tuned files
@@ -59,7 +60,7 @@ sources = $$(find $(wildcard include src cli python examples bench tests) -name 
 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
-.PHONY: tensorflow-check safetensors-check bench-fit onnx-check
+.PHONY: tensorflow-check safetensors-check bench-fit bench-python onnx-check
 .PHONY: fashion gpt parity-check
 .PHONY: finetune exports-check pretrained-check
 .PHONY: install uninstall install-check
@@ -105,12 +106,21 @@ bench: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
 	@$(REQUIRE) bench onednn
 	$(bench_python) bench/cpu_race.py $(BENCH)
 	$(if $(BENCH),,$(bench_python) bench/fit_race.py)
+	$(if $(BENCH),,$(MAKE) bench-python)
+
+bench-python: $(if $(BENCH_PYTHON),,$(PEERS)/installed)
+	@$(REQUIRE) core io bench
+	cmake --preset default -DSURD_PYTHON=ON $(OPTIONS) \
+	    -DPython3_EXECUTABLE="$$($(bench_python) -c 'import sys; print(sys.executable)')"
+	cmake --build build -j $(JOBS) --target surd_python_package
+	$(bench_python) bench/python_race.py $(BENCH)
 
 bench-fit: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
 	$(bench_python) bench/fit_race.py $(BENCH)
 
 bench-publish: bench
 	$(bench_python) bench/report.py build/bench/results.json docs/performance.md
+	$(bench_python) bench/report.py --python build/bench/python.json docs/performance.md
 
 parity-check: $(if $(BENCH_PYTHON),,$(PEERS)/installed)
 	$(bench_python) tests/parity/record.py $(if $(WRITE),--write)

@@ -1,6 +1,7 @@
 """Puts the results of a race into the manual, as tables and a chart."""
 
 import argparse
+import json
 import re
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from contenders import PEERS, SURD
 from results import ColdStart, Figures, Results, Row, ratio
 
 BEGIN, END = "<!-- make bench-publish writes from here -->", "<!-- to here -->"
+PYTHON_BEGIN = "<!-- make bench-publish writes the Python package's figures from here -->"
 CHART = "performance.svg"
 MIB = 1 << 20
 
@@ -132,17 +134,38 @@ def publish(results: Results, page: Path) -> None:
     standard = [*workloads.read(workloads.STANDARD), *models.STANDARD, *finetune.STANDARD]
     if results.failures or [*results.rows, *results.training, *results.imported] != standard:
         sys.exit("only a whole run of the standard workloads, without failures, is published")
-    before, _, rest = page.read_text().partition(BEGIN)
-    _, end, after = rest.partition(END)
-    if not end:
-        sys.exit(f"{page} lacks the marks {BEGIN} and {END}")
+    replace_part(page, BEGIN, END, markdown(results))
     page.with_name(CHART).write_text(chart.draw(results))
-    page.write_text(f"{before}{BEGIN}\n\n{markdown(results)}\n{END}{after}")
+
+
+def replace_part(page: Path, begin: str, end: str, text: str) -> None:
+    before, _, rest = page.read_text().partition(begin)
+    _, found, after = rest.partition(end)
+    if not found:
+        sys.exit(f"{page} lacks the marks {begin} and {end}")
+    page.write_text(f"{before}{begin}\n\n{text}\n{end}{after}")
+
+
+def python_table(rows: dict[str, dict[str, float]]) -> str:
+    """Of the seconds that python_race.py measures."""
+    texts = {
+        name: [
+            *(number(row[who] * 1e6) if who in row else "-" for who in ("JAX", "surd", "C")),
+            f"{row['JAX'] / row['surd']:.2f}",
+        ]
+        for name, row in rows.items()
+    }
+    return table(["JAX, µs", "surd, µs", "surd from C, µs", "Ratio"], texts) + "\n"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="as in build/bench/results.json")
     parser.add_argument("page", type=Path, help="as in docs/performance.md")
+    parser.add_argument("--python", action="store_true", help="the results are python_race.py's")
     options = parser.parse_args()
-    publish(Results.load(options.results), options.page)
+    if options.python:
+        part = python_table(json.loads(options.results.read_text()))
+        replace_part(options.page, PYTHON_BEGIN, END, part)
+    else:
+        publish(Results.load(options.results), options.page)

@@ -149,6 +149,17 @@ def test_the_chart_is_to_scale_and_its_text_stays_text():
     assert eightfold == pytest.approx(3 * twice, rel=0.02)
 
 
+def test_the_python_figures_have_a_part_of_their_own(tmp_path):
+    page, manual = tmp_path / "performance.md", (ROOT / "docs/performance.md").read_text()
+    page.write_text(manual)
+    part = report.python_table({"import": {"JAX": 0.5, "surd": 0.01}})
+    report.replace_part(page, report.PYTHON_BEGIN, report.END, part)
+    before, _, after = page.read_text().partition(part)
+    assert "| import | 500,000 | 10,000 | - | 50.00 |" in part
+    assert before == f"{manual.partition(report.PYTHON_BEGIN)[0]}{report.PYTHON_BEGIN}\n\n"
+    assert after.endswith(manual.rpartition(report.END)[2])
+
+
 def test_publishing_replaces_only_its_part_and_only_with_a_whole_run(tmp_path):
     page, manual = tmp_path / "performance.md", (ROOT / "docs/performance.md").read_text()
     page.write_text(manual)
