@@ -3,8 +3,8 @@
 # where all is there, whatever put it there. What is missing it installs with apt-get, or names.
 #
 #   require.sh GROUP...   the groups are in needs(), below
-#   require.sh --python   prints a Python that has NumPy 2 and pytest; $PYTHON is tried first. If
-#                         there is none, it installs them under build/
+#   require.sh --python   prints a Python that has NumPy 2, ml_dtypes and pytest; $PYTHON is tried
+#                         first. If there is none, it installs them under build/
 set -eu
 
 have() { command -v "$1" >/dev/null; }
@@ -17,7 +17,8 @@ test_venv=$root/build/test-venv
 test_python() {
     for python in ${PYTHON:-} python3 /usr/bin/python3 "$test_venv/bin/python"; do
         "$python" -c 'import importlib.metadata as m, sys
-if int(m.version("numpy").split(".")[0]) < 2 or not m.version("pytest"): sys.exit(1)
+if int(m.version("numpy").split(".")[0]) < 2: sys.exit(1)
+m.version("pytest"), m.version("ml_dtypes")
 print(sys.executable)' 2>/dev/null && return
     done
     return 1

@@ -14,8 +14,8 @@ SURD_API surd_status surd_graph_recover(surd_graph *graph);
 
 /* x again, as a value of its own. A derivative by it counts no other use of x. */
 SURD_API surd_value *surd_alias(surd_value *x);
-/* An int64, uint64 or float64 scalar, which then takes the dtype of the tensor that it meets, as a
- * literal does. An integer that does not fit wraps. */
+/* A bool, int64, uint64 or float64 scalar, which then takes the dtype of the tensor that it meets,
+ * as a literal does. An integer that does not fit wraps. */
 SURD_API surd_value *surd_weak(surd_value *x);
 
 #endif

@@ -133,8 +133,8 @@ static int try_array(walk *w, PyObject *object) {
 /* Python decides: it gives an array, None for a static value, or NotImplemented for a value that
  * no key can stand for. */
 static bool walk_other(walk *w, PyObject *object, bool is_static) {
-    PyObject *array = PyObject_CallMethod((PyObject *)w->function, "_convert", "(OO)", object,
-                                          is_static ? Py_True : Py_False);
+    PyObject *array = PyObject_CallMethodObjArgs((PyObject *)w->function, state.convert_name,
+                                                 object, is_static ? Py_True : Py_False, NULL);
     if (!array) return false;
     w->has_no_key |= array == Py_NotImplemented;
     int found = array == Py_None || array == Py_NotImplemented ? (add_static(w, object) ? 1 : -1)
@@ -243,14 +243,27 @@ static PyObject *describe_leaves(const walk *w) {
     return list;
 }
 
+/* self.name(first, args, kwargs, last), where `kwargs` and `last` may be NULL. */
+static PyObject *hand_over(PyObject *self, PyObject *name, PyObject *first, PyObject *args,
+                           PyObject *kwargs, PyObject *last) {
+    PyObject *dict = kwargs ? Py_NewRef(kwargs) : PyDict_New();
+    PyObject *result =
+        dict ? PyObject_CallMethodObjArgs(self, name, first, args, dict, last, NULL) : NULL;
+    Py_XDECREF(dict);
+    return result;
+}
+
 static PyObject *find_program(walk *w, PyObject *args, PyObject *kwargs) {
     PyObject *key = key_of(w);
     if (!key) return NULL;
     PyObject *program = Py_XNewRef(PyDict_GetItemWithError(w->function->programs, key));
-    if (!program && !PyErr_Occurred())
-        program =
-            PyObject_CallMethod((PyObject *)w->function, "_compile", "OONN", key, args,
-                                kwargs ? Py_NewRef(kwargs) : PyDict_New(), describe_leaves(w));
+    if (!program && !PyErr_Occurred()) {
+        PyObject *leaves = describe_leaves(w);
+        if (leaves)
+            program =
+                hand_over((PyObject *)w->function, state.compile_name, key, args, kwargs, leaves);
+        Py_XDECREF(leaves);
+    }
     Py_DECREF(key);
     return program;
 }
@@ -280,8 +293,7 @@ static PyObject *dispatcher_call(PyObject *object, PyObject *args, PyObject *kwa
     if (!trace) return NULL;
     PyObject *result = trace == Py_None
                            ? run_compiled(self, args, kwargs)
-                           : PyObject_CallMethod(object, "_inline", "OON", trace, args,
-                                                 kwargs ? Py_NewRef(kwargs) : PyDict_New());
+                           : hand_over(object, state.inline_name, trace, args, kwargs, NULL);
     Py_DECREF(trace);
     return result;
 }

@@ -65,6 +65,9 @@ PyMODINIT_FUNC PyInit__native(void) {
     (void)surd_device_find("cpu", &state.cpu);
     if (module && (state.dtype_name = PyUnicode_InternFromString("dtype")) &&
         (state.trace_name = PyUnicode_InternFromString("trace")) &&
+        (state.convert_name = PyUnicode_InternFromString("_convert")) &&
+        (state.compile_name = PyUnicode_InternFromString("_compile")) &&
+        (state.inline_name = PyUnicode_InternFromString("_inline")) &&
         (tensor_type = add_type(module, &tensor_spec)) &&
         (memory_type = add_type(module, &memory_spec)) &&
         (program_type = add_type(module, &program_spec)) && add_type(module, &dispatcher_spec))

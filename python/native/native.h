@@ -19,7 +19,7 @@ typedef struct {
     PyObject *array_type; /* surd.Array, which derives from Tensor */
     PyObject *unflatten;  /* (skeleton, leaves) -> a tree */
     PyObject *thread;     /* its attribute `trace` is None unless this thread is tracing */
-    PyObject *dtype_name, *trace_name; /* "dtype" and "trace" */
+    PyObject *dtype_name, *trace_name, *convert_name, *compile_name, *inline_name; /* attributes */
     surd_device *cpu;
 } native_state;
 

@@ -25,7 +25,7 @@ static bool view_of_buffer(const Py_buffer *buffer, view *out) {
     for (int i = 0; i < out->rank; i++) {
         out->shape[i] = buffer->shape[i];
         out->strides[i] = buffer->strides[i] / buffer->itemsize;
-        offsets |= (uintptr_t)buffer->strides[i];
+        if (out->shape[i] > 1) offsets |= (uintptr_t)buffer->strides[i];
     }
     return (offsets & (uintptr_t)(buffer->itemsize - 1)) == 0 || buffer->len == 0;
 }

@@ -28,6 +28,8 @@ from surd._function import clear_caches as clear_caches
 from surd._function import jit as jit
 from surd._function import training as training
 from surd._operators import *  # noqa: F403
+from surd._parallel import Group as Group
+from surd._parallel import world as world
 from surd._random import seed as seed
 from surd._tracing import Traced as Traced
 from surd._tree import tree_leaves as tree_leaves

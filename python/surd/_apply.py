@@ -44,6 +44,8 @@ _TAKE_SCALARS = {
     ),
     *("prediction", "target", "*operands", "indices", "key", "n"),
 }
+_TAKE_NO_ARRAY = {*_TAKE_SEQUENCES, "index", "parts", "dtype"}
+_ARRAYS = {np.ndarray, Traced, Array}
 _NONE, _VALUE, _BOOL, _INT, _UINT, _FLOAT, _TEXT, _LIST, _SLICE, _ELLIPSIS = range(10)
 
 
@@ -74,7 +76,7 @@ def _fill(trace: Trace, arg: _Arg, value: Any, kept: list[Any]) -> None:
         arg.kind = _NONE if value is None else _ELLIPSIS
     elif isinstance(value, str):
         arg.kind, arg.text = _TEXT, encode(value)
-    elif is_array(value):
+    elif is_array(value) or isinstance(value, complex):
         arg.kind, arg.value = _VALUE, trace.pointer(value)
     elif isinstance(value, float):
         arg.kind, arg.real = _FLOAT, value
@@ -161,6 +163,8 @@ def _index_item(item: Any) -> Any:
 
 def _prepared(parameter: str, value: Any) -> Any:
     """An argument in the form that the library takes for that parameter."""
+    if type(value) in _ARRAYS and parameter not in _TAKE_NO_ARRAY:
+        return value
     if parameter == "index":
         return tuple(map(_index_item, value if isinstance(value, tuple) else (value,)))
     if parameter in _TAKE_SEQUENCES:
@@ -206,6 +210,7 @@ def asarray(value: Any, dtype: Any = None) -> Any:
         value = trace.lift(value)
     else:
         value = bindable(value)
-        value = as_result(value) if isinstance(value, Array) else value
+        if isinstance(value, Array) and as_result(value) is not value:
+            value = np.asarray(value)
     is_done = dtype is None or code_of(dtype) == code_of(value.dtype)
     return value if is_done else apply("astype", value, dtype)

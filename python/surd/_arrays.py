@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surd import _native
-from surd._dtypes import BFLOAT16, NAMES, code_of, numpy_dtype, shown_dtype
+from surd._dtypes import BFLOAT16, CODES, NAMES, code_of, numpy_dtype, shown_dtype
 from surd._errors import DTypeError, ShapeError, UnavailableError, located
 from surd._library import check, declare, extents, find_device
 from surd._operand import Operand
@@ -79,7 +79,9 @@ class Array(_native.Tensor, Operand):
         if own is None:
             raise located(UnavailableError, "NumPy needs the package ml_dtypes to hold bfloat16")
         if self.device == "cpu":
-            return np.array(host_bits(self).view(own), dtype, copy=copy)
+            shared = host_bits(self).view(own)
+            shared.flags.writeable = False  # the memory may be read-only, or JAX's
+            return np.array(shared, dtype, copy=copy)
         if copy is False:
             raise ValueError(f"an array on {self.device} cannot come to NumPy without a copy")
         return np.asarray(host_bits(self).view(own), dtype)
@@ -163,10 +165,9 @@ def bindable(value: Any) -> NDArray[Any] | Array:
     array = np.asarray(value)
     if array.ndim > MAX_RANK:
         raise located(ShapeError, f"the shape {array.shape} has more than {MAX_RANK} axes")
-    dtype = numpy_dtype(code_of(array.dtype))
-    offsets = (array.ctypes.data, *array.strides) if array.ndim else ()
-    is_aligned = array.flags.aligned and not any(offset % array.itemsize for offset in offsets)
-    return array if is_aligned and array.dtype == dtype else np.array(array, dtype, order="C")
+    dtype = array.dtype if array.dtype in CODES else numpy_dtype(code_of(array.dtype))
+    is_usable = array.flags.aligned and array.dtype == dtype
+    return array if is_usable else np.array(array, dtype, order="C")
 
 
 def as_tensor(value: Any) -> Array:
@@ -178,7 +179,7 @@ def as_tensor(value: Any) -> Array:
 def as_result(array: Array) -> Any:
     """What users get for a tensor: an ndarray over its memory, wherever NumPy can hold it."""
     stays = array.device != "cpu" or isinstance(array.dtype, str)
-    return array if stays else np.asarray(array)
+    return array if stays else host_bits(array).view(array.dtype)
 
 
 def device_put(array: Any, device: str) -> Array:

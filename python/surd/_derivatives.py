@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from ctypes import c_int, c_size_t, c_void_p
 from typing import Any, Unpack
 
+import numpy as np
+
 from surd import _random
 from surd._apply import apply
 from surd._dtypes import NAMES, is_float
@@ -70,6 +72,12 @@ class _Derivative(Function[..., Any]):
 
 class _ByArguments(_Derivative):
     def __init__(self, function: Any, argnums: ArgNums, has_aux: bool, options: Options) -> None:
+        if isinstance(function, Function):  # what it needs plain must reach it so
+            inner: Options = {
+                "static_argnums": function._positions,
+                "static_argnames": function._names,
+            }
+            options = inner | options
         super().__init__(function, options)
         self._argnums = argnums if isinstance(argnums, int) else tuple(argnums)
         self._has_aux = has_aux
@@ -270,6 +278,7 @@ def vjp(function: Callable[..., Any], *primals: Any, has_aux: bool = False) -> A
         out, pull_back, aux = _vjp_in(trace, function, primals, has_aux)
         return (out, pull_back, aux) if has_aux else (out, pull_back)
     key = _random.next_key()
+    primals = tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, primals)
 
     def sweep(values: Any, *cotangents: Any) -> Any:
         assert thread.trace

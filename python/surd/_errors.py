@@ -114,6 +114,7 @@ _IN_ORDER_OF_STATUS = (
 _BY_STATUS: dict[int, type[Error]] = dict(enumerate(_IN_ORDER_OF_STATUS, start=1))
 _NOT_THE_USERS = tuple(file.rpartition(os.sep)[0] + os.sep for file in (__file__, np.__file__))
 _LONGEST_PLACE = 200
+traced_places: set[str] = set()  # all that a graph has been told of
 
 
 def user_place() -> str:
@@ -121,7 +122,8 @@ def user_place() -> str:
     frame: FrameType = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame = frame.f_back
-    return f"{frame.f_code.co_filename[-_LONGEST_PLACE:]}:{frame.f_lineno}"
+    file = frame.f_code.co_filename.encode(errors="backslashreplace")[-_LONGEST_PLACE:]
+    return f"{file.decode(errors='ignore')}:{frame.f_lineno}"
 
 
 def located(kind: type[Error], message: str) -> Error:
@@ -133,5 +135,5 @@ def from_status(status: int, text: bytes) -> Error:
     """The exception for a failure in the library."""
     kind, message = _BY_STATUS.get(status, Error), text.decode(errors="replace")
     # An error in a run already has the line that built the node.
-    has_place = re.match(r".*\.(py\w?|ipynb):\d+: |<[^>]*>:\d+: |\S+:\d+: ", message)
-    return kind(message) if has_place else located(kind, message)
+    place = re.match(r"(.*?:\d+): ", message)
+    return kind(message) if place and place[1] in traced_places else located(kind, message)

@@ -23,9 +23,10 @@ import numpy as np
 
 from surd import _native, _random
 from surd._arrays import bindable, is_array
-from surd._dtypes import NAMES, numpy_dtype
+from surd._dtypes import CODES, numpy_dtype
 from surd._errors import ArgumentError, BadNameError, DTypeError, located
 from surd._library import COptions, checked, declare, find_device
+from surd._parallel import Group
 from surd._tracing import Trace, Traced, leak, thread
 from surd._tree import flatten, tree_map, unflatten
 
@@ -59,6 +60,7 @@ class Options(TypedDict, total=False):
     device: str | None
     threads: int
     training: bool
+    group: Group | None
     ieee_gradients: bool
     tf32: bool
     onednn: bool
@@ -71,7 +73,9 @@ def c_options(options: dict[str, Any]) -> COptions:
     """surd_options, from those of `Options` that the library has."""
     made = COptions(ctypes.sizeof(COptions), find_device(options.get("device", "cpu")))
     for name, value in options.items():
-        if name != "device":
+        if name == "group":
+            made.group = value._address
+        elif name != "device":
             setattr(made, name, max(-1, min(value, 1 << 30)))  # ctypes would wrap it
     return made
 
@@ -221,6 +225,8 @@ class Function(_native.Dispatcher, Generic[P, R]):
 
     def _convert(self, leaf: Any, is_static: bool) -> Any:
         """An array to bind, None for a part of the key, or NotImplemented for neither."""
+        if isinstance(leaf, np.number) and leaf.dtype in CODES and not is_static:
+            return np.asarray(leaf)  # common enough to come first
         if isinstance(leaf, Traced):
             raise leak(leaf)
         if is_static or isinstance(leaf, _ALWAYS_STATIC):
@@ -249,8 +255,7 @@ class Function(_native.Dispatcher, Generic[P, R]):
         with Trace(has_places=self._has_places) as trace:
             trace.adopt_options(self._settings())
             for name, (position, code, shape, _, is_number) in zip(names, inputs, strict=True):
-                is_weak = is_number and NAMES[code] != "bool"
-                leaves[position] = trace.input(name, code, shape, weak=is_weak)
+                leaves[position] = trace.input(name, code, shape, weak=is_number)
             traced_args, traced_kwargs = unflatten(skeleton, leaves)
             results = self._body(trace, args[: self._ignored] + traced_args, traced_kwargs)
             gpus = (device for *_, device, _ in inputs if device != "cpu")
@@ -310,6 +315,7 @@ def jit(function: Any = None, /, **options: Unpack[Options]) -> Any:
             the CPU. Arguments that are elsewhere are copied.
         threads: How many the CPU uses; all by default.
         training: Turns on dropout, and batch norm's use of the batch's statistics.
+        group: The processes for all_reduce and broadcast, from surd.world(); by default this one.
         ieee_gradients, tf32, onednn, no_fusion, no_jit, no_replay: As in C's surd_options.
     """
     return functools.partial(jit, **options) if function is None else Function(function, options)

@@ -80,4 +80,5 @@ class COptions(ctypes.Structure):
         ("no_jit", c_int),
         ("onednn", c_int),
         ("training", c_int),
+        ("group", c_void_p),
     )

@@ -97,6 +97,14 @@ class Operand:
         """The same elements."""
         return _apply("getitem", self, ...)
 
+    def any(self, axis: Any = None, keepdims: bool = False) -> Any:
+        """Whether any element is nonzero."""
+        return _apply("max", self != 0, axis, keepdims)
+
+    def all(self, axis: Any = None, keepdims: bool = False) -> Any:
+        """Whether every element is nonzero."""
+        return _apply("min", self != 0, axis, keepdims)
+
     def dot(self, other: Any) -> Any:
         """np.dot, for a right operand of at most two axes."""
         return _dot(self, other)
@@ -170,9 +178,11 @@ class Operand:
 
 
 def _dot(a: Any, b: Any) -> Any:
+    if not np.ndim(a) or not np.ndim(b):
+        return _apply("mul", a, b)
     if np.ndim(b) > 2:
         raise located(ShapeError, "dot: b has more than two axes; use matmul or einsum")
-    return _apply("matmul" if np.ndim(a) and np.ndim(b) else "mul", a, b)
+    return _apply("matmul", a, b)
 
 
 _METHODS = {
@@ -186,5 +196,7 @@ _NUMPY_SPECIALS: dict[str, Callable[..., Any]] = {
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
     "ravel": Operand.ravel,
     "copy": Operand.copy,
+    "any": Operand.any,
+    "all": Operand.all,
     "dot": _dot,
 }

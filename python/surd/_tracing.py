@@ -19,6 +19,7 @@ from surd._errors import (
     LeakedValueError,
     TracedValueError,
     located,
+    traced_places,
     user_place,
 )
 from surd._library import checked, declare, encode, extents, last_error
@@ -174,6 +175,7 @@ class Trace:
         if (place := user_place()) != self.place:
             self.place = place
             if self._has_places:
+                traced_places.add(place)
                 _set_place(self.graph, encode(place))  # a failure stays with the graph
 
     def failure(self) -> Error:
@@ -207,7 +209,7 @@ class Trace:
             if value._trace is not self or thread.trace is not self:
                 raise leak(value)
             return value
-        if is_array(value) or isinstance(value, bool):
+        if is_array(value) or isinstance(value, bool | complex):
             return self._constant(bindable(value))
         if isinstance(value, float):
             return self.made(_float(self.graph, value))

@@ -68,9 +68,9 @@ static const sd_op weak = {.info = {.name = "weak"},
                            .lower = sd_lower_to_operand};
 
 surd_value *surd_weak(surd_value *x) {
-    if (x && (sd_rank(x) || surd_dtype_size(x->dtype) != sizeof(double)))
+    if (x && (sd_rank(x) || (x->dtype != SURD_BOOL && surd_dtype_size(x->dtype) != 8)))
         return sd_graph_fail(sd_graph(x), SURD_E_TYPE,
-                             "weak: x is %s %s, not an int64, uint64 or float64 scalar",
+                             "weak: x is %s %s, not a bool, int64, uint64 or float64 scalar",
                              surd_dtype_name(x->dtype), sd_value_text(x).s);
     surd_value *same = sd_emit_on(&weak, 1, &x, NULL);
     if (same) same->weak = true;

@@ -1,4 +1,4 @@
-foreach(name operators graph run compile convolution indexing layers)
+foreach(name operators graph run compile convolution indexing layers binding)
     surd_add_test(api_${name} SOURCES ${name}.c harness.c)
 endforeach()
 target_compile_definitions(test_api_graph PRIVATE
