@@ -36,7 +36,8 @@ void sd_find_rows(surd_trainer *trainer) {
     bool has_any = false;
     for (sd_trainer_input *input = inputs; input < end; input++) {
         const surd_value *value = surd_graph_find(trainer->graph, input->name);
-        input->holds_rows = input->is_from_loader || surd_internal_has_row_symbol(value);
+        input->holds_rows = surd_internal_has_row_symbol(value) ||
+                            (input->is_from_loader && surd_value_rank(value) > 0);
         has_any |= input->holds_rows;
     }
     for (sd_trainer_input *input = inputs; input < end; input++) {

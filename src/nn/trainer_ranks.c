@@ -17,8 +17,9 @@ struct sd_report {
 /* So much is compared of an input that should be the same on all ranks. */
 enum { COMPARED_BYTES = 4096 };
 
-static bool is_needed(const surd_run *run, const sd_trainer_input *input) {
-    return input->tensor && surd_program_needs(surd_internal_run_program(run), input->name);
+/* An input counts even if no node reads it, since it may give a dimension its size. */
+static bool counts_in(sd_trainer_run which, const sd_trainer_input *input) {
+    return input->tensor && !(which == SD_RUN_FLUSH && input->holds_rows);
 }
 
 static uint64_t checksum_of(const surd_tensor *tensor) {
@@ -55,15 +56,22 @@ static likeness likeness_of(const sd_trainer_input *input) {
     return l;
 }
 
-static surd_status count_rows(const surd_trainer *t, const surd_run *run, int64_t *rows) {
+static surd_status check_bindings(const surd_trainer *t, const surd_run *run) {
+    for (size_t i = 0; i < t->inputs.count; i++) {
+        const sd_trainer_input *input = &t->inputs.items[i];
+        if (input->tensor) continue;
+        if (input->refusal) return sd_fail(input->refused_as, "%s", input->refusal);
+        if (surd_program_needs(surd_internal_run_program(run), input->name))
+            return sd_fail(SURD_E_NAME, "the input '%s' is not bound", input->name);
+    }
+    return SURD_OK;
+}
+
+static surd_status count_rows(const surd_trainer *t, sd_trainer_run which, int64_t *rows) {
     const sd_trainer_input *first = NULL;
     for (size_t i = 0; i < t->inputs.count; i++) {
         const sd_trainer_input *input = &t->inputs.items[i];
-        if (!surd_program_needs(surd_internal_run_program(run), input->name)) continue;
-        if (input->refusal && !input->tensor)
-            return sd_fail(input->refused_as, "%s", input->refusal);
-        if (!input->tensor) return sd_fail(SURD_E_NAME, "the input '%s' is not bound", input->name);
-        if (!input->holds_rows) continue;
+        if (!counts_in(which, input) || !input->holds_rows) continue;
         int64_t own = surd_tensor_shape(input->tensor)[0];
         if (first && own != *rows)
             return sd_fail(SURD_E_SHAPE,
@@ -75,10 +83,10 @@ static surd_status count_rows(const surd_trainer *t, const surd_run *run, int64_
     return SURD_OK;
 }
 
-static uint64_t hash_of(const surd_trainer *t, const surd_run *run, sd_trainer_run which) {
+static uint64_t hash_of(const surd_trainer *t, sd_trainer_run which) {
     uint64_t hash = sd_hash(which, &t->optimizer.lr, sizeof(double));
     for (size_t i = 0; i < t->inputs.count; i++) {
-        if (!is_needed(run, &t->inputs.items[i])) continue;
+        if (!counts_in(which, &t->inputs.items[i])) continue;
         likeness l = likeness_of(&t->inputs.items[i]);
         hash = sd_hash(hash, &l, sizeof l);
     }
@@ -86,7 +94,7 @@ static uint64_t hash_of(const surd_trainer *t, const surd_run *run, sd_trainer_r
 }
 
 /* The same in words, once the hashes have been found to differ. */
-static surd_status explain_difference(const surd_trainer *t, const surd_run *run,
+static surd_status explain_difference(const surd_trainer *t,
                                       sd_trainer_run which) {
     static const char *const calls[] = {"a step", "an evaluation", "a flush", "a search for a NaN"};
     sd_string facts = {0};
@@ -94,7 +102,7 @@ static surd_status explain_difference(const surd_trainer *t, const surd_run *run
     sd_string_printf(&facts, "the learning rate %.17g\n", t->optimizer.lr);
     for (size_t i = 0; i < t->inputs.count; i++) {
         const sd_trainer_input *input = &t->inputs.items[i];
-        if (!is_needed(run, input)) continue;
+        if (!counts_in(which, input)) continue;
         likeness l = likeness_of(input);
         sd_string_printf(&facts, "'%.200s' with %s %s", input->name,
                          l.holds_rows ? "rows of shape" : "the shape", sd_shape_text(&l.shape).s);
@@ -121,8 +129,9 @@ static sd_share share_from(const surd_trainer *t) {
 
 static surd_status make_report(const surd_trainer *t, sd_trainer_run which, surd_run *run,
                                struct sd_report *own) {
-    SD_TRY(count_rows(t, run, &own->rows));
-    own->hash = hash_of(t, run, which);
+    SD_TRY(check_bindings(t, run));
+    SD_TRY(count_rows(t, which, &own->rows));
+    own->hash = hash_of(t, which);
     own->needs_plan = !surd_internal_keeps_plan(run);
     return own->needs_plan ? SURD_OK : surd_prepare(run);
 }
@@ -142,7 +151,7 @@ surd_status sd_prepare_together(surd_trainer *t, sd_trainer_run which, surd_run 
         shares = sd_hash(shares, &report->rows, sizeof report->rows);
     }
     if (any.has_failed) return sd_agree(t->group, status);
-    if (any.hash) return explain_difference(t, run, which);
+    if (any.hash) return explain_difference(t, which);
     if (!any.needs_plan && shares == t->shares[which]) return SURD_OK;
     sd_share share = share_from(t);
     surd_internal_set_share(run, &share);
@@ -168,15 +177,12 @@ static void describe_settings(const surd_trainer *t, sd_string *facts) {
                      s->period);
 }
 
-/* The next of the graph's states, from `index` on, that the step reads. */
+/* The next state, from `index` on, of those that the graph had when the trainer was made. */
 static const char *next_state(const surd_trainer *t, size_t *index) {
     const surd_program *step = surd_internal_run_program(t->runs[SD_RUN_STEP]);
-    const surd_program *evaluation = surd_internal_run_program(t->runs[SD_RUN_EVALUATION]);
     const char *name;
-    while ((name = surd_program_input(step, (*index)++)) != NULL)
-        if (surd_graph_role(t->graph, name) > SURD_ROLE_INPUT &&
-            (surd_program_needs(step, name) || surd_program_needs(evaluation, name)))
-            break;
+    do name = surd_program_input(step, (*index)++);
+    while (name && surd_graph_role(t->graph, name) == SURD_ROLE_INPUT);
     return name;
 }
 

@@ -52,6 +52,8 @@ static void mixing_rows_is_refused_by_name(void **state) {
 static void what_only_lends_its_shape_is_not_refused(void **state) {
     (void)state;
     expect_same_training(LINE "loss = mean(z * z + zeros_like(cumsum(z, 0)))", defaults);
+    expect_same_training("loss = mean(square(normal((n, 3)) - w(3))) + sum(w(2)) * n", defaults);
+    expect_same_training("unused = w(3); loss = sum(w(2)) * n", defaults);
 }
 
 /* Nothing has changed, and training goes on. */
