@@ -69,8 +69,7 @@ static sd_cut cut_for_users(const builder *b, const sd_node *node) {
     const sd_shape *shape = node->out->shape;
     sd_split split = d->wanted;
     bool is_list = sd_is_piece(node->out);
-    if (!sd_is_split(split) || (d->is_wanted_whole && !is_list) ||
-        (!is_list && node->inputs && sd_is_piece(node->in[0]) && node->inputs == 2))
+    if (!sd_is_split(split) || (d->is_wanted_whole && !is_list) || sd_is_assembly(node->out))
         return (sd_cut){0};
     sd_cut cut = {.role = split.axis, .inner = split.inner};
     bool can = is_random(node) ? sd_shape_count_over(shape, sd_first_axes(split.axis + 1)) ==
@@ -154,6 +153,25 @@ static bool adds_to_operand(const sd_node *node) {
     return node->op->axis_role && node->inputs == 3;
 }
 
+static const surd_value *piece_before(const surd_value *piece) {
+    return piece->node->inputs > 1 ? piece->node->in[1] : NULL;
+}
+
+/* The gradients of a weight's slices are put together first, if that is less to send. */
+static void pass_pieces(const builder *b, const sd_node *assembly) {
+    int64_t saved = -sd_shape_count(assembly->out->shape);
+    for (const surd_value *p = assembly->in[0]; p; p = piece_before(p)) {
+        if (!sd_is_piece(p) || demand_of(b, p)->users > 1) return;
+        if (can_pass(b, p->node->in[0])) saved += sd_shape_count(p->node->in[0]->shape);
+    }
+    if (saved <= 0) return;
+    b->demands[assembly->id].is_term = true;
+    for (const surd_value *p = assembly->in[0]; p; p = piece_before(p)) {
+        demand_of(b, p)->is_term = demand_of(b, p)->is_passed = true;
+        demand_of(b, p->node->in[0])->is_passed = can_pass(b, p->node->in[0]);
+    }
+}
+
 static void find_terms(const builder *b) {
     for (size_t id = 0; id < b->whole_graph->nodes.count; id++) {
         const sd_node *node = b->whole_graph->nodes.items[id];
@@ -162,6 +180,8 @@ static void find_terms(const builder *b) {
         d->is_term = sd_is_summed(d->cut);
         if (d->is_term)
             linear = adds_to_operand(node);
+        else if (d->users && !d->cut.inner && sd_is_assembly(node->out))
+            pass_pieces(b, node);
         else if (d->users && !d->cut.inner)
             linear = is_addition(node) ? 2 : rearranges(node);
         for (int i = 0; i < linear; i++) terms += can_pass(b, node->in[i]);

@@ -94,8 +94,7 @@ static uint64_t hash_of(const surd_trainer *t, sd_trainer_run which) {
 }
 
 /* The same in words, once the hashes have been found to differ. */
-static surd_status explain_difference(const surd_trainer *t,
-                                      sd_trainer_run which) {
+static surd_status explain_difference(const surd_trainer *t, sd_trainer_run which) {
     static const char *const calls[] = {"a step", "an evaluation", "a flush", "a search for a NaN"};
     sd_string facts = {0};
     sd_string_printf(&facts, "%s to make\n", calls[which]);

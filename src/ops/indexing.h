@@ -35,6 +35,7 @@ bool sd_is_piece(const surd_value *value);
 surd_value *sd_add_piece(surd_value *list, surd_value *lone);
 /* The sum of the pieces. Where none lies there are zeros, or around a single solid one `fill`. */
 surd_value *sd_assemble(surd_value *list, surd_value *fill);
+bool sd_is_assembly(const surd_value *value);
 
 /* Slices (slice.c). */
 

@@ -333,3 +333,5 @@ static const sd_op assemble = {.info = {.name = "assemble"},
 surd_value *sd_assemble(surd_value *list, surd_value *fill) {
     return sd_emit_on(&assemble, 2, (surd_value *[]){list, fill ? fill : sd_like(list, 0)}, NULL);
 }
+
+bool sd_is_assembly(const surd_value *value) { return value->node->op == &assemble; }

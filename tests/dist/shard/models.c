@@ -105,6 +105,88 @@ static void optimizers(void **state) {
         "a = w(6); loss = mse_loss(x @ a + w(()), y); rmsprop(loss, params=[a], accumulate=2)");
 }
 
+/* The elements that a step on 8 rows exchanges, by the plan's description. */
+static long exchanged(const char *source) {
+    expect_same_training(source, (surd_trainer_options){0});
+    twins t = start_twins(source, (surd_trainer_options){0});
+    bind_twins(&t, (rows){0, 8}, RAGGEDLY);
+    call_twins(&t, surd_trainer_step);
+    char *plan = surd_run_describe(surd_trainer_run(t.shared.trainer), SURD_FORMAT_TEXT);
+    long total = 0;
+    bool is_sum = false;
+    for (char *line = strtok(plan, "\n"); line; line = strtok(NULL, "\n")) {
+        if (*line != ' ') is_sum = strstr(line, "all_reduce sum") != NULL;
+        char *at = is_sum && *line == ' ' ? strchr(line, '(') : NULL;
+        long count = at != NULL;
+        while (at && strpbrk(at, "0123456789")) count *= strtol(at + 1, &at, 10);
+        total += count;
+    }
+    surd_string_free(plan);
+    free_twins(&t);
+    return total;
+}
+
+static void only_the_loss_and_each_gradient_are_exchanged(void **state) {
+    (void)state;
+    static const struct {
+        const char *source;
+        long weights;
+    } cases[] = {
+        {"t = w((7, 3)); loss = mean(square(embedding(ids, t) @ t.T))", 21},
+        {"u = w((6, 6)); loss = sum(u * u) + mean(tanh(tanh(x @ u) @ u) @ u.T) + sum(u ** 4)", 36},
+        {"u = w((6, 12)); h = x\n"
+         "for t in range(3): h = tanh(h @ u[:, :6]) * sigmoid(h @ u[:, 6:])\n"
+         "loss = mean(h) + sum(u[1:3] ** 2)",
+         72},
+        {"loss = mean(square(embedding(ids, w((7, 3))) + w((50, 3))[:5]))", 21 + 15},
+        {"loss = -mean(log_softmax(x @ w((6, 4)))[arange(n), k])", 24},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_int_equal(exchanged(cases[i].source), rank_count() > 1 ? cases[i].weights + 1 : 0);
+}
+
+/* Every other column of the rows. */
+static void bind_strided(surd_trainer *trainer, surd_tensor *all, rows part) {
+    char *first = (char *)surd_tensor_data(all) +
+                  6 * (size_t)part.first * surd_dtype_size(surd_tensor_dtype(all));
+    surd_tensor *own = surd_tensor_wrap(NULL, first, surd_tensor_dtype(all), DIMS(part.count, 3),
+                                        (int64_t[]){6, 2});
+    assert_ok(surd_trainer_bind(trainer, "x", own));
+    surd_tensor_free(own);
+}
+
+static model over_rows_of(surd_dtype dtype) {
+    model m = {.graph = surd_graph_new(), .store = surd_store_new(NULL, 1)};
+    surd_value *x = surd_astype(surd_input(m.graph, "x", dtype, "(n, 3)"), SURD_F64);
+    surd_value *z =
+        surd_matmul(x, surd_param(m.graph, "w", SURD_F64, "(3,)", "normal"), false, false);
+    m.trainer = surd_trainer_new(surd_mean_all(surd_sin(z)), m.store, NULL);
+    return m;
+}
+
+static void rows_of_any_dtype_and_strides(void **state) {
+    (void)state;
+    static const surd_dtype dtypes[] = {SURD_BOOL, SURD_U8, SURD_F16, SURD_F32};
+    for (size_t i = 0; i < COUNT(dtypes); i++) {
+        twins t = {over_rows_of(dtypes[i]), over_rows_of(dtypes[i]), surd_dtype_name(dtypes[i])};
+        assert_ok(surd_trainer_distribute(t.shared.trainer, NULL));
+        surd_tensor *all = ramp(dtypes[i], DIMS(6, 6), 0, 1);
+        for (int count = 1; count <= 5; count += 4) {
+            bind_strided(t.alone.trainer, all, (rows){0, count});
+            bind_strided(t.shared.trainer, all, share_of((rows){0, count}, RAGGEDLY));
+            call_twins(&t, surd_trainer_step);
+        }
+        free_twins(&t);
+        surd_tensor_free(all);
+    }
+}
+
+/* To the model there is one rank, which has the whole batch. */
+static void collective_operators_change_nothing(void **state) {
+    (void)state;
+    EXPECT_SAME("loss = all_reduce(sum(square(x @ broadcast(w(6)) - y)))");
+}
+
 static void a_batch_without_rows(void **state) {
     (void)state;
     twins t =
@@ -124,6 +206,9 @@ int main(void) {
         cmocka_unit_test(reductions_over_the_batch),
         cmocka_unit_test(picks_from_own_rows),
         cmocka_unit_test(optimizers),
+        cmocka_unit_test(only_the_loss_and_each_gradient_are_exchanged),
+        cmocka_unit_test(rows_of_any_dtype_and_strides),
+        cmocka_unit_test(collective_operators_change_nothing),
         cmocka_unit_test(a_batch_without_rows),
     };
     join_ranks();
