@@ -5,39 +5,62 @@
 #include "compile/passes.h"
 #include "ops/ops.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* A bucket is a share of all the bytes, so that only the last share has no work to hide behind. */
 enum { SHARES = 4, LEAST_BYTES = 1 << 20, MOST_BYTES = 32 << 20 };
 
+/* Nodes are sorted by their times, and then by their ids. */
 typedef struct {
-    const sd_node *first, *last;
+    int64_t time;
+    sd_node *node;
+} turn;
+
+typedef struct {
+    const sd_node *first;
+    size_t last; /* its last member's place among the exchanges */
     size_t bytes;
     bool is_urgent, is_open;
+    int64_t time;
 } bucket;
 
 typedef struct {
-    sd_lowered *lowered;
+    surd_graph *graph;
     const sd_site *sites;
     int fault_site;
+    SD_ARRAY(turn) exchanges; /* in the order that is the same on all ranks */
     size_t most_bytes;
-    int urgent_since; /* the earliest site in an urgent bucket that may still be open */
+    int64_t urgent_since; /* the earliest turn in an urgent bucket that may still be open */
     SD_ARRAY(bucket) buckets;
     size_t first_open;
 } gatherer;
+
+/* Any other node can be moved up to where its operands are, and costs little there. So a gradient
+ * leaves when it is computed, even if it is scaled and exchanged after the whole backward pass. */
+static bool keeps_its_place(const sd_node *node) {
+    const sd_op *op = node->op;
+    if (op->elementwise || op->kind == SD_OP_MAP) return false;
+    /* The node that marks a result of grad has two operands, but is only the first again. */
+    bool only_marks = op->kind == SD_OP_COMPOSITE && op->infer == sd_infer_same;
+    return op->kind == SD_OP_REDUCE || (node->inputs > 1 && !only_marks);
+}
 
 bool sd_link_sites(const sd_node *const *nodes, size_t count, int value_count, sd_site *sites) {
     int *site_of = sd_calloc((size_t)value_count, sizeof *site_of);
     if (!site_of) return false;
     for (size_t site = 0; site < count; site++) {
         const sd_node *node = nodes[site];
+        int64_t ready = keeps_its_place(node) ? (int64_t)site : 0;
         sites[site].after = -1;
         site_of[node->out->id] = (int)site;
         for (int i = 0; i < node->inputs; i++) {
-            int from = site_of[node->in[i]->node->out->id];
-            int latest = sites[from].is_collective ? from : sites[from].after;
-            sites[site].after = (int)sd_max(sites[site].after, latest);
+            const sd_site *from = &sites[site_of[node->in[i]->node->out->id]];
+            sites[site].after =
+                sd_max(sites[site].after, from->is_collective ? from->turn : from->after);
+            ready = sd_max(ready, from->turn / (int64_t)count);
         }
+        sites[site].turn = ready * (int64_t)count + (int64_t)site;
     }
     for (size_t site = count; site-- > 0;) {
         const sd_node *node = nodes[site];
@@ -55,6 +78,7 @@ static sd_site *survey(const sd_source *source, sd_arena *arena) {
     sd_site *sites = sd_arena_alloc(arena, count + 1, sizeof *sites);
     for (size_t site = 0; sites && site < count; site++)
         sites[site].is_collective = sd_is_collective(source->nodes[site]);
+    if (sites) sites[count].turn = INT64_MAX;
     return sites && sd_link_sites(source->nodes, count, source->value_count, sites) ? sites : NULL;
 }
 
@@ -67,6 +91,28 @@ static size_t bytes_of(const sd_node *node) {
     return sd_align((size_t)sd_shape_count(node->out->shape) * surd_dtype_size(node->out->dtype));
 }
 
+static int compare_turns(const void *left, const void *right) {
+    const turn *a = left, *b = right;
+    return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
+                              : a->node->id - b->node->id;
+}
+
+static bool list_exchanges(gatherer *g) {
+    double total = 0;
+    for (size_t id = 0; id < g->graph->nodes.count; id++) {
+        sd_node *node = g->graph->nodes.items[id];
+        if (!sd_is_exchange(node)) continue;
+        if (!SD_PUSH(&g->exchanges, (turn){g->sites[settings_of(node)->site].turn, node}))
+            return false;
+        total += (double)bytes_of(node);
+    }
+    if (g->exchanges.count)
+        qsort(g->exchanges.items, g->exchanges.count, sizeof(turn), compare_turns);
+    /* A little less than a share, or a loss would tip the balance among equal layers. */
+    g->most_bytes = (size_t)fmin(fmax(0.95 * total / SHARES, LEAST_BYTES), MOST_BYTES);
+    return true;
+}
+
 static bool can_join(const gatherer *g, const bucket *b, const sd_node *node) {
     const sd_exchange_settings *own = settings_of(node), *first = settings_of(b->first);
     return b->is_open && own->site != g->fault_site && b->is_urgent == own->is_urgent &&
@@ -74,42 +120,79 @@ static bool can_join(const gatherer *g, const bucket *b, const sd_node *node) {
            b->first->out->dtype == node->out->dtype;
 }
 
-static bool add_to_bucket(gatherer *g, const sd_node *node) {
+/* A bucket closes before anything that needs it arrives. So they can run in the order of their last
+ * members. */
+static bool add_to_bucket(gatherer *g, size_t place) {
+    const sd_node *node = g->exchanges.items[place].node;
     sd_exchange_settings *settings = settings_of(node);
-    settings->is_urgent = g->sites[settings->site].is_awaited;
-    if (g->sites[settings->site].after >= g->urgent_since) {
+    const sd_site *site = &g->sites[settings->site];
+    settings->is_urgent = site->is_awaited;
+    if (site->after >= g->urgent_since) {
         for (size_t i = g->first_open; i < g->buckets.count; i++)
             g->buckets.items[i].is_open &= !g->buckets.items[i].is_urgent;
-        g->urgent_since = settings->site;
+        g->urgent_since = site->turn;
     }
     while (g->first_open < g->buckets.count && !g->buckets.items[g->first_open].is_open)
         g->first_open++;
     size_t index = g->first_open;
     while (index < g->buckets.count && !can_join(g, &g->buckets.items[index], node)) index++;
-    bucket fresh = {.first = node, .is_urgent = settings->is_urgent, .is_open = true};
+    bucket fresh = {.first = node, .is_urgent = site->is_awaited, .is_open = true};
     if (index == g->buckets.count && !SD_PUSH(&g->buckets, fresh)) return false;
     bucket *b = &g->buckets.items[index];
-    b->last = node;
+    b->last = place;
     b->bytes += bytes_of(node);
     b->is_open = b->bytes < g->most_bytes;
     settings->bucket = (int)index;
     return true;
 }
 
-static bool fill_buckets(gatherer *g) {
-    const surd_graph *graph = g->lowered->graph;
-    double total = 0;
-    for (size_t id = 0; id < graph->nodes.count; id++)
-        if (sd_is_exchange(graph->nodes.items[id]))
-            total += (double)bytes_of(graph->nodes.items[id]);
-    double share = total / SHARES;
-    g->most_bytes = share < LEAST_BYTES  ? LEAST_BYTES
-                    : share > MOST_BYTES ? MOST_BYTES
-                                         : (size_t)share;
-    for (size_t id = 0; id < graph->nodes.count; id++)
-        if (sd_is_exchange(graph->nodes.items[id]) && !add_to_bucket(g, graph->nodes.items[id]))
-            return false;
-    return true;
+static bucket *bucket_of(const gatherer *g, const sd_node *exchange) {
+    return &g->buckets.items[settings_of(exchange)->bucket];
+}
+
+/* The time between two ids, which has room for all the buckets, and a moment around each. */
+static int64_t interval(const gatherer *g) { return 2 * (int64_t)g->buckets.count + 2; }
+
+/* A bucket goes as early as its operands and the buckets before it allow. */
+static void time_buckets(const gatherer *g, turn *earliest) {
+    for (size_t id = 0; id < g->graph->nodes.count; id++) {
+        const sd_node *node = g->graph->nodes.items[id];
+        int64_t time = keeps_its_place(node) ? (int64_t)id * interval(g) : 0;
+        for (int i = 0; i < node->inputs; i++)
+            time = sd_max(time, earliest[node->in[i]->node->id].time);
+        earliest[id].time = time;
+        if (sd_is_exchange(node)) bucket_of(g, node)->time = sd_max(bucket_of(g, node)->time, time);
+    }
+    int64_t time = 0;
+    for (size_t place = 0; place < g->exchanges.count; place++) {
+        bucket *b = bucket_of(g, g->exchanges.items[place].node);
+        if (b->last == place) time = b->time = sd_max(time, b->time) + 2;
+    }
+}
+
+/* What needs an urgent bucket may come straight after it, and what needs another waits until the
+ * end. What a bucket needs comes before it in any case. */
+static void time_nodes(const gatherer *g, turn *turns) {
+    size_t count = g->graph->nodes.count;
+    for (size_t id = 0; id < count; id++) {
+        sd_node *node = g->graph->nodes.items[id];
+        int64_t time = (int64_t)id * interval(g);
+        for (int i = 0; i < node->inputs; i++) {
+            const sd_node *operand = node->in[i]->node;
+            bool is_exchange = sd_is_exchange(operand);
+            time = sd_max(time, is_exchange && !settings_of(operand)->is_urgent
+                                    ? (int64_t)count * interval(g)
+                                    : turns[operand->id].time + is_exchange);
+        }
+        turns[id] = (turn){sd_is_exchange(node) ? bucket_of(g, node)->time : time, node};
+    }
+    for (size_t id = count; id-- > 0;) {
+        const sd_node *node = turns[id].node;
+        for (int i = 0; i < node->inputs; i++) {
+            int64_t *time = &turns[node->in[i]->node->id].time;
+            *time = sd_min(*time, turns[id].time - sd_is_exchange(node));
+        }
+    }
 }
 
 /* An exchange works in place, so it needs a whole buffer that nothing else reads. */
@@ -119,50 +202,30 @@ static bool can_overwrite(surd_value *operand, const int *users) {
            users[base->node->id] == 1;
 }
 
-typedef struct {
-    int64_t time;
-    sd_node *node;
-} turn;
-
-static int compare_turns(const void *left, const void *right) {
-    const turn *a = left, *b = right;
-    return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
-                              : a->node->id - b->node->id;
-}
-
-/* A node's time is twice its id, which leaves room after each. A bucket goes at its last member's.
- * What needs an urgent one comes straight after, and what needs another waits until the end. */
-static int64_t time_of(const gatherer *g, const sd_node *node, const turn *turns, int64_t end) {
-    int64_t time = 2 * (int64_t)node->id;
-    for (int i = 0; i < node->inputs; i++) {
-        const sd_node *operand = node->in[i]->node;
-        int64_t ready = turns[operand->id].time;
-        if (sd_is_exchange(operand))
-            ready = sd_max(ready + 1, settings_of(operand)->is_urgent ? 0 : end);
-        time = sd_max(time, ready);
-    }
-    if (!sd_is_exchange(node)) return time;
-    return sd_max(time, 2 * (int64_t)g->buckets.items[settings_of(node)->bucket].last->id);
-}
-
-static surd_status reorder(const gatherer *g, const int *users, sd_arena *arena) {
-    surd_graph *graph = g->lowered->graph;
-    size_t count = graph->nodes.count;
-    turn *turns = sd_arena_alloc(arena, 2 * count, sizeof *turns);
-    if (!turns) return SURD_E_MEMORY;
-    for (size_t id = 0; id < count; id++) {
-        sd_node *node = graph->nodes.items[id];
-        turns[id] = (turn){time_of(g, node, turns, 2 * (int64_t)count), node};
-        if (!sd_is_exchange(node) || can_overwrite(node->in[0], users)) continue;
+static surd_status add_copies(const gatherer *g, const int *users, turn *turns) {
+    for (size_t place = 0; place < g->exchanges.count; place++) {
+        const sd_node *node = g->exchanges.items[place].node;
+        if (can_overwrite(node->in[0], users)) continue;
         sd_type type = sd_type_of(node->in[0]);
-        sd_node draft = {.op = &sd_op_copy, .graph = graph, .in = node->in, .inputs = 1};
+        sd_node draft = {.op = &sd_op_copy, .graph = g->graph, .in = node->in, .inputs = 1};
         surd_value *copy = sd_append(&draft, &type);
-        if (!copy) return sd_graph_status(graph);
+        if (!copy) return sd_graph_status(g->graph);
         *(surd_value **)node->in = copy;
-        /* It goes just before the bucket, unless its operand is not there until then. */
-        turns[id].time += turns[id].time >= 2 * (int64_t)count;
-        turns[copy->node->id] = (turn){turns[id].time - 1, copy->node};
+        turns[copy->node->id] = (turn){turns[node->id].time - 1, copy->node};
     }
+    return SURD_OK;
+}
+
+static surd_status gather(gatherer *g, const int *users, sd_arena *arena) {
+    surd_graph *graph = g->graph;
+    if (!list_exchanges(g)) return SURD_E_MEMORY;
+    for (size_t place = 0; place < g->exchanges.count; place++)
+        if (!add_to_bucket(g, place)) return SURD_E_MEMORY;
+    turn *turns = sd_arena_alloc(arena, graph->nodes.count + g->exchanges.count, sizeof *turns);
+    if (!turns) return SURD_E_MEMORY;
+    time_buckets(g, turns);
+    time_nodes(g, turns);
+    SD_TRY(add_copies(g, users, turns));
     qsort(turns, graph->nodes.count, sizeof *turns, compare_turns);
     for (size_t id = 0; id < graph->nodes.count; id++) {
         graph->nodes.items[id] = turns[id].node;
@@ -173,12 +236,13 @@ static surd_status reorder(const gatherer *g, const int *users, sd_arena *arena)
 
 surd_status sd_form_buckets(const sd_source *source, sd_lowered *lowered) {
     sd_arena arena = {0};
-    gatherer g = {.lowered = lowered,
+    gatherer g = {.graph = lowered->graph,
                   .sites = lowered->sites ? lowered->sites : survey(source, &arena),
                   .fault_site = lowered->sites ? -1 : (int)source->node_count};
     int *users = g.sites ? sd_count_users(lowered) : NULL;
-    surd_status status = users && fill_buckets(&g) ? reorder(&g, users, &arena) : SURD_E_MEMORY;
+    surd_status status = users ? gather(&g, users, &arena) : SURD_E_MEMORY;
     sd_free(users);
+    sd_free(g.exchanges.items);
     sd_free(g.buckets.items);
     sd_arena_free(&arena);
     return status;

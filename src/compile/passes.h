@@ -15,8 +15,9 @@ typedef struct {
 /* What the buckets need to know of a node of the graph that was lowered. */
 typedef struct {
     bool is_collective;
-    int after;       /* the latest collective one that it depends on; -1 if none */
     bool is_awaited; /* a collective one depends on it */
+    int64_t turn;    /* orders the nodes by when their operands can be ready, and then by place */
+    int64_t after;   /* the latest turn of a collective one that it depends on; -1 if none */
 } sd_site;
 
 /* A graph of primitives with numbers for shapes, and what is wanted from it. */
