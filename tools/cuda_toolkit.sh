@@ -7,7 +7,7 @@ set -eu
 requirements=$(dirname "$0")/../tests/cuda/toolkit/requirements.txt
 
 print_if_complete() {
-    for file in bin/ptxas include/cuda.h include/nvrtc.h include/cublas_v2.h; do
+    for file in bin/ptxas include/cuda.h include/nvrtc.h include/cublas_v2.h include/nccl.h; do
         [ -e "$1/$file" ] || return 0
     done
     cd "$1" && pwd && exit
@@ -23,6 +23,7 @@ if ! cmp -s "$requirements" "$1/installed"; then
     python3 -m venv --clear "$1"
     "$1/bin/pip" install --quiet --disable-pip-version-check --no-deps --target "$1/packages" \
         -r "$requirements" >&2
+    cp "$1/packages/nvidia/nccl/include/nccl.h" "$1/packages/nvidia/cu13/include"
     cp "$requirements" "$1/installed"
 fi
 print_if_complete "$1/packages/nvidia/cu13"

@@ -49,7 +49,7 @@ static void discard(sd_executable *base) {
 
 static bool prepare_job(executable *e, const sd_cpu_context *context, size_t index, sd_job *job) {
     const sd_step *step = &e->plan->steps.items[index];
-    if (sd_step_exchanges(step) || sd_step_awaits(step)) {
+    if (sd_step_is_collective(step)) {
         *job = (sd_job){.step_count = 1, .engine = "mpi"};
         return true;
     }

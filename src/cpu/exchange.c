@@ -4,7 +4,7 @@
 
 surd_status sd_begin_exchanges(sd_cpu_exchanges *e) {
     sd_lock_groups();
-    return sd_begin_roll_call(e->group, e->plan, &e->roll_call);
+    return sd_begin_roll_call(e->group, e->plan, false, &e->roll_call);
 }
 
 void sd_end_exchanges(sd_cpu_exchanges *e) {

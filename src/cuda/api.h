@@ -1,5 +1,6 @@
-/* The parts of the CUDA driver, NVRTC and cuBLAS that surd calls, declared here so that it builds
- * without the toolkit. They are the same in CUDA 12 and 13; the tests hold them to the headers.
+/* The parts of the CUDA driver, NVRTC, cuBLAS and NCCL that surd calls, declared here so that it
+ * builds without the toolkit. They are the same in CUDA 12 and 13; the tests hold them to the
+ * headers.
  *
  * A function is X(result, name, exported symbol, parameters), and a constant X(name, value).
  * Enumerations are passed as int. */
@@ -12,6 +13,7 @@
 #define SD_CUDA_DRIVER_LIBRARY "libcuda.so.1"
 #define SD_NVRTC_LIBRARY "libnvrtc.so"
 #define SD_CUBLAS_LIBRARY "libcublas.so"
+#define SD_NCCL_LIBRARY "libnccl.so.2"
 enum { SD_CUDA_OLDEST = 12, SD_CUDA_NEWEST = 13 };
 
 typedef unsigned long long sd_cu_address;
@@ -24,6 +26,10 @@ typedef struct CUgraph_st *sd_cu_graph;
 typedef struct CUgraphExec_st *sd_cu_graph_exec;
 typedef struct _nvrtcProgram *sd_nvrtc_program; /* NOLINT: the tag is NVIDIA's */
 typedef struct cublasContext *sd_cublas_handle;
+typedef struct ncclComm *sd_nccl_comm;
+typedef struct {
+    char bytes[128];
+} sd_nccl_id;
 
 /* clang-format off */
 #define SD_CUDA_CONSTANTS(X)                                                                       \
@@ -53,7 +59,15 @@ typedef struct cublasContext *sd_cublas_handle;
     X(CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                                            \
     X(CUBLAS_GEMM_DEFAULT, -1)                                                                     \
     X(CUDA_R_32F, 0)                                                                               \
-    X(CUDA_R_64F, 1)
+    X(CUDA_R_64F, 1)                                                                               \
+    X(ncclSuccess, 0)                                                                              \
+    X(ncclSum, 0)                                                                                  \
+    X(ncclProd, 1)                                                                                 \
+    X(ncclMax, 2)                                                                                  \
+    X(ncclUint8, 1)                                                                                \
+    X(ncclInt64, 4)                                                                                \
+    X(ncclFloat32, 7)                                                                              \
+    X(ncclFloat64, 8)
 
 /* With these symbols the null stream is the legacy default stream. */
 #define SD_CUDA_DRIVER_FUNCTIONS(X)                                                                \
@@ -149,6 +163,22 @@ typedef struct cublasContext *sd_cublas_handle;
        const void *a, int a_type, int lda, long long a_stride, const void *b, int b_type, int ldb, \
        long long b_stride, const void *beta, void *c, int c_type, int ldc, long long c_stride,     \
        int batch, int compute_type, int algorithm))
+
+#define SD_NCCL_FUNCTIONS(X)                                                                       \
+    X(int, ncclGetVersion, ncclGetVersion, (int *version))                                         \
+    X(const char *, ncclGetErrorString, ncclGetErrorString, (int result))                          \
+    X(const char *, ncclGetLastError, ncclGetLastError, (sd_nccl_comm comm))                       \
+    X(int, ncclGetUniqueId, ncclGetUniqueId, (sd_nccl_id *id))                                     \
+    X(int, ncclCommInitRank, ncclCommInitRank,                                                     \
+      (sd_nccl_comm *made, int ranks, sd_nccl_id id, int rank))                                    \
+    X(int, ncclCommDestroy, ncclCommDestroy, (sd_nccl_comm comm))                                  \
+    X(int, ncclCommAbort, ncclCommAbort, (sd_nccl_comm comm))                                      \
+    X(int, ncclAllReduce, ncclAllReduce,                                                           \
+      (const void *from, void *to, size_t count, int type, int op, sd_nccl_comm comm,              \
+       sd_cu_stream stream))                                                                       \
+    X(int, ncclBroadcast, ncclBroadcast,                                                           \
+      (const void *from, void *to, size_t count, int type, int root, sd_nccl_comm comm,            \
+       sd_cu_stream stream))
 /* clang-format on */
 
 #define SD_CUDA_ENUMERATOR(name, value) SD_##name = (value),

@@ -1,4 +1,5 @@
 /* The parts of the CUDA back end, put together as an sd_backend. */
+#include "cuda/exchange.h"
 #include "cuda/memory.h"
 #include "cuda/packing.h"
 #include "cuda/replay.h"
@@ -22,7 +23,12 @@ static surd_status submit(const sd_cuda_executable *e, const sd_launch *l,
                           const sd_cuda_queue *queue) {
     if (l->history) SD_TRY(sd_cuda_follow(queue, l->history));
     sd_cu_graph_exec graph = l->history && !queue->is_capturing ? sd_cuda_recording(e, l) : NULL;
-    return graph ? SD_CU(cuGraphLaunch, graph, queue->handle) : sd_cuda_issue(e, l, queue->handle);
+    if (graph) return SD_CU(cuGraphLaunch, graph, queue->handle);
+    if (e->plan->has_exchanges && queue->is_capturing)
+        return sd_fail(SURD_E_ARGUMENT,
+                       "exchanges between ranks cannot be captured in a CUDA graph");
+    SD_TRY(sd_cuda_begin_exchanges(e));
+    return sd_cuda_end_exchanges(e, sd_cuda_issue(e, l, queue->handle));
 }
 
 static surd_status launch(const sd_executable *executable, const sd_launch *l) {

@@ -1,5 +1,6 @@
 #include "cuda/executable.h"
 
+#include "cuda/exchange.h"
 #include "cuda/memory.h"
 #include "cuda/packing.h"
 
@@ -48,7 +49,8 @@ static surd_status list_parts(sd_cuda_executable *e) {
         if (step->kind == SD_STEP_LOOP && (size_t)step->accesses[0].buffer >= e->given_buffers)
             continue;
         size_t part = e->base.part_count++;
-        e->base.parts[part] = (sd_part){part, 1, e->gemms[i] ? "cublas" : "cuda"};
+        const char *engine = sd_step_is_collective(step) ? "nccl" : e->gemms[i] ? "cublas" : "cuda";
+        e->base.parts[part] = (sd_part){part, 1, engine};
         e->part_starts[part + 1] = i + 1;
     }
     return SURD_OK;
@@ -88,12 +90,16 @@ static bool is_more_than_one_kernel(const sd_cuda_executable *e) {
 }
 
 static surd_status prepare(sd_cuda_executable *e, const surd_options *options) {
+    if (e->plan->has_exchanges) SD_TRY(sd_cuda_load_nccl());
     SD_TRY(load_kernels(e));
     SD_TRY(plan_dots(e));
     SD_TRY(list_parts(e));
     e->base.scratch_bytes += e->plan->workspace_bytes;
     e->tf32 = options->tf32 != 0;
-    e->is_worth_replaying = !options->no_replay && is_more_than_one_kernel(e);
+    e->group = options->group;
+    /* NCCL needs all ranks to record a call or none, but each decides that by its own addresses. */
+    e->is_worth_replaying =
+        !options->no_replay && !e->plan->has_exchanges && is_more_than_one_kernel(e);
     return upload_constants(e);
 }
 
@@ -162,6 +168,8 @@ surd_status sd_cuda_issue_part(const sd_cuda_executable *e, size_t part, const s
         for (int k = 0; k < step->launch_count; k++)
             SD_TRY(issue_kernel(e, &step->launches[k], launch, stream));
         if (e->gemms[i]) SD_TRY(issue_gemm(e, i, launch, stream));
+        if (sd_step_is_collective(&e->plan->steps.items[i]))
+            SD_TRY(sd_cuda_issue_exchange(e, &e->plan->steps.items[i], launch, stream));
     }
     return SURD_OK;
 }

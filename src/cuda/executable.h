@@ -9,6 +9,7 @@
 typedef struct {
     sd_executable base;
     sd_gpu *gpu;
+    surd_group *group;
     sd_plan *plan;        /* with its dots' operands packed; those copies start the scratch */
     size_t given_buffers; /* how many of its buffers a launch locates */
     bool tf32, is_worth_replaying;

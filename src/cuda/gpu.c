@@ -64,7 +64,10 @@ surd_device *sd_cuda_device_at(size_t ordinal) {
 const char *sd_cuda_library_at(size_t index) {
     sd_saved_error before;
     sd_save_error(&before);
-    if (sd_cuda_device_at(0)) sd_cuda_load_cublas();
+    if (sd_cuda_device_at(0)) {
+        sd_cuda_load_cublas();
+        sd_cuda_load_nccl();
+    }
     sd_restore_error(&before);
     return sd_cuda_loaded_library(index);
 }

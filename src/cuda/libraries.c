@@ -21,6 +21,7 @@ typedef struct {
 static const symbol driver_symbols[] = {SD_CUDA_DRIVER_FUNCTIONS(SYMBOL){0}};
 static const symbol nvrtc_symbols[] = {SD_NVRTC_FUNCTIONS(SYMBOL){0}};
 static const symbol cublas_symbols[] = {SD_CUBLAS_FUNCTIONS(SYMBOL){0}};
+static const symbol nccl_symbols[] = {SD_NCCL_FUNCTIONS(SYMBOL){0}};
 
 typedef struct {
     const char *title;
@@ -33,7 +34,7 @@ typedef struct {
 } library;
 
 static sd_mutex lock = SD_MUTEX_INIT; /* guards what follows */
-static library driver, nvrtc, cublas;
+static library driver, nvrtc, cublas, nccl;
 static int newest_major; /* of the toolkits that suit the driver and the devices */
 
 static bool open_in(library *l, const char *folder, size_t length, const char *below,
@@ -152,6 +153,22 @@ static surd_status load_cublas(void) {
     return SURD_OK;
 }
 
+static surd_status load_nccl(void) {
+    nccl = (library){.title = "NCCL", .symbols = nccl_symbols};
+    if (!open_from_toolkit(&nccl, SD_NCCL_LIBRARY))
+        return sd_fail(SURD_E_UNAVAILABLE,
+                       "ranks on GPUs need NCCL (%s), which was not found%s; %s", SD_NCCL_LIBRARY,
+                       nccl.refusal,
+                       chosen_folders() ? "only the folders in SURD_CUDA_PATH were searched"
+                                        : "install it, or add its folder to LD_LIBRARY_PATH");
+    SD_TRY(find_symbols(&nccl));
+    int version = 0;
+    sd_cu.ncclGetVersion(&version);
+    (void)snprintf(nccl.version, sizeof nccl.version, "NCCL %d.%d.%d", version / 10000,
+                   version / 100 % 100, version % 100);
+    return SURD_OK;
+}
+
 static surd_status load_once(library *l, surd_status (*load)(void)) {
     sd_lock(&lock);
     if (!l->was_tried && load() != SURD_OK) sd_save_error(&l->failure);
@@ -172,8 +189,10 @@ surd_status sd_cuda_load_nvrtc(int oldest_architecture) {
 
 surd_status sd_cuda_load_cublas(void) { return load_once(&cublas, load_cublas); }
 
+surd_status sd_cuda_load_nccl(void) { return load_once(&nccl, load_nccl); }
+
 const char *sd_cuda_loaded_library(size_t index) {
-    const library *all[] = {&driver, &nvrtc, &cublas};
+    const library *all[] = {&driver, &nvrtc, &cublas, &nccl};
     const char *version = NULL;
     sd_lock(&lock);
     for (size_t i = 0; i < SD_COUNT(all) && !version; i++)

@@ -1,4 +1,5 @@
-/* The driver, NVRTC and cuBLAS, loaded when first needed and kept for the life of the process. */
+/* The driver, NVRTC, cuBLAS and NCCL, loaded when first needed and kept for the life of the
+ * process. */
 #ifndef SD_CUDA_LIBRARIES_H
 #define SD_CUDA_LIBRARIES_H
 
@@ -11,6 +12,7 @@ typedef struct {
     SD_CUDA_DRIVER_FUNCTIONS(SD_CUDA_POINTER)
     SD_NVRTC_FUNCTIONS(SD_CUDA_POINTER)
     SD_CUBLAS_FUNCTIONS(SD_CUDA_POINTER)
+    SD_NCCL_FUNCTIONS(SD_CUDA_POINTER)
 } sd_cuda_functions;
 
 extern sd_cuda_functions sd_cu;
@@ -20,6 +22,7 @@ surd_status sd_cuda_load_driver(void);
 /* `oldest_architecture` is the least among the devices, as in 75 for sm_75. */
 surd_status sd_cuda_load_nvrtc(int oldest_architecture);
 surd_status sd_cuda_load_cublas(void);
+surd_status sd_cuda_load_nccl(void); /* needs only the driver */
 /* Those that are loaded, as in "NVRTC 13.0". NULL past the last. */
 const char *sd_cuda_loaded_library(size_t index);
 

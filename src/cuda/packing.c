@@ -108,6 +108,8 @@ sd_plan *sd_pack_operands(const sd_plan *plan) {
     sd_plan *packed = sd_calloc(1, sizeof *packed);
     if (!packed) return NULL;
     packed->bound_count = plan->bound_count;
+    packed->has_exchanges = plan->has_exchanges;
+    packed->signature = plan->signature;
     bool ok = true;
     for (size_t i = 0; ok && i < plan->buffers.count; i++)
         ok = SD_PUSH(&packed->buffers, plan->buffers.items[i]);

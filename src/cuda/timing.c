@@ -1,6 +1,6 @@
 #include "cuda/timing.h"
 
-#include "cuda/executable.h"
+#include "cuda/exchange.h"
 #include "cuda/memory.h"
 #include "cuda/stream.h"
 
@@ -59,8 +59,9 @@ static surd_status issue_part(const void *work, size_t index, sd_cu_stream strea
 
 surd_status sd_cuda_time(const sd_executable *executable, const sd_launch *launch, int64_t *ends) {
     execution e = {(const sd_cuda_executable *)executable, launch};
-    return time_series(e.executable->gpu, (series){issue_part, &e, executable->part_count, NULL},
-                       ends);
+    series parts = {issue_part, &e, executable->part_count, NULL};
+    SD_TRY(sd_cuda_begin_exchanges(e.executable));
+    return sd_cuda_end_exchanges(e.executable, time_series(e.executable->gpu, parts, ends));
 }
 
 typedef struct {

@@ -16,8 +16,9 @@ sd_message sd_message_of(const sd_plan *plan, const sd_step *step, void *const *
                         .root = sd_exchange_of(step)->root};
 }
 
-surd_status sd_begin_roll_call(surd_group *group, const sd_plan *plan, sd_roll_call *call) {
-    int64_t signature = (int64_t)(plan->signature >> 1);
+surd_status sd_begin_roll_call(surd_group *group, const sd_plan *plan, bool uses_nccl,
+                               sd_roll_call *call) {
+    int64_t signature = (int64_t)(plan->signature >> 1) ^ uses_nccl;
     *call = (sd_roll_call){.extremes = {signature, -signature}, .is_pending = true};
     sd_message message = {.data = call->extremes,
                           .count = SD_COUNT(call->extremes),
@@ -33,6 +34,7 @@ surd_status sd_conclude_roll_call(surd_group *group, sd_roll_call *call) {
     SD_TRY(sd_group_finish(group, SD_ROLL_CALL_SLOT));
     if (call->extremes[0] == -call->extremes[1]) return SURD_OK;
     return sd_fail(SURD_E_PEER,
-                   "the ranks disagree on what to exchange: they must execute the same program, "
-                   "and the operands of all_reduce and broadcast must have one shape on all");
+                   "the ranks disagree on what to exchange: they must execute the same program "
+                   "on the same kind of device, and the operands of all_reduce and broadcast must "
+                   "have one shape on all");
 }

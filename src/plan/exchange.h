@@ -15,7 +15,11 @@ static inline bool sd_step_exchanges(const sd_step *step) {
 static inline bool sd_step_awaits(const sd_step *step) {
     return step->kind == SD_STEP_ROUTINE && step->routine.kind == SD_AWAIT;
 }
-/* These take either. */
+static inline bool sd_step_is_collective(const sd_step *step) {
+    return sd_step_exchanges(step) || sd_step_awaits(step);
+}
+
+/* These take either kind. */
 static inline const sd_exchange_settings *sd_exchange_of(const sd_step *step) {
     return step->routine.settings;
 }
@@ -32,7 +36,8 @@ typedef struct {
 enum { SD_ROLL_CALL_SLOT = SD_EXCHANGE_SLOTS - 1 };
 
 /* These need the groups' lock. */
-surd_status sd_begin_roll_call(surd_group *group, const sd_plan *plan, sd_roll_call *call);
+surd_status sd_begin_roll_call(surd_group *group, const sd_plan *plan, bool uses_nccl,
+                               sd_roll_call *call);
 surd_status sd_conclude_roll_call(surd_group *group, sd_roll_call *call);
 
 #endif

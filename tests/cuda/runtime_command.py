@@ -74,7 +74,7 @@ def test_info_lists_devices_and_libraries():
     assert report["devices"] == ["cpu", "cuda:0", "cuda:1"]
     assert "sm_80, 8.0 GiB" in report["gpus"]["cuda:1"]
     libraries = [name.split()[0] for name in report["optional_libraries"] if "MPI" not in name]
-    assert libraries[-3:] == ["CUDA", "NVRTC", "cuBLAS"]
+    assert libraries[-4:] == ["CUDA", "NVRTC", "cuBLAS", "NCCL"]
     assert "the CUDA driver finds no device" in surd("info", SURD_EMULATOR_DEVICES=0)
 
 

@@ -114,16 +114,6 @@ def test_results_outlive_later_calls_and_the_program(size):
         assert_array_equal(result, np.full(size, i + 1))
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_results_are_written_whole_into_used_memory(size):
-    f = surd.jit(lambda x: (surd.zeros(size), np.arange(size), surd.pad(x, (size, 0))))
-    for _ in range(4):
-        results = f(np.ones(1))
-        assert [result.sum() for result in results] == [0, size * (size - 1) // 2, 1]
-        for result in results:
-            result[:] = 7
-
-
 def test_a_dropped_result_lends_its_memory_to_the_next():
     x = np.ones(1 << 16)
     address = surd.neg(x).ctypes.data

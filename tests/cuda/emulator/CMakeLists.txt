@@ -1,4 +1,4 @@
-# Stand-ins for the driver, NVRTC and cuBLAS, under their sonames in cuda-emulator/.
+# Stand-ins for the driver, NVRTC, cuBLAS and NCCL, under their sonames in cuda-emulator/.
 
 # Fibers would confuse a sanitizer, and kernels have checks of their own.
 add_compile_options(-fno-sanitize=all -O3)
@@ -19,6 +19,9 @@ target_compile_options(emulated_cuda PRIVATE -fcf-protection=none)
 surd_add_stand_in(cublas 13 cublas.c)
 target_link_libraries(emulated_cublas PRIVATE emulated_cuda)
 
+surd_add_stand_in(nccl 2 nccl.c)
+target_link_libraries(emulated_nccl PRIVATE emulated_cuda rt)
+
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.cuh)
 file(READ prelude.cuh prelude HEX)
 string(REGEX REPLACE "(..)" "0x\\1," prelude "${prelude}")
@@ -28,4 +31,4 @@ target_include_directories(emulated_nvrtc PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(emulated_nvrtc PRIVATE "EMU_COMPILER=\"${SURD_GXX}\"")
 target_link_libraries(emulated_nvrtc PRIVATE emulated_cuda)
 
-add_custom_target(cuda-emulator DEPENDS emulated_cuda emulated_nvrtc emulated_cublas)
+add_custom_target(cuda-emulator DEPENDS emulated_cuda emulated_nvrtc emulated_cublas emulated_nccl)

@@ -48,6 +48,10 @@
     EMU_DRIVER_RESULTS(X)                                                                          \
     EMU_NVRTC_RESULTS(X)                                                                           \
     EMU_CUBLAS_RESULTS(X)                                                                          \
+    X(ncclUnhandledCudaError, 1)                                                                   \
+    X(ncclSystemError, 2)                                                                          \
+    X(ncclInvalidArgument, 4)                                                                      \
+    X(ncclInvalidUsage, 5)                                                                         \
     X(CU_DEVICE_INVALID, -2)                                                                       \
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                                                            \

@@ -1,5 +1,5 @@
-/* What the parts of the emulator share. One lock covers all of it. The stand-ins for NVRTC and
- * cuBLAS link against the driver, which exports to them what is marked here. */
+/* What the parts of the emulator share. One lock covers all of it. The stand-ins for NVRTC,
+ * cuBLAS and NCCL link against the driver, which exports to them what is marked here. */
 #ifndef TESTS_CUDA_EMULATOR_DRIVER_H
 #define TESTS_CUDA_EMULATOR_DRIVER_H
 
@@ -11,7 +11,8 @@
 #include <stdbool.h>
 
 #define EMU_PROTOTYPE(result, name, symbol, parameters) EMU_EXPORT result symbol parameters;
-#define EMU_FUNCTIONS(X) SD_CUDA_DRIVER_FUNCTIONS(X) SD_NVRTC_FUNCTIONS(X) SD_CUBLAS_FUNCTIONS(X)
+#define EMU_FUNCTIONS(X)                                                                           \
+    SD_CUDA_DRIVER_FUNCTIONS(X) SD_NVRTC_FUNCTIONS(X) SD_CUBLAS_FUNCTIONS(X) SD_NCCL_FUNCTIONS(X)
 EMU_FUNCTIONS(EMU_PROTOTYPE)
 
 #define EMU_FUNCTION_ID(result, name, symbol, parameters) ID_##name,

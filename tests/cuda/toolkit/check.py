@@ -47,11 +47,13 @@ def check_headers(toolkit):
 
     spoiled = (ROOT / "src/cuda/api.h").read_text()
     spoiled = spoiled.replace("cuMemAlloc_v2", "cuMemAlloc").replace("OP_T, 1", "OP_T, 2")
+    spoiled = spoiled.replace("size_t count, int type, int op", "int count, int type, int op")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "cuda").mkdir()
         Path(folder, "cuda/api.h").write_text(spoiled.replace("long long a_stride", "int a_stride"))
         errors = header_errors(toolkit, folder)
-    for noticed in ("symbol of cuMemAlloc", "value of CUBLAS_OP_T", "signature of cublasGemmStr"):
+    signatures = ("signature of cublasGemmStr", "signature of ncclAllReduce")
+    for noticed in ("symbol of cuMemAlloc", "value of CUBLAS_OP_T", *signatures):
         assert noticed in errors, f"the check missed the {noticed}"
 
 

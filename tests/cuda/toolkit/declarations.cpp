@@ -1,5 +1,5 @@
 // Holds src/cuda/api.h and the emulator's constants to the toolkit's headers, by compiling or not.
-// It is C++ so that it can take a function's type apart. The interface has no structs to compare.
+// It is C++ so that it can take a function's type apart.
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
@@ -11,6 +11,7 @@
 #undef __cplusplus
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <nccl.h>
 #include <nvrtc.h>
 #pragma pop_macro("__cplusplus")
 
@@ -31,6 +32,14 @@ template <class T> struct plain<T *> {
     using type =
         typename std::conditional_t<std::is_enum_v<T>, plain<T>, std::enable_if<true, T>>::type *;
 };
+// The one struct has no tag that api.h could use.
+static_assert(sizeof(ncclUniqueId) == sizeof(sd_nccl_id) && alignof(ncclUniqueId) == 1, "NCCL's id");
+template <> struct plain<ncclUniqueId> {
+    using type = sd_nccl_id;
+};
+template <> struct plain<ncclUniqueId *> {
+    using type = sd_nccl_id *;
+};
 template <class R, class... P> struct plain<R(P...)> {
     using type = typename plain<R>::type(typename plain<P>::type...);
 };
@@ -44,10 +53,12 @@ template <class R, class... P> struct plain<R(P...)> {
 SD_CUDA_DRIVER_FUNCTIONS(CHECK_FUNCTION)
 SD_NVRTC_FUNCTIONS(CHECK_FUNCTION)
 SD_CUBLAS_FUNCTIONS(CHECK_FUNCTION)
+SD_NCCL_FUNCTIONS(CHECK_FUNCTION)
 
 #define CHECK_CONSTANT(name, value) static_assert(name == (value), "the value of " #name);
 SD_CUDA_CONSTANTS(CHECK_CONSTANT)
 EMU_CONSTANTS(CHECK_CONSTANT)
 
 static_assert(CUDA_VERSION / 1000 >= SD_CUDA_OLDEST && CUDA_VERSION / 1000 <= SD_CUDA_NEWEST);
+static_assert(NCCL_MAJOR == 2, "NCCL's soname");
 static_assert(CUBLAS_VER_MAJOR == CUDA_VERSION / 1000, "cuBLAS's soname follows the toolkit's");
