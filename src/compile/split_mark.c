@@ -98,7 +98,8 @@ static void require_own_rows(const sd_marking *m, const sd_node *node, sd_split 
 
 static bool cut_pick(const sd_marking *m, const sd_node *node, sd_cut *cut) {
     sd_split indexed = split_of(m, node->in[0]), rows = split_of(m, node->in[1]);
-    int64_t outer = node->in[0]->shape->dims[indexed.axis] / (indexed.inner * m->total);
+    if (!sd_is_split(indexed)) return false;
+    int64_t outer = node->in[0]->shape->dims[indexed.axis] / indexed.inner / m->total;
     if (!sd_is_split(rows)) rows = guess_rows(node->in[1]->shape, outer, m->total);
     if (!sd_is_split(rows) || !sd_find_cut(node, 1, rows, m->total, cut) ||
         sd_axis_in_role(node, 0, cut->role) >= 0)
