@@ -153,5 +153,10 @@ SURD_API surd_status surd_internal_fingerprint(const surd_program *program, uint
 /* Fails with SURD_E_NOT_FINITE if a parameter that trains, or a moment, is infinite or NaN. */
 struct surd_store;
 SURD_API surd_status surd_internal_check_finite(const struct surd_store *store);
+/* Prepares surd_trainer_run for the bound batch, as a step would. It is collective as a step is. */
+struct surd_trainer;
+SURD_API surd_status surd_internal_prepare_step(struct surd_trainer *trainer);
+/* Whether a distributed trainer has made it a copy of rank 0's, on another rank. */
+SURD_API bool surd_internal_is_replica(const struct surd_store *store);
 
 #endif

@@ -36,6 +36,10 @@ typedef struct surd_batch_options {
     uint64_t seed;
     int shuffle;   /* nonzero: each epoch has its own order; otherwise rows come as they lie */
     int drop_last; /* nonzero: rows that do not fill a last batch sit out the epoch */
+    /* Its ranks divide each batch of `batch_size` rows, and each loads only its own run of them: in
+     * rank order, and the first few one row more. A share may be empty. NULL: this process loads
+     * all. The loader exchanges nothing, so each rank needs the same tensors and options. */
+    surd_group *group;
 } surd_batch_options;
 
 /* The tensors share their first dimension, which counts the rows, and may have any strides. They
@@ -51,12 +55,13 @@ SURD_API void surd_batches_free(surd_batches *batches);
 SURD_API surd_status surd_batches_next(surd_batches *batches, surd_stream *stream);
 /* The arrays' names. NULL, which is no error, past the last. */
 SURD_API const char *surd_batches_name(const surd_batches *batches, size_t index);
-/* One array's part of the loaded batch: row-major, borrowed, and overwritten by a later batch. All
- * full batches come in the same tensor, and all short ones in another. */
+/* This rank's rows of one array in the loaded batch: row-major, borrowed, and overwritten by a
+ * later batch. All full batches come in the same tensor, and all short ones in another. */
 SURD_API surd_tensor *surd_batches_tensor(const surd_batches *batches, const char *name);
 /* Binds each of those tensors under its name. For a trainer, use surd_trainer_bind_batch. */
 SURD_API surd_status surd_batches_bind(const surd_batches *batches, surd_run *run);
-/* The rows in the loaded batch, by which to weigh its mean; 0 before the first. */
+/* The rows in the loaded batch, those of other ranks too, by which to weigh its mean; 0 before the
+ * first. */
 SURD_API int64_t surd_batches_loaded_rows(const surd_batches *batches);
 
 /* The position: the epoch and the batch within it, from 0, that will be loaded next. So an epoch

@@ -81,7 +81,10 @@ typedef struct surd_checkpoint_options {
 } surd_checkpoint_options;
 
 /* Writes as the functions above do. `options` may be NULL. If a parameter that trains, or a moment,
- * is infinite or NaN, it writes nothing and fails with SURD_E_NOT_FINITE. */
+ * is infinite or NaN, it writes nothing and fails with SURD_E_NOT_FINITE.
+ *
+ * Once a trainer of the store is distributed, rank 0 alone writes. The others may call this or not:
+ * they write nothing, and neither wait for the file nor learn whether it could be written. */
 SURD_API surd_status surd_save_checkpoint(const char *path, const surd_store *store,
                                           const surd_checkpoint_options *options);
 /* Resumes: fills the store and, unless `batches` is NULL, seeks to the saved position. The file

@@ -114,7 +114,7 @@ surd_status surd_save_checkpoint(const char *path, const surd_store *store,
     listing list = {0};
     surd_status status = list_metadata(&list, &given);
     if (status == SURD_OK) status = list_tensors(&list, store);
-    if (status == SURD_OK)
+    if (status == SURD_OK && !surd_internal_is_replica(store))
         status = sd_safetensors_save(path, given.replace, list.names.count, list.names.items,
                                      list.tensors.items, list.metadata.items);
     sd_free((void *)list.names.items);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <surd/data.h>
+#include <surd/parallel.h>
 
 enum { FULL, SHORT, LENGTHS };
 
@@ -21,10 +22,20 @@ typedef struct {
 struct surd_batches {
     surd_batch_options options;
     int64_t rows, epoch, index, loaded_rows;
-    int64_t *picked; /* the rows of the loaded batch */
+    int64_t *picked; /* this rank's rows of the loaded batch */
     size_t count;
     array *arrays;
 };
+
+typedef struct {
+    int64_t first, rows;
+} share;
+
+static share share_of(const surd_batches *batches, int64_t rows) {
+    int64_t rank = surd_group_rank(batches->options.group);
+    int64_t ranks = surd_group_size(batches->options.group), spare = rows % ranks;
+    return (share){rows / ranks * rank + sd_min(rank, spare), rows / ranks + (rank < spare)};
+}
 
 static bool is_cpu(const surd_device *device) {
     return !device || strcmp(surd_device_name(device), "cpu") == 0;
@@ -95,10 +106,14 @@ static surd_status set_up(surd_batches *batches, size_t count, const char *const
                           surd_tensor *const *tensors, const surd_batch_options *given) {
     surd_batch_options *options = &batches->options;
     SD_TRY(check_arrays(count, names, tensors));
-    SD_TRY(sd_read_options("batches", given, options, sizeof *options));
+    surd_batch_options read;
+    SD_TRY(sd_read_options("batches", given, &read, sizeof read));
+    *options = read;
+    surd_group_retain(options->group);
     batches->rows = surd_tensor_shape(tensors[0])[0];
     SD_TRY(settle_options(options, batches->rows));
-    batches->picked = sd_calloc((size_t)options->batch_size, sizeof *batches->picked);
+    int64_t most = share_of(batches, options->batch_size).rows;
+    batches->picked = sd_calloc((size_t)sd_max(most, 1), sizeof *batches->picked);
     batches->arrays = sd_calloc(count, sizeof *batches->arrays);
     if (!batches->picked || !batches->arrays) return SURD_E_MEMORY;
     batches->count = count;
@@ -108,8 +123,8 @@ static surd_status set_up(surd_batches *batches, size_t count, const char *const
         a->name = sd_strdup(names[i]);
         if (!a->name) return SURD_E_MEMORY;
         SD_TRY(take_source(a, tensors[i], batches->rows));
-        SD_TRY(make_room(a, FULL, options->batch_size, options->device));
-        if (rest) SD_TRY(make_room(a, SHORT, rest, options->device));
+        SD_TRY(make_room(a, FULL, most, options->device));
+        if (rest) SD_TRY(make_room(a, SHORT, share_of(batches, rest).rows, options->device));
     }
     return SURD_OK;
 }
@@ -133,6 +148,7 @@ void surd_batches_free(surd_batches *batches) {
         surd_tensor_free(a->source);
         sd_free(a->name);
     }
+    surd_group_free(batches->options.group);
     sd_free(batches->arrays);
     sd_free(batches->picked);
     sd_free(batches);
@@ -160,15 +176,12 @@ static void gather(const array *a, const int64_t *picked, int64_t rows, char *to
     }
 }
 
-/* Returns how many rows the batch at the position has. */
-static int64_t pick_rows(surd_batches *batches) {
+/* The rows at so many places of the epoch's order. */
+static void pick_rows(surd_batches *batches, int64_t start, int64_t rows) {
     const surd_batch_options *options = &batches->options;
-    int64_t start = batches->index * options->batch_size;
-    int64_t rows = sd_min(options->batch_size, batches->rows - start);
     sd_order order = sd_order_of(batches->rows, options->seed, batches->epoch);
     for (int64_t i = 0; i < rows; i++)
         batches->picked[i] = options->shuffle ? sd_order_row(&order, start + i) : start + i;
-    return rows;
 }
 
 static int length_of(const surd_batches *batches, int64_t rows) {
@@ -178,12 +191,16 @@ static int length_of(const surd_batches *batches, int64_t rows) {
 surd_status surd_batches_next(surd_batches *batches, surd_stream *stream) {
     if (!batches) return sd_fail_null("batches_next", "the loader");
     if (batches->epoch == INT64_MAX) return sd_fail(SURD_E_LIMIT, "batches_next: no epoch is left");
-    int64_t rows = pick_rows(batches);
+    int64_t start = batches->index * batches->options.batch_size;
+    int64_t rows = sd_min(batches->options.batch_size, batches->rows - start);
+    share own = share_of(batches, rows);
+    pick_rows(batches, start + own.first, own.rows);
     int length = length_of(batches, rows);
     batches->loaded_rows = 0;
     for (size_t i = 0; i < batches->count; i++) {
         const array *a = &batches->arrays[i];
-        if (a->row_bytes) gather(a, batches->picked, rows, surd_tensor_data(a->gathered[length]));
+        if (a->row_bytes)
+            gather(a, batches->picked, own.rows, surd_tensor_data(a->gathered[length]));
         if (a->delivered[length] != a->gathered[length])
             SD_TRY(surd_tensor_copy(a->delivered[length], a->gathered[length], stream));
     }

@@ -76,5 +76,7 @@ surd_status sd_check_schedule(const surd_schedule *schedule);
 /* store.c */
 
 void sd_store_retain(surd_store *store);
+/* From now on it is a copy of rank 0's, which that rank saves. */
+void sd_store_make_replica(surd_store *store);
 
 #endif

@@ -22,6 +22,7 @@ struct surd_store {
     uint64_t seed;
     entry_list entries;
     sd_table by_name;
+    bool is_replica;
 };
 
 static surd_device *host(void) { return surd_device_at(0); }
@@ -36,6 +37,10 @@ surd_store *surd_store_new(surd_device *device, uint64_t seed) {
 }
 
 void sd_store_retain(surd_store *store) { atomic_fetch_add(&store->references, 1); }
+
+void sd_store_make_replica(surd_store *store) { store->is_replica = true; }
+
+bool surd_internal_is_replica(const surd_store *store) { return store->is_replica; }
 
 /* Drops the entries from `count` on. */
 static void truncate_entries(surd_store *store, size_t count) {

@@ -186,6 +186,12 @@ surd_status surd_trainer_set_lr(surd_trainer *trainer, double lr) {
     return surd_tensor_write(trainer->lr, &lr, sizeof lr);
 }
 
+surd_status surd_internal_prepare_step(surd_trainer *trainer) {
+    surd_run *run = trainer->runs[SD_RUN_STEP];
+    return trainer->group ? sd_prepare_together(trainer, SD_RUN_STEP, run, SURD_OK)
+                          : surd_prepare(run);
+}
+
 surd_run *surd_trainer_run(surd_trainer *trainer) {
     return trainer ? trainer->runs[SD_RUN_STEP] : NULL;
 }

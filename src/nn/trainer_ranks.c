@@ -263,6 +263,7 @@ surd_status surd_trainer_distribute(surd_trainer *trainer, surd_group *group) {
         }
         trainer->options.group = trainer->group = group;
         sd_find_rows(trainer);
+        if (surd_group_rank(group) > 0) sd_store_make_replica(trainer->store);
     }
     for (int i = 0; i < SD_RUN_COUNT; i++) surd_run_free(runs[i]);
     surd_group_free(group);
