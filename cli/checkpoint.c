@@ -5,6 +5,7 @@
 #include "json.h"
 #include "process.h"
 #include "session.h"
+#include "team.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -136,13 +137,36 @@ static surd_status resume(session *run) {
 
 surd_status checkpoint_start(session *run) {
     const command_line *line = run->line;
-    run->identity = identity_of(&run->work, &run->settings);
-    if (!run->identity) return sd_failure();
     if (line->resume && file_is_regular(line->output)) return resume(run);
     if (line->resume) note("there is no %s yet, so this run starts afresh", line->output);
     if (!line->output && !line->save_model)
         note("the weights will not be saved, as there is no -o");
     return log_open(&run->log, (log_mark){0});
+}
+
+static surd_status share_position(session *run) {
+    surd_batches *batches = run->data.training;
+    json_t *own = json_pack("{s:o, s:I, s:I}", "record", record_json(&run->past), "epoch",
+                            (json_int_t)surd_batches_epoch(batches), "batch",
+                            (json_int_t)surd_batches_index(batches));
+    if (!own) return sd_fail(SURD_E_MEMORY, "out of memory");
+    json_t *shared = team_share(own);
+    json_decref(own);
+    if (!shared) return sd_failure();
+    bool is_read = record_read(&run->past, json_object_get(shared, "record"));
+    int64_t epoch = json_integer_value(json_object_get(shared, "epoch"));
+    int64_t batch = json_integer_value(json_object_get(shared, "batch"));
+    json_decref(shared);
+    if (!is_read) return sd_fail(SURD_E_MEMORY, "out of memory");
+    return surd_batches_seek(batches, epoch, batch);
+}
+
+surd_status checkpoint_distribute(session *run) {
+    SD_TRY(share_position(run));
+    SD_TRY(team_meet());
+    SD_TRY(surd_trainer_distribute(run->work.trainer, team_group()));
+    run->steps = surd_trainer_steps(run->work.trainer);
+    return run->steps < 0 ? sd_failure() : SURD_OK;
 }
 
 sd_text checkpoint_kept(const session *run) {

@@ -103,8 +103,11 @@ surd_status datasets_open(datasets *data, const job *work) {
     int64_t rows;
     SD_TRY(count_rows(&work->inputs, &rows));
     if (!rows) return open_one_row(data, work->line);
-    surd_batch_options options = {
-        .size = sizeof options, .device = work->options.device, .batch_size = settings->batch};
+    surd_batch_options options = {.size = sizeof options,
+                                  .device = work->options.device,
+                                  .batch_size = settings->batch,
+                                  .group = work->options.group};
+    data->has_rows = true;
     if (work->line->validation.count && open_validation(data, work, &options) != SURD_OK)
         return sd_fail(sd_failure(), "--validate: %s", surd_last_error());
     if (settings->holdout > 0) {
@@ -127,11 +130,7 @@ void datasets_free(datasets *data) {
     inputs_free(&data->validation_inputs);
 }
 
-surd_status datasets_feed(surd_batches *batches, const job *work) {
+surd_status datasets_feed(const datasets *data, surd_batches *batches, const job *work) {
     SD_TRY(surd_batches_next(batches, NULL));
-    const char *name;
-    for (size_t i = 0; (name = surd_batches_name(batches, i)) != NULL; i++)
-        if (surd_graph_find(work->graph, name))
-            SD_TRY(surd_trainer_bind(work->trainer, name, surd_batches_tensor(batches, name)));
-    return SURD_OK;
+    return data->has_rows ? surd_trainer_bind_batch(work->trainer, batches) : SURD_OK;
 }

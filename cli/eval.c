@@ -1,8 +1,10 @@
+#include "agreement.h"
 #include "commands.h"
 #include "job.h"
 #include "json.h"
 #include "process.h"
 #include "profile.h"
+#include "team.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -35,6 +37,7 @@ static surd_status compute(job *work, results *out) {
     SD_TRY(job_load(work));
     int64_t start = sd_nanoseconds();
     SD_TRY(job_build(work));
+    SD_TRY(agree_on_eval(work));
     SD_TRY(job_prepare(work));
     out->compile_ms = (double)(sd_nanoseconds() - start) / 1e6;
     if (line->output && has_extension(line->output, ".npy") &&
@@ -42,7 +45,9 @@ static surd_status compute(job *work, results *out) {
         return sd_fail(SURD_E_ARGUMENT, "an .npy file holds one array, but there are several "
                                         "outputs; write an .npz file, or pick one with --outputs");
     out->runs = line->repeat ? line->repeat : 1;
+    SD_TRY(team_meet());
     SD_TRY(time_runs(work->run, (size_t)out->runs, &out->median_us));
+    SD_TRY(team_meet());
     SD_TRY(profile_take(line, work->run, &out->profile));
     const char *name;
     for (size_t i = 0; (name = surd_program_output(work->program, i)) != NULL; i++) {
@@ -110,8 +115,8 @@ static surd_status deliver(const job *work, const results *out, json_t *report) 
 surd_status run_eval(const command_line *line, json_t *report) {
     job work = {.line = line};
     results out = {0};
-    surd_status status = compute(&work, &out);
-    if (status == SURD_OK) status = deliver(&work, &out, report);
+    surd_status status = team_settle(compute(&work, &out));
+    if (status == SURD_OK && team_leads()) status = deliver(&work, &out, report);
     sd_free((void *)out.names.items);
     sd_free((void *)out.tensors.items);
     surd_profile_free(out.profile);

@@ -25,34 +25,38 @@ static json_t *text_json(const char *text) {
     return json_sprintf("checksum %08lx", checksum((const unsigned char *)text, strlen(text)));
 }
 
-static surd_status describe_input(const input *in, json_t *identity) {
+surd_status identity_add_array(json_t *identity, const char *kind, const input *in) {
     host_array copy = {0};
     if (in->use != INPUT_BATCHED) SD_TRY(host_array_read(in->tensor, &copy));
     size_t bytes =
         (size_t)surd_tensor_count(in->tensor) * surd_dtype_size(surd_tensor_dtype(in->tensor));
     unsigned long sum = checksum(copy.data ? copy.data : surd_tensor_data(in->tensor), bytes);
     host_array_free(&copy);
-    json_t *key = json_sprintf("the input '%s'", in->name);
+    json_t *key = json_sprintf("%s '%s'", kind, in->name);
     surd_status status = report_set(identity, key ? json_string_value(key) : "an input",
                                     json_sprintf("%s with checksum %08lx", input_type(in).s, sum));
     json_decref(key);
     return status;
 }
 
-static surd_status describe(const job *work, const train_options *settings, json_t *identity) {
+surd_status identity_add_programs(const job *work, json_t *identity) {
     SD_TRY(report_set(identity, "the program", text_json(work->text.text)));
-    SD_TRY(report_set(identity, "--then", text_json(work->then.text)));
+    return report_set(identity, "--then", text_json(work->then.text));
+}
+
+static surd_status describe(const job *work, const train_options *settings, json_t *identity) {
+    SD_TRY(identity_add_programs(work, identity));
     SD_TRY(report_set(identity, "the loss", report_string(work->outputs.items[0].name)));
     const surd_program *step = surd_internal_run_program(surd_trainer_run(work->trainer));
     for (size_t i = 0; i < work->inputs.all.count; i++) {
         const input *in = &work->inputs.all.items[i];
         if (in->use != INPUT_STATE && surd_program_needs(step, in->name))
-            SD_TRY(describe_input(in, identity));
+            SD_TRY(identity_add_array(identity, "the input", in));
     }
     SD_TRY(report_set(identity, "--seed", json_sprintf("%" PRIu64, work->line->seed)));
     SD_TRY(report_set(identity, "--ieee-gradients", json_boolean(work->line->ieee_gradients)));
     SD_TRY(tuning_describe(work, identity));
-    return train_options_describe(settings, identity);
+    return train_options_describe(settings, false, identity);
 }
 
 json_t *identity_of(const job *work, const train_options *settings) {
@@ -74,26 +78,57 @@ static void append_value(sd_string *text, const json_t *value) {
         sd_string_printf(text, "%s", json_is_true(value) ? "given" : "not given");
 }
 
-/* A setting that a later version adds is not held against an earlier checkpoint. */
-surd_status identity_compare(json_t *saved, json_t *now) {
-    enum { MOST_SHOWN = 3 };
-    sd_string changes = {0};
-    int count = 0;
-    for (void *at = json_object_iter(saved); at; at = json_object_iter_next(saved, at)) {
-        const char *key = json_object_iter_key(at);
-        const json_t *old = json_object_iter_value(at), *fresh = json_object_get(now, key);
-        if (json_equal(old, fresh) || ++count > MOST_SHOWN) continue;
-        sd_string_printf(&changes, "\n  %.80s was ", key);
-        append_value(&changes, old);
-        sd_string_printf(&changes, ", and is now ");
-        append_value(&changes, fresh);
-        if (strcmp(key, "--schedule-steps") == 0)
-            sd_string_printf(&changes, " (by default it is the length of the run)");
-    }
-    if (count > MOST_SHOWN) sd_string_printf(&changes, "\n  and %d more", count - MOST_SHOWN);
-    char *text = sd_string_finish(&changes);
+enum { MOST_SHOWN = 3 };
+
+/* Each is a line, as in "KEY was OLD, and is now NEW". */
+typedef struct {
+    const char *verb, *between, *after;
+    sd_string lines;
+    int count;
+} differences;
+
+static void compare(differences *found, const char *key, const json_t *old, const json_t *fresh) {
+    if (json_equal(old, fresh) || ++found->count > MOST_SHOWN) return;
+    sd_string_printf(&found->lines, "\n  %.80s %s ", key, found->verb);
+    append_value(&found->lines, old);
+    sd_string_printf(&found->lines, "%s", found->between);
+    append_value(&found->lines, fresh);
+    sd_string_printf(&found->lines, "%s", found->after);
+    if (strcmp(key, "--schedule-steps") == 0)
+        sd_string_printf(&found->lines, " (by default it is the length of the run)");
+}
+
+static surd_status conclude(differences *found, surd_status failure, const char *heading) {
+    if (found->count > MOST_SHOWN)
+        sd_string_printf(&found->lines, "\n  and %d more", found->count - MOST_SHOWN);
+    char *text = sd_string_finish(&found->lines);
     surd_status status = text ? SURD_OK : SURD_E_MEMORY;
-    if (text && count) status = sd_fail(SURD_E_ARGUMENT, "%s", text);
+    if (text && found->count) status = sd_fail(failure, "%s%s", heading, text);
     sd_free(text);
     return status;
+}
+
+static void compare_all(differences *found, json_t *old, json_t *fresh) {
+    for (void *at = json_object_iter(old); at; at = json_object_iter_next(old, at)) {
+        const char *key = json_object_iter_key(at);
+        compare(found, key, json_object_iter_value(at), json_object_get(fresh, key));
+    }
+}
+
+/* A setting that a later version adds is not held against an earlier checkpoint. */
+surd_status identity_compare(json_t *saved, json_t *now) {
+    differences found = {.verb = "was", .between = ", and is now ", .after = ""};
+    compare_all(&found, saved, now);
+    return conclude(&found, SURD_E_ARGUMENT, "");
+}
+
+surd_status identity_compare_ranks(json_t *leaders, json_t *own, int rank) {
+    char after[32];
+    snprintf(after, sizeof after, " on rank %d", rank);
+    differences found = {.verb = "is", .between = " on rank 0, but ", .after = after};
+    compare_all(&found, leaders, own);
+    for (void *at = json_object_iter(own); at; at = json_object_iter_next(own, at))
+        if (!json_object_get(leaders, json_object_iter_key(at)))
+            compare(&found, json_object_iter_key(at), NULL, json_object_iter_value(at));
+    return conclude(&found, SURD_E_PEER, "the ranks disagree:");
 }

@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <surd/parallel.h>
 #include <surd/text.h>
 
 /* Its length is a symbol, so that a short last batch needs no other graph. */
@@ -240,6 +241,7 @@ surd_status job_report(const job *work, const surd_run *run, json_t *report) {
     SD_TRY(report_set(report, "device", json_string(device)));
     SD_TRY(report_set(report, "isa", json_string(surd_cpu_isa())));
     SD_TRY(report_set(report, "threads", json_integer(work->options.threads)));
+    SD_TRY(report_set(report, "ranks", json_integer(surd_group_size(work->options.group))));
     SD_TRY(report_set(report, "kernels", json_integer((json_int_t)surd_run_kernels(run))));
     json_t *engines = json_array();
     SD_TRY(report_set(report, "engines", engines));

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "json.h"
 #include "process.h"
+#include "team.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,31 +42,43 @@ static surd_status run(const command_line *line, json_t *report) {
     }
 }
 
+/* Gives the exit code, which is the same on all the ranks of a team. */
+static int parse_and_run(int count, char **arguments, command_line *line, json_t *report) {
+    surd_status status = command_line_parse(count, arguments, line);
+    sd_saved_error mistake;
+    sd_save_error(&mistake);
+    surd_status joining = team_join(line);
+    if (status != SURD_OK)
+        sd_restore_error(&mistake);
+    else if (joining != SURD_OK)
+        return EXIT_FAILED;
+    status = team_settle(status);
+    if (status != SURD_OK) return status == SURD_E_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
+    return team_settle(run(line, report)) == SURD_OK ? EXIT_OK : EXIT_FAILED;
+}
+
 int main(int count, char **arguments) {
     sd_survive_failed_writes();
 
     command_line line;
     json_t *report = json_object();
-    int code = EXIT_OK;
-    if (command_line_parse(count, arguments, &line) != SURD_OK)
-        code = surd_last_status() == SURD_E_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
-    else if (run(&line, report) != SURD_OK)
-        code = EXIT_FAILED;
-
+    int code = parse_and_run(count, arguments, &line, report);
     if (code != EXIT_OK) {
         note("%s", surd_last_error());
-        if (code == EXIT_USAGE)
+        if (code == EXIT_USAGE && team_leads())
             fputs("usage: surd eval|train|fit|show|merge|info ...; see surd --help\n", stderr);
         json_object_clear(report);
         report_set(report, "error", report_string(surd_last_error()));
     }
-    bool written = !line.json || (json_dumpf(report, stdout, 0) == 0 && putchar('\n') != EOF);
+    bool written =
+        !line.json || !team_leads() || (json_dumpf(report, stdout, 0) == 0 && putchar('\n') != EOF);
     if (fflush(stdout) != 0 || ferror(stdout) || !written) {
         fprintf(stderr, "surd: cannot write to standard output: %s\n", strerror(errno));
         if (code == EXIT_OK) code = EXIT_FAILED;
     }
     json_decref(report);
     command_line_free(&line);
+    team_leave();
     sd_signals_release();
     return code;
 }

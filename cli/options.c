@@ -3,6 +3,7 @@
 #include "base/shape.h"
 #include "files.h"
 #include "system/text.h"
+#include "team.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -127,6 +128,7 @@ static option find_option(command_line *line, raw_values *raw, const char *name,
         {"--only", COMMAND_SHOW, .text = &line->only},
         {"--device", EVERY_COMMAND, .text = &line->device},
         {"--threads", EVERY_COMMAND, .number = &line->threads, .most = MOST_THREADS},
+        {"--alone", EVERY_COMMAND, .flag = &line->alone},
         {"--json", EVERY_COMMAND, .flag = &line->json},
         {"--help", EVERY_COMMAND, .flag = &line->help},
         {"-h", EVERY_COMMAND, .flag = &line->help},
@@ -276,9 +278,11 @@ static surd_status check_values(command_line *line) {
         strcmp(line->only, "source") != 0 && strcmp(line->only, "model") != 0)
         return sd_fail(SURD_E_ARGUMENT, "--only takes model, source, graph or plan, not '%.64s'",
                        line->only);
-    /* A device that is well named but absent is a failure, not bad usage. */
+    /* A device that is well named but absent is a failure, not bad usage. Finding one starts it,
+     * and which GPU "cuda" means is not known yet. */
     surd_device *device;
-    if (line->device && surd_device_find(line->device, &device) == SURD_E_NAME)
+    if (line->device && strcmp(line->device, "cuda") != 0 &&
+        surd_device_find(line->device, &device) == SURD_E_NAME)
         return sd_fail(SURD_E_ARGUMENT, "--device: %s", surd_last_error());
     if (line->output && line->trace && strcmp(line->output, line->trace) == 0)
         return sd_fail(SURD_E_ARGUMENT, "-o and --trace name the same file");
@@ -302,9 +306,11 @@ static bool is_option(const command_line *line, const char *argument) {
 
 surd_status command_line_parse(int count, char **arguments, command_line *line) {
     *line = (command_line){0};
-    /* Known beforehand, so that a mistake in an earlier argument is reported as JSON too. */
-    for (int i = 1; i < count && strcmp(arguments[i], "--") != 0; i++)
+    /* Known beforehand, so that a mistake in an earlier argument is reported as they say. */
+    for (int i = 1; i < count && strcmp(arguments[i], "--") != 0; i++) {
         line->json |= strcmp(arguments[i], "--json") == 0;
+        line->alone |= strcmp(arguments[i], "--alone") == 0;
+    }
     raw_values raw = {0};
     bool past_options = false;
     for (char **rest = arguments + (count > 0); *rest;) {
@@ -333,7 +339,6 @@ void command_line_free(command_line *line) {
 
 surd_status command_line_options(const command_line *line, surd_options *options) {
     *options = (surd_options){.size = sizeof *options,
-                              .threads = line->threads ? line->threads : surd_cpu_threads(),
                               .ieee_gradients = line->ieee_gradients,
                               .no_fusion = line->no_fusion,
                               .no_jit = line->no_jit,
@@ -341,5 +346,5 @@ surd_status command_line_options(const command_line *line, surd_options *options
                               .tf32 = line->tf32,
                               .no_replay = line->no_replay};
     if (!surd_cpu_isa()) return sd_failure();
-    return surd_device_find(line->device ? line->device : "cpu", &options->device);
+    return team_place(line, options);
 }

@@ -43,8 +43,9 @@ typedef struct {
     fit_options fit;
     tuning_options tuning;
     const char *save_model;
+    const char *output_as_given; /* within a team, where only rank 0 keeps `output` */
     bool external_data;
-    bool help, version, json, graphviz, profile, has_seed, resume, force;
+    bool help, version, json, graphviz, profile, has_seed, resume, force, alone;
     bool ieee_gradients, no_fusion, no_jit, onednn, tf32, no_replay;
     sd_arena arena;
 } command_line;

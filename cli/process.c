@@ -15,13 +15,23 @@ double median_us(int64_t *times_ns, size_t count) {
     return (double)middle_two / 2e3;
 }
 
+static bool is_muted;
+
+void notes_mute(bool mute) { is_muted = mute; }
+
+note_text note_of(const char *message) {
+    note_text line;
+    snprintf(line.s, sizeof line.s, "surd: %s\n", message);
+    for (char *at = line.s; *at; at++)
+        if ((unsigned char)*at < ' ' && *at != '\n') *at = '?';
+    return line;
+}
+
 void note(const char *format, ...) {
-    char shown[2 * SD_ERROR_CAPACITY];
+    char message[2 * SD_ERROR_CAPACITY];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(shown, sizeof shown, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    for (char *at = shown; *at; at++)
-        if ((unsigned char)*at < ' ' && *at != '\n') *at = '?';
-    fprintf(stderr, "surd: %s\n", shown);
+    if (!is_muted) fputs(note_of(message).s, stderr);
 }

@@ -11,5 +11,13 @@ double median_us(int64_t *times_ns, size_t count);
 
 /* A line on standard error. It may quote a file, whose bytes then cannot control the terminal. */
 void note(const char *format, ...) SD_PRINTF(1, 2);
+void notes_mute(bool mute);
+
+typedef struct {
+    char s[2 * SD_ERROR_CAPACITY + 8];
+} note_text;
+
+/* That line, for writing later. */
+note_text note_of(const char *message);
 
 #endif

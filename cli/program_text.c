@@ -4,6 +4,7 @@
 #include "model_file.h"
 #include "system/files.h"
 #include "system/text.h"
+#include "team.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -63,6 +64,8 @@ static surd_status read_text(FILE *file, sd_string *bytes) {
 static surd_status read_file(const char *path, sd_string *bytes) {
     if (is_model_file(path))
         return sd_fail(SURD_E_FORMAT, "a model can only come first; --then takes text");
+    if (strcmp(path, "-") == 0 && surd_group_size(team_group()) > 1)
+        return sd_fail(SURD_E_ARGUMENT, "it may reach only one rank, so put the program in a file");
     if (strcmp(path, "-") == 0) return read_text(stdin, bytes);
     FILE *file = fopen(path, "rb");
     if (!file) return sd_fail(SURD_E_IO, "cannot open: %s", strerror(errno));

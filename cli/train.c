@@ -1,47 +1,15 @@
+#include "agreement.h"
 #include "commands.h"
-#include "json.h"
+#include "identity.h"
 #include "process.h"
-#include "profile.h"
 #include "session.h"
+#include "team.h"
 #include "tuning.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum { PLOT_PAUSE_MS = 2000 };
-
-static int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
-
-static int64_t steps_per_epoch(const session *run) {
-    return divide_up(surd_batches_per_epoch(run->data.training),
-                     run->settings.optimizer.accumulate);
-}
-
-static int64_t steps_in_all(const session *run) {
-    const train_options *settings = &run->settings;
-    int64_t most = settings->steps ? settings->steps : INT64_MAX;
-    if (!settings->epochs || settings->epochs > most / steps_per_epoch(run)) return most;
-    return settings->epochs * steps_per_epoch(run);
-}
-
-static int64_t epochs_in_all(const session *run) {
-    return sd_max(divide_up(steps_in_all(run), steps_per_epoch(run)), run->past.epochs + 1);
-}
-
-static double batches_left(const session *run) {
-    int64_t steps = steps_in_all(run), per_epoch = surd_batches_per_epoch(run->data.training);
-    int64_t epochs = steps / steps_per_epoch(run) - surd_batches_epoch(run->data.training);
-    int64_t batches = steps % steps_per_epoch(run) * run->settings.optimizer.accumulate -
-                      surd_batches_index(run->data.training);
-    return fmax((double)epochs * (double)per_epoch + (double)batches, 0);
-}
-
-static bool is_over(const session *run) {
-    const train_options *settings = &run->settings;
-    return (settings->epochs && run->past.epochs >= settings->epochs) ||
-           (settings->steps && run->steps >= settings->steps);
-}
 
 static surd_status start(session *run) {
     job *work = &run->work;
@@ -51,7 +19,7 @@ static surd_status start(session *run) {
     SD_TRY(checkpoint_check_inputs(run));
     SD_TRY(job_build(work));
     SD_TRY(tuning_begin(work));
-    train_options_end_schedule(&run->settings, steps_in_all(run));
+    train_options_end_schedule(&run->settings, session_steps_in_all(run));
     SD_TRY(job_make_trainer(work, &run->settings));
 
     size_t columns = work->outputs.count;
@@ -63,7 +31,19 @@ static surd_status start(session *run) {
                              .names = run->past.names,
                              .columns = columns,
                              .validates = run->data.validation != NULL};
-    return run->values ? checkpoint_start(run) : SURD_E_MEMORY;
+    if (!run->values) return SURD_E_MEMORY;
+    run->identity = identity_of(work, &run->settings);
+    if (!run->identity) return sd_failure();
+    SD_TRY(agree_on_training(run));
+    return checkpoint_start(run);
+}
+
+static surd_status divide_work(session *run) {
+    if (run->data.has_rows) return checkpoint_distribute(run);
+    SD_TRY(team_meet());
+    note("there are no rows to divide among the ranks, so rank 0 trains alone");
+    team_disband();
+    return SURD_OK;
 }
 
 static const double *latest_values(const session *run) {
@@ -84,7 +64,7 @@ static surd_status draw(session *run, bool is_due) {
 
 static surd_status step(session *run) {
     surd_batches *batches = run->data.training;
-    SD_TRY(datasets_feed(batches, &run->work));
+    SD_TRY(datasets_feed(&run->data, batches, &run->work));
     SD_TRY(surd_trainer_step(run->work.trainer));
     if (surd_batches_index(batches) == 0) SD_TRY(surd_trainer_flush(run->work.trainer));
     run->steps = surd_trainer_steps(run->work.trainer);
@@ -130,11 +110,11 @@ static surd_status train_batch(session *run) {
     if (run->settings.log_every) tally_add(&past->window, (double)rows, values);
     history_add(&past->trained, (double)rows, steps_before + 1, values);
     past->lr = surd_trainer_lr(run->work.trainer);
-    if (progress_count(&run->bar, rows)) {
+    if (progress_count(&run->bar, rows) && team_leads()) {
         progress_show(&run->bar,
-                      &(progress_position){past->epochs + 1, epochs_in_all(run), batch,
-                                           surd_batches_per_epoch(batches), batches_left(run),
-                                           tally_mean(&past->epoch, 0)});
+                      &(progress_position){past->epochs + 1, session_epochs_in_all(run), batch,
+                                           surd_batches_per_epoch(batches),
+                                           session_batches_left(run), tally_mean(&past->epoch, 0)});
         SD_TRY(draw(run, false));
     }
     return run->steps > steps_before ? after_update(run) : SURD_OK;
@@ -147,40 +127,18 @@ static surd_status validate(session *run) {
     tally_clear(&past->validation);
     SD_TRY(surd_batches_seek(batches, 0, 0));
     while (surd_batches_epoch(batches) == 0) {
-        if (sd_signals_noted()) {
+        SD_TRY(team_meet());
+        if (team_is_stopping()) {
             tally_clear(&past->validation);
             return SURD_OK;
         }
-        SD_TRY(datasets_feed(batches, &run->work));
+        SD_TRY(datasets_feed(&run->data, batches, &run->work));
         SD_TRY(surd_trainer_evaluate(run->work.trainer));
         tally_add(&past->validation, (double)surd_batches_loaded_rows(batches), latest_values(run));
     }
     for (size_t i = 0; i < past->columns; i++) run->values[i] = tally_mean(&past->validation, i);
     history_add(&past->validated, 1, run->steps, run->values);
     return SURD_OK;
-}
-
-static void print_means(FILE *out, const record *past, const char *prefix, const tally *total) {
-    for (size_t i = 0; total && i < past->columns; i++) {
-        double mean = tally_mean(total, i);
-        fprintf(out, "  %s%s %#.4g", prefix, past->names[i],
-                isnan(mean) ? NAN : mean); /* no sign */
-    }
-}
-
-static void print_row(session *run, const log_row *row) {
-    FILE *out = run->line->json ? stderr : stdout;
-    progress_clear(&run->bar);
-    fprintf(out, "epoch %" PRId64 "/%" PRId64 "  step %" PRId64, row->epoch, epochs_in_all(run),
-            row->step);
-    print_means(out, &run->past, "", row->training);
-    print_means(out, &run->past, "val_", row->validation);
-    double left = batches_left(run);
-    if (run->bar.batches) fprintf(out, "  %s", progress_rate(&run->bar).s);
-    if (run->bar.batches && left > 0)
-        fprintf(out, "  %s left", progress_duration(progress_seconds_left(&run->bar, left)).s);
-    fputc('\n', out);
-    fflush(out);
 }
 
 /* Validates and reports the epoch so far. It leaves `*is_done` false if a signal cut that short. */
@@ -192,7 +150,7 @@ static surd_status sum_up(session *run, bool *is_done) {
     if (!*is_done) return SURD_OK;
     log_row row = {"epoch",  past->epochs + 1, run->steps,
                    past->lr, &past->epoch,     run->data.validation ? &past->validation : NULL};
-    print_row(run, &row);
+    session_print_row(run, &row);
     return log_write(&run->log, &row);
 }
 
@@ -209,10 +167,12 @@ static surd_status close_epoch(session *run) {
 static surd_status train(session *run) {
     surd_batches *batches = run->data.training;
     run->bar = progress_begin();
-    while (!sd_signals_noted()) {
+    for (;;) {
+        SD_TRY(team_meet());
+        if (team_is_stopping()) break;
         if (run->past.epochs < surd_batches_epoch(batches))
             SD_TRY(close_epoch(run));
-        else if (is_over(run))
+        else if (session_is_over(run))
             break;
         else
             SD_TRY(train_batch(run));
@@ -220,12 +180,12 @@ static surd_status train(session *run) {
     SD_TRY(checkpoint_save(run));
     /* This comes after the checkpoint, so that a run which goes on from there forgets it. */
     bool is_partway = surd_batches_index(batches) && !tally_is_empty(&run->past.epoch);
-    return is_partway && !sd_signals_noted() ? sum_up(run, &is_partway) : SURD_OK;
+    return is_partway && !team_is_stopping() ? sum_up(run, &is_partway) : SURD_OK;
 }
 
 /* A log or a validation that fails costs no training. The plot shows how a failure came about. */
 static surd_status train_and_draw(session *run) {
-    surd_status status = train(run);
+    surd_status status = team_settle(train(run));
     progress_clear(&run->bar);
     if (status == SURD_OK) return draw(run, true);
     sd_saved_error cause;
@@ -236,50 +196,21 @@ static surd_status train_and_draw(session *run) {
     return status;
 }
 
-/* On a full batch. It moves the weights on, so it comes after the last checkpoint. */
-static surd_status describe_step(session *run, json_t *report) {
-    const command_line *line = run->line;
-    SD_TRY(surd_batches_seek(run->data.training, 0, 0));
-    SD_TRY(datasets_feed(run->data.training, &run->work));
-    surd_run *one_step = surd_trainer_run(run->work.trainer);
-    SD_TRY(surd_prepare(one_step));
-    if (line->json) SD_TRY(job_report(&run->work, one_step, report));
-    surd_profile *profile;
-    SD_TRY(profile_take(line, one_step, &profile));
-    surd_status status = line->trace ? profile_save_trace(line->trace, profile) : SURD_OK;
-    if (status == SURD_OK && line->profile) status = profile_report(line, profile, report);
-    surd_profile_free(profile);
-    return status;
-}
-
-static surd_status report_run(session *run, json_t *report) {
-    const record *past = &run->past;
-    SD_TRY(report_set(report, "epochs", json_integer(past->epochs)));
-    SD_TRY(report_set(report, "steps", json_integer(run->steps)));
-    SD_TRY(report_set(report, "interrupted", json_boolean(sd_signals_noted())));
-    SD_TRY(report_set(report, "lr", report_real(past->lr)));
-    SD_TRY(report_set(report, "training", record_means(past, &past->epoch)));
-    if (run->data.validation)
-        SD_TRY(report_set(report, "validation", record_means(past, &past->validation)));
-    SD_TRY(report_set(report, "seconds", json_real(progress_seconds(&run->bar))));
-    size_t timed = (size_t)sd_min(run->bar.batches, TIMES_KEPT);
-    return report_set(report, "median_us",
-                      timed ? json_real(median_us(run->times, timed)) : json_null());
-}
-
 static surd_status conduct(session *run, json_t *report) {
     const command_line *line = run->line;
     SD_TRY(start(run));
+    if (team_group()) SD_TRY(divide_work(run));
+    if (!run->data.has_rows && !team_leads()) return SURD_OK;
     sd_signals_hold(false);
     SD_TRY(train_and_draw(run));
-    if (!sd_signals_noted() || !line->output) SD_TRY(tuning_save(&run->work));
-    if (sd_signals_noted() && run->saved_steps >= 0)
+    if (!team_is_stopping() || !line->output) SD_TRY(tuning_save(&run->work));
+    if (team_is_stopping() && run->saved_steps >= 0)
         note("stopped after step %" PRId64 "; continue %s with --resume", run->steps, line->output);
-    else if (!run->bar.batches && !sd_signals_noted())
+    else if (!run->bar.batches && !team_is_stopping())
         note("it has come this far already; raise --epochs or --steps to train more");
-    if (line->json) SD_TRY(report_run(run, report));
+    if (line->json) SD_TRY(session_report(run, report));
     bool is_asked = line->json || line->profile || line->trace;
-    return is_asked && !sd_signals_noted() ? describe_step(run, report) : SURD_OK;
+    return is_asked && !team_is_stopping() ? session_describe_step(run, report) : SURD_OK;
 }
 
 surd_status run_train(const command_line *line, json_t *report) {

@@ -165,9 +165,9 @@ static json_t *setting_json(const train_options *options, const train_option *op
     }
 }
 
-surd_status train_options_describe(const train_options *options, json_t *settings) {
+surd_status train_options_describe(const train_options *options, bool extent, json_t *settings) {
     for (size_t i = 0; i < SD_COUNT(table); i++)
-        if (table[i].group != EXTENT)
+        if ((table[i].group == EXTENT) == extent)
             SD_TRY(report_set(settings, table[i].name, setting_json(options, &table[i])));
     return SURD_OK;
 }

@@ -32,7 +32,8 @@ surd_status train_options_finish(train_options *options);
 const char *train_options_first(const train_options *options, bool of_updates);
 /* The schedule ends at `steps`, unless it has no end or was given one. */
 void train_options_end_schedule(train_options *options, int64_t steps);
-/* Adds each setting that decides the course of a run, under its option's name. */
-surd_status train_options_describe(const train_options *options, json_t *settings);
+/* Adds each setting that decides the course of a run, under its option's name. With `extent`, it
+ * adds instead those that may change when the run is resumed. */
+surd_status train_options_describe(const train_options *options, bool extent, json_t *settings);
 
 #endif

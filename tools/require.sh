@@ -71,6 +71,7 @@ needs() {
     mpi)
         need libopenmpi-dev compiles mpicc mpi.h
         need openmpi-bin have mpiexec
+        need iproute2 eval 'have ip || ls /usr/sbin/ip' # for the test that crosses a network
         ;;
     onednn) need libdnnl-dev compiles "${CC:-cc}" oneapi/dnnl/dnnl.h ;;
     bench) # torch.compile builds extension modules

@@ -89,14 +89,18 @@ int sd_quota_cores(void) {
     return quota_cores;
 }
 
+int sd_host_cores(void) {
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    return tighter(sd_quota_cores(), cores < 1 ? 1 : cores, 1);
+}
+
 int sd_usable_cores(void) {
     long cores = 0;
 #ifdef __linux__
     cpu_set_t sets[8]; /* the call fails if the kernel's own mask is longer */
     if (sched_getaffinity(0, sizeof sets, sets) == 0) cores = CPU_COUNT_S(sizeof sets, sets);
 #endif
-    if (cores < 1) cores = sysconf(_SC_NPROCESSORS_ONLN);
-    return tighter(sd_quota_cores(), cores < 1 ? 1 : cores, 1);
+    return cores < 1 ? sd_host_cores() : tighter(sd_quota_cores(), cores, 1);
 }
 
 sd_core_set sd_own_cores(void) {

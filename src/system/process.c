@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -15,15 +16,15 @@ void sd_survive_failed_writes(void) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static const int held[] = {SIGINT, SIGTERM, SIGHUP};
+static const int held[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
 static struct sigaction before[SD_COUNT(held)];
 static atomic_int noted; /* any thread may take the signal */
 static bool is_holding;
 
-static void note_signal(int number) { noted = number; }
+void sd_signals_note(int number) { noted = number; }
 
 void sd_signals_hold(bool once) {
-    struct sigaction hold = {.sa_handler = note_signal,
+    struct sigaction hold = {.sa_handler = sd_signals_note,
                              .sa_flags = once ? SA_RESETHAND : SA_RESTART};
     sigemptyset(&hold.sa_mask);
     for (size_t i = 0; i < SD_COUNT(held); i++) {
@@ -34,7 +35,7 @@ void sd_signals_hold(bool once) {
     is_holding = true;
 }
 
-bool sd_signals_noted(void) { return noted != 0; }
+int sd_signals_noted(void) { return noted; }
 
 void sd_signals_release(void) {
     for (size_t i = 0; is_holding && i < SD_COUNT(held); i++) sigaction(held[i], &before[i], NULL);
@@ -42,6 +43,28 @@ void sd_signals_release(void) {
     if (!noted) return;
     signal(noted, SIG_DFL);
     raise(noted);
+}
+
+static const sd_last_words *_Atomic last_words;
+
+static void fail_now(int number) {
+    (void)number;
+    const sd_last_words *words = last_words;
+    if (!words) return;
+    (void)!write(STDERR_FILENO, words->error, strlen(words->error));
+    if (words->output) {
+        (void)!write(STDOUT_FILENO, words->output, strlen(words->output));
+        (void)!write(STDOUT_FILENO, "\n", 1);
+    }
+    _exit(1);
+}
+
+void sd_fail_in(unsigned seconds, const sd_last_words *words) {
+    struct sigaction action = {.sa_handler = fail_now, .sa_flags = SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGALRM, &action, NULL);
+    last_words = words;
+    alarm(seconds);
 }
 
 int sd_terminal_columns(void) {

@@ -1,0 +1,15 @@
+# They use the options of Open MPI's launcher. Its own leaks would fail every run under a sanitizer.
+if(NOT (TARGET surd_mpi AND SURD_IO AND MPIEXEC_EXECUTABLE) OR SURD_SANITIZE)
+    return()
+endif()
+execute_process(COMMAND ${MPIEXEC_EXECUTABLE} --version OUTPUT_VARIABLE launcher ERROR_QUIET)
+if(NOT launcher MATCHES "Open ?(MPI|RTE)")
+    message(STATUS "The tests of mpirun surd are left out: they need Open MPI")
+    return()
+endif()
+
+add_executable(launch_library library.c)
+target_include_directories(launch_library PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(launch_library PRIVATE surd_io_static surd_internal PkgConfig::CMOCKA)
+surd_add_pytest(launch)
+set_tests_properties(launch PROPERTIES ENVIRONMENT SURD_MPIRUN=${MPIEXEC_EXECUTABLE})
