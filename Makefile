@@ -102,8 +102,9 @@ exports-check pretrained-check: all $(exporters)
 	$(export_python) -m pytest -q -p no:cacheprovider tests/tuning/against_pytorch.py \
 	    -k $(if $(filter exports-check,$@),small,pretrained)
 
-bench: all $(if $(BENCH_PYTHON),,$(PEERS)/installed)
-	@$(REQUIRE) bench onednn
+bench: $(if $(BENCH_PYTHON),,$(PEERS)/installed)
+	@$(REQUIRE) core bench onednn mpi
+	$(MAKE) all
 	$(bench_python) bench/cpu_race.py $(BENCH)
 	$(if $(BENCH),,$(bench_python) bench/fit_race.py)
 	$(if $(BENCH),,$(MAKE) bench-python)

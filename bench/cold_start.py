@@ -14,8 +14,8 @@ from worker import WorkerError, resident_bytes
 ROWS, MEMORY_STEPS = 12800, 20
 
 
-def write_files(model: models.Model, folder: Path) -> None:
-    for name, array in model.data(ROWS).items():
+def write_files(model: models.Model, folder: Path, rows: int = ROWS) -> None:
+    for name, array in model.data(rows).items():
         np.save(folder / f"{name}.npy", array)
     (folder / "model.surd").write_text(model.program() + "\n")
 

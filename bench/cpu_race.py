@@ -20,6 +20,7 @@ from pathlib import Path
 import cold_start
 import finetune
 import models
+import parallel
 import report
 import workloads
 from contenders import EVERYONE, WITH_ONEDNN
@@ -28,7 +29,7 @@ from worker import Worker, WorkerError
 
 SECONDS_PER_ROUND = 0.2
 
-Choice = workloads.Workload | models.Model | finetune.Case
+Choice = workloads.Workload | models.Model | finetune.Case | parallel.Case
 
 
 def processor() -> str:
@@ -75,8 +76,12 @@ def add_row(
     workers: list[Worker],
     build: Path,
     scratch: Path,
-) -> Row:
+) -> Row | None:
+    """None for a row that has other contenders."""
     reference = str(scratch / "reference.npz")
+    if isinstance(choice, parallel.Case):
+        results.parallel[name] = parallel.measure(choice, build, scratch, results.rounds)
+        return None
     if isinstance(choice, workloads.Workload):
         workers[0].ask("save_reference", asdict(choice), reference)
         row = results.rows[name] = measure(
@@ -98,9 +103,9 @@ def race(chosen: dict[str, Choice], build: Path, rounds: int) -> Results:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=build))).resolve()
         workers = []
-        # An imported model has workers of its own.
-        is_imported = all(isinstance(choice, finetune.Case) for choice in chosen.values())
-        for name in [] if is_imported else names:
+        # An imported model, and a race on several ranks, have processes of their own.
+        is_apart = all(isinstance(c, finetune.Case | parallel.Case) for c in chosen.values())
+        for name in [] if is_apart else names:
             workers.append(stack.enter_context(closing(Worker(name, scratch))))
             facts = workers[-1].ask("open", name, str(build / "libsurd.so"))
             version = facts.pop("version")
@@ -114,7 +119,8 @@ def race(chosen: dict[str, Choice], build: Path, rounds: int) -> Results:
                 results.failures[name] = str(error)
                 print(f"{name:26} FAILED: {error}", flush=True)
                 continue
-            print(f"{name:26}" + "".join(f"{c:>14}" for c in report.times(row, names)), flush=True)
+            cells = report.times(row, names) if row else [report.speedups(results.parallel[name])]
+            print(f"{name:26}" + "".join(f"{c:>14}" for c in cells), flush=True)
     return results
 
 
@@ -147,7 +153,7 @@ def choose(files: list[Path], pattern: str) -> dict[str, Choice]:
             sys.exit(f"two workloads are called {min(repeated)}")
         chosen |= found
     if not files:
-        whole: dict[str, Choice] = {**models.STANDARD, **finetune.STANDARD}
+        whole: dict[str, Choice] = {**models.STANDARD, **finetune.STANDARD, **parallel.STANDARD}
         chosen |= {name: model for name, model in whole.items() if wanted.search(name)}
     if not chosen:
         sys.exit("no workload has such a name")
@@ -165,7 +171,7 @@ def main() -> int:
     except WorkerError as error:
         sys.exit(str(error))
     results.save(folder / "results.json")
-    if results.rows or results.training or results.imported:
+    if results.rows or results.training or results.imported or results.parallel:
         report.write(results, folder)
         print(f"\n{report.headline(results)}\nThe tables and the chart are in {folder}.")
     return int(bool(results.failures))

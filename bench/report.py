@@ -10,9 +10,10 @@ from pathlib import Path
 import chart
 import finetune
 import models
+import parallel
 import workloads
 from contenders import PEERS, SURD
-from results import ColdStart, Figures, Results, Row, ratio
+from results import ColdStart, Figures, Results, Row, Scaling, ratio
 
 BEGIN, END = "<!-- make bench-publish writes from here -->", "<!-- to here -->"
 PYTHON_BEGIN = "<!-- make bench-publish writes the Python package's figures from here -->"
@@ -52,12 +53,18 @@ def _rows_headline(results: Results) -> str:
     return text
 
 
+def speedups(row: dict[str, Scaling]) -> str:
+    return " and ".join(f"{scaling.speedup:.2f} for {who}" for who, scaling in row.items())
+
+
 def headline(results: Results) -> str:
     sentences = [_rows_headline(results)] if results.rows else []
     if ratios := [f"{ratio(row):.2f} on `{name}`" for name, row in results.training.items()]:
         sentences.append(f"For a whole step of training the ratio is {', '.join(ratios)}.")
     if ratios := [f"{ratio(row):.2f} on `{name}`" for name, row in results.imported.items()]:
         sentences.append(f"For an imported model it is {', '.join(ratios)}.")
+    for name, row in results.parallel.items():
+        sentences.append(f"On `{name}` the speedup from a second rank is {speedups(row)}.")
     if results.failures:
         sentences.append(f"These failed, and do not count: `{'`, `'.join(results.failures)}`.")
     return " ".join(sentences)
@@ -89,6 +96,15 @@ def imported_table(results: Results) -> str:
     return table(["ms", "ms to load", "ms to the first result", "Peak MiB", "Ratio"], rows)
 
 
+def parallel_table(results: Results) -> str:
+    rows = {
+        f"{name}: {who}": [number(s.one_rank * 1e3), number(s.two_ranks * 1e3), f"{s.speedup:.2f}"]
+        for name, row in results.parallel.items()
+        for who, s in row.items()
+    }
+    return table(["ms on 1 rank", "ms on 2 ranks", "Speedup"], rows)
+
+
 def markdown(results: Results) -> str:
     names, startups = list(results.startups), results.startups.values()
 
@@ -113,6 +129,8 @@ def markdown(results: Results) -> str:
         parts += ["## Training from files, in a fresh process", cold_table(results)]
     if results.imported:
         parts += ["## An imported model", imported_table(results)]
+    if results.parallel:
+        parts += ["## A step on ranks of one thread", parallel_table(results)]
     if names:
         parts += [
             "## Milliseconds to the first result",
@@ -132,7 +150,8 @@ def write(results: Results, folder: Path) -> None:
 def publish(results: Results, page: Path) -> None:
     """Replaces the marked part of the page, and the chart beside it."""
     standard = [*workloads.read(workloads.STANDARD), *models.STANDARD, *finetune.STANDARD]
-    if results.failures or [*results.rows, *results.training, *results.imported] != standard:
+    done = [*results.rows, *results.training, *results.imported, *results.parallel]
+    if results.failures or done != [*standard, *parallel.STANDARD]:
         sys.exit("only a whole run of the standard workloads, without failures, is published")
     replace_part(page, BEGIN, END, markdown(results))
     page.with_name(CHART).write_text(chart.draw(results))

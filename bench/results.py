@@ -31,6 +31,18 @@ class ColdStart:
     peak_bytes: int
 
 
+@dataclass
+class Scaling:
+    """The seconds for a step of training."""
+
+    one_rank: float
+    two_ranks: float
+
+    @property
+    def speedup(self) -> float:
+        return self.one_rank / self.two_ranks
+
+
 Row = dict[str, Figures]  # by contender; one that abstains is left out
 
 
@@ -48,6 +60,7 @@ class Results:
     training: dict[str, Row] = field(default_factory=dict)
     cold_starts: dict[str, dict[str, ColdStart]] = field(default_factory=dict)
     imported: dict[str, Row] = field(default_factory=dict)
+    parallel: dict[str, dict[str, Scaling]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
     def mean_ratio(self, prefix: str = "") -> float:
@@ -69,4 +82,6 @@ class Results:
             row.update({name: Figures(**facts) for name, facts in row.items()})
         for row in saved["cold_starts"].values():
             row.update({name: ColdStart(**facts) for name, facts in row.items()})
+        for row in saved["parallel"].values():
+            row.update({name: Scaling(**facts) for name, facts in row.items()})
         return Results(**saved)

@@ -86,8 +86,11 @@ def loss_of(net: nn.Module, x: Tensor, y: Tensor) -> Tensor:
 
 
 def trainer(model: models.Model, compiled: bool = False, device: str = "cpu") -> Step:
+    return trainer_of(network(model, device), model, compiled)
+
+
+def trainer_of(net: nn.Module, model: models.Model, compiled: bool = False) -> Step:
     """A whole step, which gives the loss. No other form of the optimizer is as fast as `fused`."""
-    net = network(model, device)
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[model.optimizer]
     decay = models.WEIGHT_DECAY if model.optimizer == "adamw" else 0
     optimizer = kind(net.parameters(), models.RATE, weight_decay=decay, fused=True)

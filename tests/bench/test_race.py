@@ -16,10 +16,11 @@ import finetune
 import libsurd
 import models
 import numpy as np
+import parallel
 import pytest
 import report
 import workloads
-from results import ColdStart, Figures, Results, Startup
+from results import ColdStart, Figures, Results, Scaling, Startup
 from worker import Worker, WorkerError
 
 ROOT = Path(__file__).parents[2]
@@ -174,11 +175,14 @@ def test_publishing_replaces_only_its_part_and_only_with_a_whole_run(tmp_path):
         whole.imported[name] = {
             r: Figures(t, 2, 1 << 20, ready_seconds=1) for r, t in times.items()
         }
-    report.publish(whole, page)
+    whole.parallel = {name: {"surd": Scaling(0.18, 0.1)} for name in parallel.STANDARD}
+    whole.save(tmp_path / "results.json")
+    report.publish(Results.load(tmp_path / "results.json"), page)
     text = page.read_text()
     assert text.partition(report.BEGIN)[0] == manual.partition(report.BEGIN)[0]
     assert text.partition(report.END)[2] == manual.partition(report.END)[2]
     assert text.count("| step-mlp |") == 3
     assert text.count("| train-gpt |") == 4
     assert "| minilm-infer: surd | 100 | 1,000 | 2,000 | 1.0 | 1.50 |" in text
+    assert "| parallel-gpt: surd | 180 | 100 | 1.80 |" in text
     assert (tmp_path / report.CHART).is_file()
