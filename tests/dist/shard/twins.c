@@ -123,11 +123,22 @@ static void expect_alike(const twins *t, const char *what, double got, double wa
                  wanted);
 }
 
+static void expect_bits_of_first_rank(const twins *t, const char *name, const surd_tensor *own) {
+    size_t bytes = (size_t)surd_tensor_count(own) * surd_dtype_size(surd_tensor_dtype(own));
+    void *firsts = test_malloc(bytes);
+    assert_ok(surd_tensor_read(own, firsts, bytes));
+    assert_ok(surd_group_broadcast(world, firsts, bytes, 0));
+    if (memcmp(firsts, surd_tensor_data(own), bytes) != 0)
+        fail_msg("%s\n%s has other bits on rank %d", t->source, name, own_rank());
+    test_free(firsts);
+}
+
 static void expect_same_state(const twins *t) {
     const char *name;
     for (size_t i = 0; (name = surd_store_name(t->alone.store, i)) != NULL; i++) {
         const surd_tensor *wanted = surd_store_get(t->alone.store, name);
         const surd_tensor *got = surd_store_get(t->shared.store, name);
+        expect_bits_of_first_rank(t, name, got);
         if (surd_tensor_dtype(got) != SURD_F64 && !same_bits(got, wanted))
             fail_msg("%s\n%s differs", t->source, name);
         for (int64_t k = 0; surd_tensor_dtype(got) == SURD_F64 && k < surd_tensor_count(got); k++)
