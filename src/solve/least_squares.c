@@ -134,11 +134,22 @@ static surd_status count_rows(job *work) {
                    call, shown->rows, movable);
 }
 
+/* A sigma of shape (n, 1), or a covariance matrix, would make n * n residuals of n. */
+static surd_status check_sigma_shape(const surd_value *sigma, const surd_value *residuals) {
+    bool fits = surd_value_rank(sigma) <= surd_value_rank(residuals);
+    for (int axis = -1; fits && axis >= -surd_value_rank(sigma); axis--)
+        fits = surd_value_dim(residuals, axis) != 1 || surd_value_dim(sigma, axis) == 1;
+    if (fits) return SURD_OK;
+    return sd_fail(SURD_E_SHAPE, "%s: sigma has the shape %s, but the residuals %s", call,
+                   surd_value_shape(sigma), surd_value_shape(residuals));
+}
+
 static surd_status prepare(job *work, surd_value *residuals, surd_store *store) {
     sd_problem *problem = &work->problem;
     surd_value *sigma = work->options.sigma;
     SD_TRY(read_settings(&work->options, &work->fit));
     residuals = sd_nn_cast(residuals, SURD_F64);
+    if (sigma && residuals) SD_TRY(check_sigma_shape(sigma, residuals));
     if (sigma) residuals = surd_div(residuals, sigma);
     SD_TRY(sd_problem_open(problem, call, residuals, store, work->options.compile));
     for (size_t i = 0; i < problem->unknowns.count; i++)
