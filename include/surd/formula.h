@@ -33,7 +33,7 @@ SURD_API const char *surd_formula_name(const surd_formula *formula, size_t index
 SURD_API surd_status surd_formula_fit(surd_formula *formula, surd_graph *graph, surd_store *store,
                                       const surd_least_squares_options *options,
                                       surd_solution **solution);
-/* The right side, in the graph of the latest fit, to predict with. NULL before that. */
-SURD_API surd_value *surd_formula_right(const surd_formula *formula);
+/* Adds just the right side to a graph that has its names, as inputs or state, to predict with. */
+SURD_API surd_value *surd_formula_predict(surd_formula *formula, surd_graph *graph);
 
 #endif

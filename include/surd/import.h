@@ -46,7 +46,8 @@ SURD_API surd_value *surd_import_value(surd_import *import, const char *name);
 /* Makes each of the model's outputs an output of the graph. */
 SURD_API surd_status surd_import_outputs(surd_import *import);
 /* Has the model use `value` as its tensor of that name, which nothing may have needed yet. That
- * feeds it from other values, cuts it, or fixes an input that decides its structure. */
+ * feeds it from other values, cuts it, or fixes an input that decides its structure. In a tuned
+ * model, LoRA's factors can be set too. */
 SURD_API surd_status surd_import_set(surd_import *import, const char *name, surd_value *value);
 
 #endif

@@ -217,17 +217,25 @@ surd_status surd_import_outputs(surd_import *import) {
     return SURD_OK;
 }
 
+static surd_value **slot_of(surd_import *import, const char *name) {
+    const sd_import_hooks *hooks = &import->hooks;
+    bool is_other = name && hooks->slot && !sd_model_find(import->model, name);
+    surd_value **other = is_other ? hooks->slot(hooks->context, import->model, name) : NULL;
+    const sd_model_tensor *tensor = other ? NULL : named(import, name);
+    return tensor ? &import->slots[tensor->id].value : other;
+}
+
 surd_status surd_import_set(surd_import *import, const char *name, surd_value *value) {
     if (!import) return sd_fail_null("import_set", "the import");
     surd_graph *graph = import->graph;
-    const sd_model_tensor *tensor = named(import, name);
+    surd_value **slot = slot_of(import, name);
     if (surd_value_graph(value) != graph)
         (void)sd_import_fail(graph, SURD_E_ARGUMENT,
                              "import_set: the value is NULL or of another graph");
-    else if (tensor && import->slots[tensor->id].value)
+    else if (slot && *slot)
         (void)sd_import_fail(graph, SURD_E_ARGUMENT,
                              "import_set: the model's '%.200s' is in use already", name);
-    else if (tensor)
-        import->slots[tensor->id].value = value;
+    else if (slot)
+        *slot = value;
     return surd_internal_graph_status(graph);
 }

@@ -14,6 +14,8 @@ typedef struct {
     surd_value *(*weight)(void *context, surd_import *import, const sd_model_weight *weight);
     /* Is called once a node is built, and may replace its results. */
     void (*node)(void *context, struct sd_import_call *call);
+    /* Where surd_import_set keeps a value for a name that the model lacks; NULL if nowhere. */
+    surd_value **(*slot)(void *context, const surd_model *model, const char *name);
 } sd_import_hooks;
 
 typedef struct {

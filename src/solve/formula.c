@@ -145,10 +145,6 @@ const char *surd_formula_name(const surd_formula *formula, size_t index) {
     return formula && index < formula->names.count ? formula->names.items[index].name : NULL;
 }
 
-surd_value *surd_formula_right(const surd_formula *formula) {
-    return formula ? formula->right : NULL;
-}
-
 /* Fills `values` with what the program returns, which has to be that many. */
 static surd_status build(surd_graph *graph, const char *text, const char *origin, size_t count,
                          surd_value **values) {
@@ -183,4 +179,20 @@ surd_status sd_formula_build(surd_formula *formula, surd_graph *graph) {
         return sd_fail(SURD_E_SHAPE, "the left side has shape %s, but the right side %s",
                        surd_value_shape(formula->left), surd_value_shape(formula->right));
     return sigma ? build(graph, sigma, "sigma", 1, &formula->sigma) : SURD_OK;
+}
+
+surd_value *surd_formula_predict(surd_formula *formula, surd_graph *graph) {
+    if (!formula) {
+        (void)sd_fail_null("formula_predict", "the formula");
+        return NULL;
+    }
+    surd_scope *scope = surd_scope_new(graph);
+    surd_parse_options options = {.size = sizeof options, .origin = formula->origin, .partial = 1};
+    formula->text[formula->equals] = ',';
+    bool is_read = surd_scope_parse(scope, formula->text, &options) == SURD_OK;
+    formula->text[formula->equals] = '=';
+    surd_value *right = is_read ? surd_scope_value(scope, surd_scope_returned(scope, 1)) : NULL;
+    if (!right) (void)restore_sign(formula, sd_failure());
+    surd_scope_free(scope);
+    return right;
 }

@@ -106,10 +106,11 @@ typedef struct {
 /* `a` starts as PyTorch starts a linear layer. What the graph has already stands in, as it does for
  * a weight. */
 static surd_value *declare_factor(surd_graph *graph, const sd_model_weight *weight,
-                                  const char *suffix, int64_t rows, int64_t columns) {
+                                  surd_value *given, const char *suffix, int64_t rows,
+                                  int64_t columns) {
     char *name = sd_factor_name(weight, suffix);
     if (!name) return sd_import_failed(graph);
-    surd_value *value = surd_graph_find(graph, name);
+    surd_value *value = given ? given : surd_graph_find(graph, name);
     if (!value)
         value = surd_param_sized(graph, name, weight->dtype == SURD_F64 ? SURD_F64 : SURD_F32, 2,
                                  (int64_t[]){rows, columns},
@@ -137,9 +138,10 @@ static surd_value *provide_weight(void *context, surd_import *import,
     const int64_t *dims = weight->shape.dims;
     adapter *own = (adapter *)context + (weight - model->weights.items);
     own->base = base;
-    own->a = declare_factor(import->graph, weight, SD_LORA_A, dims[notes->has_outputs_first], rank);
-    own->b =
-        declare_factor(import->graph, weight, SD_LORA_B, rank, dims[!notes->has_outputs_first]);
+    own->a = declare_factor(import->graph, weight, own->a, SD_LORA_A,
+                            dims[notes->has_outputs_first], rank);
+    own->b = declare_factor(import->graph, weight, own->b, SD_LORA_B, rank,
+                            dims[!notes->has_outputs_first]);
     return sd_lora_merged(model, weight, base, own->a, own->b);
 }
 
@@ -176,8 +178,24 @@ static void split_product(void *context, sd_import_call *call) {
     }
 }
 
+static surd_value **factor_slot(void *context, const surd_model *model, const char *name) {
+    const char *suffix = strrchr(name, '.');
+    for (size_t i = 0; suffix && i < model->weights.count; i++) {
+        const sd_model_weight *weight = &model->weights.items[i];
+        size_t length = (size_t)(suffix - name);
+        if (!sd_notes_on(model, weight)->has_lora || strncmp(weight->name, name, length) != 0 ||
+            weight->name[length])
+            continue;
+        adapter *own = (adapter *)context + i;
+        if (strcmp(suffix, SD_LORA_A) == 0) return &own->a;
+        if (strcmp(suffix, SD_LORA_B) == 0) return &own->b;
+    }
+    return NULL;
+}
+
 void sd_hook_tuning(surd_import *import) {
     adapter *adapters =
         surd_internal_allocate(import->graph, import->model->weights.count, sizeof *adapters);
-    if (adapters) import->hooks = (sd_import_hooks){adapters, provide_weight, split_product};
+    if (adapters)
+        import->hooks = (sd_import_hooks){adapters, provide_weight, split_product, factor_slot};
 }
