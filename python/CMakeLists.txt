@@ -27,3 +27,16 @@ add_custom_command(OUTPUT ${package}/_operators.pyi
                            $<TARGET_FILE:surd> ${package}/_operators.pyi
                    DEPENDS surd write_stub.py surd/_table.py VERBATIM)
 add_custom_target(surd_python_package ALL DEPENDS surd_python ${package}/_operators.pyi)
+
+# surd._files finds the file library and the command in the package, or else why they are absent.
+file(REMOVE ${package}/io_absence.txt)
+if(NOT SURD_IO)
+    file(WRITE ${package}/io_absence.txt "${SURD_IO_ABSENCE}")
+elseif(NOT SKBUILD)
+    file(CREATE_LINK ${PROJECT_BINARY_DIR}/libsurd-io.so ${package}/libsurd-io.so SYMBOLIC)
+    file(CREATE_LINK ${PROJECT_BINARY_DIR}/surd ${package}/surd-command SYMBOLIC)
+    add_dependencies(surd_python_package surd_io)
+endif()
+if(SKBUILD)
+    include(wheel.cmake)
+endif()

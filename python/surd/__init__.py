@@ -7,6 +7,8 @@ jit, grad, value_and_grad, jvp, vjp, jacobian and hessian trace a Python functio
 compile it for the CPU or a GPU. Outside them an operator runs at once.
 """
 
+import typing as _typing
+
 import numpy as _np
 
 from surd import _dtypes, _errors, _library, _native, _tracing, _tree
@@ -48,3 +50,43 @@ _native.configure(
 )
 for _public in (Array, Function, Traced, *(getattr(_errors, name) for name in _errors.__all__)):
     _public.__module__ = __name__
+
+# These are imported when they are first used.
+_LATER = {
+    "_files": ("load", "load_metadata", "save"),
+    "_fit": ("Fit", "fit"),
+    "_model": ("Model",),
+    "_optimizers": ("Optimizer", "Schedule"),
+    "_solve": ("Solution", "lbfgs", "least_squares"),
+    "_state": ("param", "state", "update"),
+    "_trainer": ("Trainer",),
+}
+if _typing.TYPE_CHECKING:
+    from surd._files import load as load
+    from surd._files import load_metadata as load_metadata
+    from surd._files import save as save
+    from surd._fit import Fit as Fit
+    from surd._fit import fit as fit
+    from surd._model import Model as Model
+    from surd._optimizers import Optimizer as Optimizer
+    from surd._optimizers import Schedule as Schedule
+    from surd._solve import Solution as Solution
+    from surd._solve import lbfgs as lbfgs
+    from surd._solve import least_squares as least_squares
+    from surd._state import param as param
+    from surd._state import state as state
+    from surd._state import update as update
+    from surd._trainer import Trainer as Trainer
+else:
+
+    def __getattr__(name: str) -> object:
+        import importlib
+
+        for module, names in _LATER.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"surd.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'surd' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *(name for names in _LATER.values() for name in names)})

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
@@ -85,9 +86,13 @@ class BadIndexError(Error, IndexError):
 class NotFiniteError(Error, FloatingPointError):
     """A computation that needs finite numbers met NaN or infinity."""
 
+    solution: Any = None  # a solver's start
+
 
 class NoSolutionError(Error, RuntimeError):
-    """A solver did not converge."""
+    """A solver did not converge. `solution` has the best point that it found."""
+
+    solution: Any = None
 
 
 class UnavailableError(Error, ImportError):

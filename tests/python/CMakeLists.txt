@@ -11,7 +11,9 @@ if(TARGET surd_mpi)
              ${CMAKE_CURRENT_SOURCE_DIR}/on_ranks.py 2)
     set(open_mpi OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
         OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1)
-    set_tests_properties(python_ranks PROPERTIES ENVIRONMENT "${path};${open_mpi}")
+    add_test(NAME python_ranks_training COMMAND ${MPIEXEC_EXECUTABLE} -n 2 ${Python3_EXECUTABLE} -B
+             ${CMAKE_CURRENT_SOURCE_DIR}/train_on_ranks.py ${CMAKE_CURRENT_BINARY_DIR}/ranks.safetensors)
+    set_tests_properties(python_ranks python_ranks_training PROPERTIES ENVIRONMENT "${path};${open_mpi}")
 endif()
 
 if(TARGET cuda-emulator)
