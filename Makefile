@@ -3,6 +3,7 @@
 #   make                 build/surd and the libraries
 #   make install         into PREFIX, below DESTDIR if that is set; `make uninstall` undoes it. These
 #                        two install no system package, and build what can be built
+#   make wheel           the Python package's sdist and wheel, in build/dist
 #   make test            all the tests; TESTS=property runs those whose names match
 #   make demo            trains a classifier of handwritten digits
 #   make fashion         trains on Fashion-MNIST; MODEL=cnn takes the place of mlp
@@ -20,6 +21,7 @@
 #   make pretrained-check  the same for models from Hugging Face. For these two and for finetune,
 #                        EXPORT_PYTHON names a Python that has tests/tuning/requirements.txt
 #   make install-check   installs and uninstalls, and builds the core inside another project
+#   make wheel-check     installs the Python package from a wheel, an sdist and git, and runs each
 #   make ulp-exhaustive  measures the unary float32 functions on every input
 #   make jit-encodings   the JIT's AVX2 and AVX-512 code, read back by Capstone 5 from PyPI
 #   make avx512-check    some tests on an emulated processor that has AVX-512; it takes minutes
@@ -45,6 +47,7 @@ ONEDNN := build/onednn3
 SAFETENSORS := build/safetensors-venv
 TENSORFLOW := build/tensorflow-venv
 ONNX := build/onnx-venv
+WHEEL := build/wheel-venv
 PEERS := build/bench-venv
 EXPORTERS := build/export-venv
 CAPSTONE := build/capstone/packages/capstone/lib/libcapstone.so
@@ -63,7 +66,7 @@ sources = $$(find $(wildcard include src cli python examples bench tests) -name 
 .PHONY: tensorflow-check safetensors-check bench-fit bench-python onnx-check
 .PHONY: fashion gpt parity-check
 .PHONY: finetune exports-check pretrained-check
-.PHONY: install uninstall install-check
+.PHONY: install uninstall install-check wheel wheel-check
 .NOTPARALLEL:
 
 all:
@@ -76,6 +79,14 @@ install uninstall:
 
 install-check: configure-tests
 	$(python) -B -m pytest -q -p no:cacheprovider tests/install/from_source.py
+
+wheel: $(WHEEL)/installed
+	@$(REQUIRE) core io wheel
+	$(WHEEL)/bin/python -m build --outdir build/dist $(addprefix --config-setting=cmake.args=,$(OPTIONS))
+
+wheel-check: $(WHEEL)/installed
+	@$(REQUIRE) core io wheel wheel-check
+	$(WHEEL)/bin/python -B -m pytest -q -p no:cacheprovider tests/wheel/installations.py
 
 demo:
 	@$(REQUIRE) core
@@ -202,7 +213,8 @@ $(EXPORTERS)/installed: tests/tuning/requirements.txt
 $(SAFETENSORS)/installed: tests/io/requirements.txt
 $(TENSORFLOW)/installed: tests/tensorflow/requirements.txt
 $(ONNX)/installed: tests/import/requirements.txt
-$(TENSORFLOW)/installed $(ONNX)/installed $(EXPORTERS)/installed \
+$(WHEEL)/installed: tests/wheel/requirements.txt
+$(TENSORFLOW)/installed $(ONNX)/installed $(EXPORTERS)/installed $(WHEEL)/installed \
 $(LINT)/installed $(ONEDNN)/installed $(PEERS)/installed $(SAFETENSORS)/installed:
 	@$(REQUIRE) venv
 	python3 -m venv --clear $(@D)

@@ -79,6 +79,11 @@ needs() {
         need python3-dev has_python_headers "${BENCH_PYTHON:-python3}"
         ;;
     fashion) need dataset-fashion-mnist ls /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz ;;
+    wheel) need python3-dev has_python_headers python3 ;;
+    wheel-check)
+        need ccache have ccache
+        need git have git
+        ;;
     venv) need python3-venv has_venv ;;
     format) need clang-format eval 'have clang-format-14 || have clang-format' ;;
     tidy) need clang-tidy eval 'have clang-tidy-14 || have clang-tidy' ;;
