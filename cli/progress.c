@@ -69,6 +69,7 @@ static void draw_bar(const char *left, double share, const char *right) {
 }
 
 void progress_show(progress *bar, const progress_position *at) {
+    if (!sd_await_room(stderr)) return;
     char left[64], right[160];
     snprintf(left, sizeof left, "epoch %" PRId64 "/%" PRId64, at->epoch, at->epochs);
     snprintf(right, sizeof right, "%" PRId64 "/%" PRId64 "  loss %.4g  %s  %s left", at->batch,

@@ -18,8 +18,10 @@ static void print_means(FILE *out, const record *past, const char *prefix, const
 }
 
 void session_print_row(session *run, const log_row *row) {
-    if (!team_leads()) return;
     FILE *out = run->line->json ? stderr : stdout;
+    /* mpirun stops reading when it is told to end, and a full pipe must not hold up the last save.
+     */
+    if (!team_leads() || !sd_await_room(out)) return;
     progress_clear(&run->bar);
     fprintf(out, "epoch %" PRId64 "/%" PRId64 "  step %" PRId64, row->epoch,
             session_epochs_in_all(run), row->step);

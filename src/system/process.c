@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -65,6 +67,17 @@ void sd_fail_in(unsigned seconds, const sd_last_words *words) {
     sigaction(SIGALRM, &action, NULL);
     last_words = words;
     alarm(seconds);
+}
+
+bool sd_await_room(FILE *stream) {
+    enum { PAUSE_MS = 50 }; /* another thread may take the signal */
+    struct pollfd wanted = {.fd = fileno(stream), .events = POLLOUT};
+    for (;;) {
+        bool is_last = noted;
+        int ready = poll(&wanted, 1, is_last ? 0 : PAUSE_MS);
+        if (ready > 0 || (ready < 0 && errno != EINTR)) return true;
+        if (is_last) return false;
+    }
 }
 
 int sd_terminal_columns(void) {

@@ -3,6 +3,7 @@
 #define SD_SYSTEM_PROCESS_H
 
 #include <stdbool.h>
+#include <stdio.h>
 
 /* A closed pipe, or a file past its size limit, then fails a write and no longer ends the process.
  */
@@ -25,6 +26,9 @@ typedef struct {
 /* After so many seconds the process writes `words`, which must last, and ends with status 1,
  * whatever it is doing. 0 and NULL call that off. */
 void sd_fail_in(unsigned seconds, const sd_last_words *words);
+
+/* Waits until a line can be written without blocking. False if a signal is noted before that. */
+bool sd_await_room(FILE *stream);
 
 /* The width of the terminal that standard error goes to; 0 if it goes elsewhere. */
 int sd_terminal_columns(void);

@@ -61,15 +61,20 @@ def test_a_run_in_pieces_is_an_unbroken_one(surd):
         assert again[key] == report[key]
 
 
-def stop_in_time(surd, arguments, number, log_rows):
-    """Sends the signal when the log has so many rows. The run is held at its first line of output
-    by a pipe that is full, so it cannot end before that."""
-    log, (reader, writer) = Path(FILES[1]), os.pipe()
+def full_pipe():
+    reader, writer = os.pipe()
     os.set_blocking(writer, False)
     with pytest.raises(BlockingIOError):  # noqa: PT012
         while True:
             os.write(writer, bytes(4096))
     os.set_blocking(writer, True)
+    return reader, writer
+
+
+def stop_in_time(surd, arguments, number, log_rows):
+    """Sends the signal when the log has so many rows. The run is held at its first line of output
+    by a pipe that is full, so it cannot end before that."""
+    log, (reader, writer) = Path(FILES[1]), full_pipe()
     with subprocess.Popen([*surd.command, *arguments], stdout=writer) as process:
         os.close(writer)
         while process.poll() is None and not (
@@ -102,6 +107,21 @@ def test_a_run_that_a_signal_stops_goes_on_with_the_same_bits(surd, number):
     assert 3 * 135 < saved_batches() <= 720
     surd(*arguments)
     assert contents() == whole
+
+
+def test_a_signal_saves_although_nobody_reads_the_output(surd):
+    log, (reader, writer) = Path(FILES[1]), full_pipe()
+    with subprocess.Popen([*surd.command, *TRAIN, "--epochs=9"], stdout=writer) as process:
+        try:
+            while process.poll() is None and not (log.exists() and "steps" in log.read_text()):
+                time.sleep(0.001)
+            time.sleep(0.2)  # for it to come to the line that it cannot write
+            process.terminate()
+            assert process.wait(60) == -signal.SIGTERM
+        finally:
+            os.close(reader)
+            os.close(writer)
+    assert saved_batches() == 10
 
 
 def test_an_interrupted_run_still_reports_in_json(surd):

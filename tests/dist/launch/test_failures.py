@@ -151,21 +151,26 @@ def test_a_kill_ends_the_job(mpirun, rank):
 
 @pytest.mark.parametrize(
     ("rank", "number"),
-    [(2, signal.SIGTERM), (0, signal.SIGINT), (None, signal.SIGUSR1), (None, signal.SIGINT)],
-    ids=["rank 2", "rank 0", "forwarded by mpirun", "Ctrl-C"],
+    [(2, signal.SIGTERM), (0, signal.SIGINT), (None, signal.SIGUSR1)],
+    ids=["rank 2", "rank 0", "forwarded by mpirun"],
 )
 def test_a_signal_stops_all_ranks_at_one_step(mpirun, rank, number):
-    if rank is None:
-        mpirun.wiring[-1] = "2"  # seconds from mpirun's SIGTERM to its SIGKILL
-    job = [[*ENDLESS, "--save-every=999999", "--json"]] * 3
-    with mpirun.running(job) as process:
+    with mpirun.running([[*ENDLESS, "--save-every=999999", "--json"]] * 3) as process:
         assert process.stderr.readline().startswith("epoch 1/")
         os.kill(process.pid if rank is None else process_of(rank), number)
         output, notes = process.communicate(timeout=PATIENCE)
     report = json.loads(output)
-    assert process.returncode != 0
-    assert report.get("interrupted"), notes
+    assert (process.returncode, report["interrupted"]) == (128 + number, True)
     assert notes.count(f"surd: stopped after step {report['steps']}; continue") == 1
-    assert read_checkpoint(CHECKPOINT)[0]["surd.step"] == report["steps"]
-    if rank is not None:  # mpirun lets many steps pass first, which would take long to repeat
-        assert_resumes(mpirun)
+    assert assert_resumes(mpirun) == report["steps"]
+
+
+def test_ctrl_c_on_mpirun_saves(mpirun):
+    """It reads no more output from then on, so what rank 0 says may be lost."""
+    mpirun.wiring[-1] = "2"  # seconds until its SIGTERM, and from that to its SIGKILL
+    with mpirun.running([[*ENDLESS, "--save-every=999999"]] * 2) as process:
+        assert process.stdout.readline().startswith("epoch 1/")
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=PATIENCE)
+    assert process.returncode != 0
+    assert 7 <= read_checkpoint(CHECKPOINT)[0]["surd.step"] < 999999
