@@ -2,6 +2,7 @@
 
 import math
 import os
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any
@@ -26,6 +27,7 @@ from surd._solve import (
     squares_options,
 )
 from surd._state import INPUT, role
+from surd._tracing import Trace, Traced
 
 _P = c_void_p
 _new = declare("formula_new", _P, c_char_p, _P)
@@ -54,11 +56,22 @@ class Fit(Solution):
         self, found: Any, values: Mapping[str, Any], model: "_Function | _Formula"
     ) -> None:
         super().__init__(found, values, {name: index for index, name in enumerate(values)})
-        self._model, self.dropped_rows = model, model.dropped_rows
+        self._model: _Function | _Formula | None = model
+        self.dropped_rows = model.dropped_rows
 
     def predict(self, /, *x: Any, **columns: Any) -> Any:
         """The fitted curve: at `x` for a function, and at arrays by name for a formula."""
+        if self._model is None:
+            raise located(ArgumentError, "this fit was pickled, but its function could not be")
         return self._model.predict(self.values, *x, **columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The numbers can come back from another process even if a lambda cannot."""
+        try:
+            pickle.dumps(self._model)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return vars(self) | {"_model": None}
+        return vars(self)
 
     def __iter__(self) -> Iterator[NDArray[np.float64]]:
         return iter((self._values.copy(), self.covariance))
@@ -192,6 +205,13 @@ def _check_against_y(shape: tuple[int, ...], wanted: tuple[int, ...]) -> None:
         raise located(ShapeError, f"the function gives the shape {shape}, but y has {wanted}")
 
 
+def _right_side(trace: Trace, text: str, *inputs: Any) -> Traced:
+    return trace.made(_predict(Handle(_new(encode(text), None), _free), trace.graph))
+
+
+_predictor = NamedFunction(_right_side, {})
+
+
 class _Formula:
     """An equation in the text language."""
 
@@ -202,14 +222,14 @@ class _Formula:
         self._starts = p0
         self.names: list[str] = []
 
-    def _declare(self, problem: Problem, names: list[str], data: Any, columns: Any) -> None:
+    def _declare(self, problem: Problem, handle: Handle, data: Any, columns: Any) -> None:
         if _is_path(data):
             archive, graph = _files.Archive(data), problem.trace.graph
             keys = text_pairs({name: str(key) for name, key in columns.items()})
-            check(_read(self._handle, archive, keys, graph, problem.store))
+            check(_read(handle, archive, keys, graph, problem.store))
             self.dropped_rows = archive.dropped_rows()
             return
-        headings = _column_names(data)
+        names, headings = listed(_name, handle), _column_names(data)
         if headings is None:
             raise located(
                 DTypeError, "a formula takes a dict of arrays, a table's path, or x and y"
@@ -230,19 +250,16 @@ class _Formula:
             sigma=encode(sigma) if isinstance(sigma, str) else None,
             fix=encode(",".join(fix)),
         )
-        self._handle = handle = Handle(_new(encode(self._text), byref(options)), _free)
+        handle = Handle(_new(encode(self._text), byref(options)), _free)
         names = listed(_name, handle)
         if y is not None and (_is_path(data) or _column_names(data) is not None):
             raise located(ArgumentError, "the formula names its columns; give starts as p0=...")
         for name, start in self._starts.items() if isinstance(self._starts, Mapping) else ():
             problem.store[name] = as_float64(name, start)
-        self._declare(problem, names, data if y is None else {"x": data, "y": y}, columns)
+        self._declare(problem, handle, data if y is None else {"x": data, "y": y}, columns)
         self.names = [name for name in names if role(problem.trace, name) != INPUT]
         for name, start in _by_name(self._starts, self.names).items():
             problem.store[name] = as_float64(name, start)
-        self._predictor = NamedFunction(
-            lambda trace, *_: trace.made(_predict(handle, trace.graph)), problem.trace.options
-        )
         return (
             lambda *rest: _fit(handle, problem.trace.graph, *rest),
             _bounds_by_name(bounds, self.names),
@@ -253,7 +270,7 @@ class _Formula:
         given = _as_x(
             columns | ({} if x is None else dict(x) if isinstance(x, Mapping) else {"x": x})
         )
-        return self._predictor(None, Arguments((), (), {**values, **given}))
+        return _predictor(self._text, Arguments((), (), {**values, **given}))
 
 
 def fit(

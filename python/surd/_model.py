@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from ctypes import byref, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -103,6 +103,10 @@ def _converted(name: str, value: Traced, dtype: Any, shape: Sequence[int | str])
     given = f"{NAMES[value._code]} {value._extents}"
     problem = f"{name!r} is {given}, but the model takes {dtype} {tuple(shape)}"
     raise located(DTypeError if fits else ShapeError, problem)
+
+
+def _refuse_without(name: str) -> NoReturn:
+    raise located(BadNameError, f"the model needs its input {name!r}")
 
 
 class Model:
@@ -249,6 +253,9 @@ class Model:
         trace.check(not net)
         for name, value in given.items():
             trace.check(_import_set(net, encode(name), trace.pointer(value)))
+        for name in self._input_names:
+            if name not in given and name not in before:  # which matters only if it is needed
+                trace.suppliers[name] = functools.partial(_refuse_without, name)
         names = [outputs] if isinstance(outputs, str) else outputs
         results = {name: trace.made(_import_value(net, encode(name))) for name in names}
         self._claim(trace, [name for name in graph_inputs(trace) if name not in before])

@@ -25,7 +25,7 @@ from surd._errors import ArgumentError, DTypeError, NoSolutionError, NotFiniteEr
 from surd._function import c_options
 from surd._handles import Handle, Sized, compile_options, host_copy, whole
 from surd._library import COptions, declare, encode, last_error
-from surd._state import Store, declare_like, freeze_one
+from surd._state import INPUT, Store, declare_like, freeze_one, role
 from surd._tracing import Trace, thread
 from surd._tree import unflatten
 
@@ -136,7 +136,7 @@ class Solution:
         return start + f"{self._errors[index]:14.4g}  {value - margin:.7g} to {value + margin:.7g}"
 
     def __repr__(self) -> str:
-        outcome = f"{self.message} ({self.iterations} iterations)"
+        outcome = f"{self.message} (iterations: {self.iterations})"
         if not self.names:
             return f"<surd.Solution with loss {self.loss:.7g}: {outcome}>"
         shown = self.names[:_MOST_SHOWN]
@@ -189,8 +189,9 @@ class Problem:
     ) -> S:
         """Calls solver(store, options, &solution). An exception carries the best point."""
         for name, supply in self.trace.suppliers.items():  # an imported model's weights
-            self.store[name] = supply()
-            freeze_one(self.trace, name)
+            if role(self.trace, name) != INPUT:
+                self.store[name] = supply()
+                freeze_one(self.trace, name)
         options.compile = pointer(c_options(self.trace.options))
         found = c_void_p()
         error = last_error() if solver(self.store, byref(options), byref(found)) else None
@@ -235,6 +236,8 @@ def squares_options(
     max_iterations: int | None,
     single_search: bool,
 ) -> SquaresOptions:
+    if loss_scale is not None and loss in ("squared", "linear"):
+        raise located(ArgumentError, 'loss_scale needs the loss "huber", "soft_l1" or "cauchy"')
     return SquaresOptions(
         bounds=(_Bound * len(bounds))(*(_Bound(encode(n), *limits(b)) for n, b in bounds.items())),
         bound_count=len(bounds),

@@ -13,6 +13,7 @@ import numpy as np
 
 from surd import _files, _ranks
 from surd._arguments import Arguments, NamedFunction, named_leaves, positional_parameters
+from surd._arrays import is_array
 from surd._batches import Batches
 from surd._checkpoints import Progress, Tally
 from surd._errors import ArgumentError, BadNameError, DTypeError, PeerError, located
@@ -125,6 +126,8 @@ class Trainer:
         self._loss = FunctionLoss(loss, params is not None) if callable(loss) else TextLoss(loss)
         self._optimizer = Optimizer(optimizer) if isinstance(optimizer, str) else optimizer
         self._schedule = Schedule(schedule) if isinstance(schedule, str) else schedule or Schedule()
+        if not isinstance(self._optimizer, Optimizer) or not isinstance(self._schedule, Schedule):
+            raise located(DTypeError, "optimizer and schedule take a name, or surd's own objects")
         self._freeze = encode_patterns(freeze)
         starts, self._skeleton = named_leaves(params, "params")
         self._tree_names = list(starts)
@@ -235,6 +238,9 @@ class Trainer:
     def _arguments(self, data: Any) -> Arguments:
         if isinstance(data, Mapping):
             return Arguments((), (), data)
+        if not isinstance(data, tuple | list | None) and not is_array(data):
+            kind = type(data).__name__
+            raise located(DTypeError, f"data is arrays, not a {kind}; give your batches to step")
         listing = data if isinstance(data, tuple | list) else () if data is None else (data,)
         return Arguments(self._loss.data_names, listing, {})
 

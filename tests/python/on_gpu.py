@@ -69,3 +69,16 @@ def test_draws_open_shapes_and_bad_indices():
     assert first[1].tolist() != second[1].tolist()
     with pytest.raises(IndexError, match=r"on_gpu\.py:\d+: getitem"):
         f(X, 1, 2)
+
+
+def test_training_and_fitting_agree_with_the_cpu(tmp_path):
+    x, y = np.float64(X), np.array([1.0, 2.0])
+    results = []
+    for device in ("cpu", "cuda"):
+        trainer = surd.Trainer(lambda w, x, y: surd.mse_loss(x @ w, y), np.ones(3), device=device)
+        trainer.train((x, y), checkpoint=tmp_path / device)
+        trainer.load(tmp_path / "cpu")
+        trainer.step(x, y)
+        fit = surd.fit("y = a * x", x[:, 1], y, device=device)
+        results.append([*trainer.params, *np.asarray(trainer.predict(surd.multiply, 2)), fit["a"]])
+    assert results[1] == pytest.approx(results[0])

@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,7 @@ class TestAFunctionAndAFormula:
             ({"bounds": {"c": (0, 1)}}, "'c'"),
             ({"fix": "c"}, "'c'"),
             ({"loss": "l1"}, "l1"),
+            ({"loss_scale": 2}, "needs the loss"),
             ({"sigma": np.eye(30) + 1}, "shape"),
             ({"sigma": X}, "sigma must be above 0"),
             ({"y": Y[:, None]}, "shape"),
@@ -119,6 +121,15 @@ def test_a_failure_carries_its_best_point():
         surd.fit("a * y = b * x", X, Y)
     with pytest.raises(ValueError, match="does not depend on its parameter 'b'"):
         surd.fit(lambda x, a, b: a * x, X, Y)
+
+
+def test_a_fit_can_be_pickled():
+    for model in (straight, "y = a + b * x", lambda x, a, b: a + b * x):
+        fit = surd.fit(model, X, Y)
+        again = pickle.loads(pickle.dumps(fit))
+        assert (again.values, repr(again)) == (fit.values, repr(fit))
+        if model in (straight, "y = a + b * x"):
+            assert again.predict(1) == fit.predict(1)
 
 
 def test_a_tables_gaps_are_counted(tmp_path):

@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_training import command
 
 sys.path.append(str(Path(__file__).parents[1] / "import"))
+sys.path.append(str(Path(__file__).parents[1] / "tensorflow"))
 import onnx_sample
+import wire
 from onnx_writer import model, node, port
 
 RANDOM = np.random.default_rng(0)
@@ -65,6 +67,12 @@ def test_inputs_that_decide_shapes_and_axes(net):
     for target in ([4, 3], [6, 2]):
         assert list(sample(x, target, outputs="folded").shape) == target
     assert surd.jit(lambda x: sample(x, axes=[1], outputs="total"))(x).shape == (2, 2)
+
+
+def test_a_tensorflow_graph(net):
+    nodes = [wire.placeholder("x", [-1, 3]), wire.const("w", W), wire.node("y", "MatMul", "x", "w")]
+    Path("net.pb").write_bytes(b"".join(nodes))
+    assert_near(surd.Model("net.pb")(X), X @ W)
 
 
 def test_gradients_by_inputs_weights_and_factors(net):
@@ -130,7 +138,7 @@ def test_lora_trains_and_merges_as_in_the_command(net):
     [
         (lambda net: net(X[:, :2]), r"takes float32 \('n', 3\)"),
         (lambda net: net(X, X), "once"),
-        (lambda net: net(), "'x'"),
+        (lambda net: net(), "needs its input 'x'"),
         (lambda net: net(X, outputs="hiden"), "no tensor 'hiden'"),
         (lambda net: net(X, weights={"w": W[:1]}), r"takes float32 \(3, 4\)"),
         (lambda net: net(X, weights={"w.lora_a": W}), "no tensor"),

@@ -272,6 +272,7 @@ def test_threads_take_turns():
         (lambda: surd.Trainer(loss).train((X, Y[1:])), "'x': 50, 'y': 49"),
         (lambda: surd.Trainer(loss).train((X, Y), batch=0), "batch takes"),
         (lambda: surd.Trainer(lambda x: (x, x)).step(X), "must return the loss"),
+        (lambda: surd.Trainer(loss).train(iter([(X, Y)])), "give your batches to step"),
         (lambda: surd.Trainer(PROGRAM).step(X, Y), "by name"),
         (lambda: surd.Trainer(PROGRAM).step(x=X), "line 6, column"),
     ],
