@@ -113,11 +113,14 @@ static bool list_exchanges(gatherer *g) {
     return true;
 }
 
-static bool can_join(const gatherer *g, const bucket *b, const sd_node *node) {
+static bool is_like(const bucket *b, const sd_node *node) {
     const sd_exchange_settings *own = settings_of(node), *first = settings_of(b->first);
-    return b->is_open && own->site != g->fault_site && b->is_urgent == own->is_urgent &&
-           first->op == own->op && first->root == own->root &&
+    return b->is_urgent == own->is_urgent && first->op == own->op && first->root == own->root &&
            b->first->out->dtype == node->out->dtype;
+}
+
+static bool can_join(const gatherer *g, const bucket *b, const sd_node *node) {
+    return b->is_open && settings_of(node)->site != g->fault_site && is_like(b, node);
 }
 
 /* A bucket closes before anything that needs it arrives. So they can run in the order of their last
@@ -216,6 +219,21 @@ static surd_status add_copies(const gatherer *g, const int *users, turn *turns) 
     return SURD_OK;
 }
 
+/* The last of the gradients has no work to hide behind, and MPI's blocking calls are the faster. */
+static void hurry_last_bucket(const gatherer *g) {
+    const bucket *largest = NULL, *last = NULL;
+    for (size_t i = 0; i < g->buckets.count; i++) {
+        const bucket *b = &g->buckets.items[i];
+        if (!b->is_urgent && (!largest || b->bytes > largest->bytes)) largest = b;
+    }
+    for (size_t place = 0; largest && place < g->exchanges.count; place++)
+        if (is_like(largest, g->exchanges.items[place].node))
+            last = bucket_of(g, g->exchanges.items[place].node);
+    for (size_t place = 0; place < g->exchanges.count; place++)
+        if (bucket_of(g, g->exchanges.items[place].node) == last)
+            settings_of(g->exchanges.items[place].node)->is_urgent = true;
+}
+
 static surd_status gather(gatherer *g, const int *users, sd_arena *arena) {
     surd_graph *graph = g->graph;
     if (!list_exchanges(g)) return SURD_E_MEMORY;
@@ -225,6 +243,7 @@ static surd_status gather(gatherer *g, const int *users, sd_arena *arena) {
     if (!turns) return SURD_E_MEMORY;
     time_buckets(g, turns);
     time_nodes(g, turns);
+    hurry_last_bucket(g);
     SD_TRY(add_copies(g, users, turns));
     qsort(turns, graph->nodes.count, sizeof *turns, compare_turns);
     for (size_t id = 0; id < graph->nodes.count; id++) {

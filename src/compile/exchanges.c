@@ -13,15 +13,6 @@ static const char *name_of(const sd_exchange_settings *settings) {
     return names[settings->op][settings->is_urgent];
 }
 
-static void sign(sd_plan *plan, const sd_step *member, int place) {
-    const sd_exchange_settings *settings = member->routine.settings;
-    const sd_routine_array *array = member->routine.arrays;
-    int facts[] = {settings->op, settings->root, settings->is_urgent, (int)array->dtype, place};
-    plan->signature = sd_hash(plan->signature, facts, sizeof facts);
-    plan->signature = sd_hash(plan->signature, &array->layout.shape,
-                              sizeof(int64_t) * (size_t)(1 + array->layout.shape.rank));
-}
-
 /* Makes one step of a bucket's, and has their buffers lie in a row. */
 static bool join_members(sd_plan *plan, const sd_step *members, int count, sd_step *step) {
     *step = *members;
@@ -39,7 +30,6 @@ static bool join_members(sd_plan *plan, const sd_step *members, int count, sd_st
         buffer->bucket = (int)plan->buffers.count;
         buffer->offset = bytes;
         bytes += sd_align(sd_buffer_bytes(buffer));
-        sign(plan, &members[i], i);
     }
     sd_buffer bucket = {
         .kind = SD_BUFFER_WORKSPACE, .dtype = SURD_U8, .shape = {1, {(int64_t)bytes}}};
@@ -96,6 +86,19 @@ static void take_steps(awaiter *a, const sd_step *steps, int count) {
         a->started[bucket_at(a, steps, 0)] = steps;
 }
 
+static uint64_t signature_with(uint64_t hash, const sd_step *step) {
+    const sd_exchange_settings *settings = sd_exchange_of(step);
+    const sd_routine_array *arrays = step->routine.arrays;
+    int facts[] = {settings->op, settings->root, settings->is_urgent, (int)arrays->dtype,
+                   step->access_count};
+    hash = sd_hash(hash, facts, sizeof facts);
+    for (int i = 0; i < step->access_count; i++) {
+        const sd_shape *shape = &arrays[i].layout.shape;
+        hash = sd_hash(hash, shape, sizeof(int64_t) * (size_t)(1 + shape->rank));
+    }
+    return hash;
+}
+
 surd_status sd_await_exchanges(sd_plan *plan) {
     size_t room = 2 * plan->steps.count;
     awaiter a = {.plan = plan,
@@ -110,6 +113,7 @@ surd_status sd_await_exchanges(sd_plan *plan) {
         const sd_step *step = &plan->steps.items[i];
         count = step->chain ? (size_t)step->chain->step_count : 1;
         take_steps(&a, step, (int)count);
+        if (sd_step_exchanges(step)) plan->signature = signature_with(plan->signature, step);
     }
     for (size_t i = 0; i < plan->buffers.count; i++) await(&a, (int)i);
     sd_free(a.started);

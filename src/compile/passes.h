@@ -84,7 +84,7 @@ surd_status sd_join_exchanges(sd_plan *plan);
 /* Brings together the steps that gain from running slice by slice (chains.c). */
 surd_status sd_form_chains(sd_plan *plan);
 
-/* Adds a step that waits for each bucket, as late as can be (exchanges.c). */
+/* Adds a step that waits for each bucket, as late as can be, and signs the plan (exchanges.c). */
 surd_status sd_await_exchanges(sd_plan *plan);
 
 /* Notes each buffer's first and last step (memory.c). */

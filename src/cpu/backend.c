@@ -117,8 +117,7 @@ static surd_status run_and_watch(const executable *e, const sd_launch *l, int64_
                 sd_serve_exchanges(&exchanges, &e->plan->steps.items[e->base.parts[i].first_step]);
         if (ends) ends[i] = sd_nanoseconds() - start;
     }
-    if (e->plan->has_exchanges) sd_end_exchanges(&exchanges);
-    return status;
+    return e->plan->has_exchanges ? sd_end_exchanges(&exchanges, status) : status;
 }
 
 static surd_status time_launch(const sd_executable *base, const sd_launch *l, int64_t *ends) {

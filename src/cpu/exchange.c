@@ -7,9 +7,10 @@ surd_status sd_begin_exchanges(sd_cpu_exchanges *e) {
     return sd_begin_roll_call(e->group, e->plan, false, &e->roll_call);
 }
 
-void sd_end_exchanges(sd_cpu_exchanges *e) {
-    (void)e;
+surd_status sd_end_exchanges(sd_cpu_exchanges *e, surd_status status) {
+    if (status == SURD_OK) status = sd_conclude_roll_call(e->group, &e->roll_call);
     sd_unlock_groups();
+    return status;
 }
 
 /* What was left there could be denormals, which are slow to add. */

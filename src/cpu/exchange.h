@@ -16,6 +16,7 @@ surd_status sd_begin_exchanges(sd_cpu_exchanges *exchanges);
 /* Is called for each job, after it has run. It does the step if that is an exchange or an await;
  * otherwise it lets MPI move on what is under way, which happens only within its calls. */
 surd_status sd_serve_exchanges(sd_cpu_exchanges *exchanges, const sd_step *step);
-void sd_end_exchanges(sd_cpu_exchanges *exchanges);
+/* Takes the status of the launch so far, and gives that of the whole. */
+surd_status sd_end_exchanges(sd_cpu_exchanges *exchanges, surd_status status);
 
 #endif

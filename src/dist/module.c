@@ -120,7 +120,6 @@ static const char *join(const int *handle, sd_communicator **joined, sd_membersh
 static const char *finish(sd_communicator *c, int slot) {
     if (c->requests[slot] == MPI_REQUEST_NULL) return NULL;
     c->pending--;
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): `exchange` made the request */
     return cause_of(MPI_Wait(&c->requests[slot], MPI_STATUS_IGNORE));
 }
 

@@ -13,8 +13,8 @@ typedef struct {
     /* The place of its operator among the source's nodes, and its own among the graph's exchanges.
      * So no two are ever merged, which might not happen on every rank. */
     int site, serial;
-    /* These two are set as the buckets are made. An urgent one holds up another exchange, so it is
-     * done at once. Any other goes on beside the steps that follow, until an SD_AWAIT. */
+    /* These two are set as the buckets are made. An urgent one is done at once. Any other
+     * goes on beside the steps that follow, until an SD_AWAIT. */
     int bucket, is_urgent;
 } sd_exchange_settings;
 

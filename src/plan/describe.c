@@ -1,6 +1,7 @@
 #include "plan/describe.h"
 
 #include "graph/print.h"
+#include "plan/exchange.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -108,6 +109,26 @@ static void print_routine(sd_string *out, const sd_plan *plan, const sd_step *st
     }
 }
 
+static void summarise_bucket(sd_string *out, const sd_step *step) {
+    int64_t elements = 0;
+    for (int i = 0; i < step->access_count; i++)
+        elements += sd_shape_count(&step->routine.arrays[i].layout.shape);
+    sd_string_printf(out, "%s %s (%" PRId64 ",)", step->routine.name,
+                     surd_dtype_name(step->routine.arrays->dtype), elements);
+}
+
+static void print_bucket(sd_string *out, const sd_plan *plan, const sd_step *step,
+                         const char *engine) {
+    summarise_bucket(out, step);
+    sd_string_printf(out, " (%s)\n  in place: ", engine);
+    for (int i = 0; i < step->access_count; i++) {
+        enum { NAMES_IN_A_LINE = 8 };
+        if (i) sd_string_printf(out, i % NAMES_IN_A_LINE ? ", " : ",\n    ");
+        print_buffer_name(out, plan, (size_t)step->accesses[i].buffer);
+    }
+    sd_string_printf(out, "\n");
+}
+
 static void print_loop(sd_string *out, const sd_plan *plan, const sd_step *step,
                        const char *engine) {
     const sd_shape *domain = &step->loop.domain;
@@ -127,7 +148,9 @@ static void print_step(sd_string *out, const sd_plan *plan, const sd_executable 
     switch (step->kind) {
     case SD_STEP_LOOP: print_loop(out, plan, step, engine); break;
     case SD_STEP_DOT: print_dot(out, plan, step, engine); break;
-    case SD_STEP_ROUTINE: print_routine(out, plan, step, engine); break;
+    case SD_STEP_ROUTINE:
+        (sd_step_is_collective(step) ? print_bucket : print_routine)(out, plan, step, engine);
+        break;
     }
 }
 
@@ -145,6 +168,7 @@ static void print_buffer(sd_string *out, const sd_plan *plan, size_t index) {
         sd_string_printf(out, ", bytes %zu to %zu, kernels %d to %d", buffer->offset,
                          buffer->offset + sd_buffer_bytes(buffer), buffer->first_step,
                          buffer->last_step);
+    if (buffer->bucket) sd_string_printf(out, ", in the bucket temp#%d", buffer->bucket);
     if (buffer->kind == SD_BUFFER_SLICE)
         sd_string_printf(out, ", a slice at a time, kernels %d to %d", buffer->first_step,
                          buffer->last_step);
@@ -218,6 +242,10 @@ static void summarise_loop(sd_string *out, const sd_loop *loop) {
 void sd_summarise_step(sd_string *out, const sd_step *step) {
     if (step->kind == SD_STEP_LOOP) {
         summarise_loop(out, &step->loop);
+        return;
+    }
+    if (sd_step_is_collective(step)) {
+        summarise_bucket(out, step);
         return;
     }
     if (step->kind == SD_STEP_ROUTINE) {

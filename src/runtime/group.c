@@ -37,7 +37,8 @@ static surd_status join(surd_group *group, const int *handle) {
     SD_TRY(sd_load_mpi(&group->mpi));
     const char *problem = group->mpi->join(handle, &group->communicator, &group->membership);
     if (problem)
-        return sd_fail(handle ? SURD_E_ARGUMENT : SURD_E_PEER, "cannot make a group: %s", problem);
+        return sd_fail(handle ? SURD_E_ARGUMENT : SURD_E_UNAVAILABLE, "MPI makes no group: %s",
+                       problem);
     return divide_cores(group);
 }
 

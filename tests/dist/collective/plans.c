@@ -115,6 +115,29 @@ static void ranks_with_other_shapes_keep_in_step(void **state) {
     }
 }
 
+/* Rank 0 would gain from a chain of both products, with the maximum moved ahead of it, and so ahead
+ * of the sum. The other ranks have no rows, and no such wish. */
+static void chains_do_not_reorder_exchanges(void **state) {
+    (void)state;
+    if (device) return; /* it has no chains */
+    surd_graph *g = surd_graph_new();
+    surd_input(g, "x", SURD_F64, "(n, 64)");
+    surd_input(g, "w", SURD_F64, "(64, 64)");
+    assert_ok(surd_parse(g,
+                         "h = tanh(x @ w)\n"
+                         "total = all_reduce(sum(h, 0))\n"
+                         "most = all_reduce(max(w, 0), 'max')\n"
+                         "y = tanh((h + most) @ w)\n"
+                         "return total, y",
+                         NULL));
+    surd_run *run = start_together(g, (surd_options){0});
+    place(run, "x", waves(0, rank ? 0 : 8192, 64));
+    place(run, "w", waves(0, 64, 64));
+    assert_ok(surd_execute(run, NULL));
+    expect_same_bits_on_all_ranks(surd_result(run, "total"));
+    surd_run_free(run);
+}
+
 enum { LAYERS = 8, WIDTH = 256 };
 
 /* Each weight takes half a MiB. */
@@ -152,6 +175,7 @@ static void gradients_leave_in_buckets_during_the_backward_pass(void **state) {
         assert_null(first);
     } else {
         assert_int_equal(occurrences(text, NULL, "all_reduce sum"), 4);
+        assert_int_equal(occurrences(text, NULL, "start all_reduce sum float64 (131072,)"), 3);
         assert_in_range(occurrences(first, awaited, ": dot "), 2 * (LAYERS - 3), 2 * LAYERS);
         assert_int_equal(occurrences(awaited, NULL, ": dot "), 0);
         /* The gradients are computed into their buckets, and updates read them from there. */
@@ -283,6 +307,7 @@ static void compiling_survives_any_failed_allocation(void **state) {
 int test_plans(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_with_other_shapes_keep_in_step),
+        cmocka_unit_test(chains_do_not_reorder_exchanges),
         cmocka_unit_test(gradients_leave_in_buckets_during_the_backward_pass),
         cmocka_unit_test(an_execution_allocates_nothing_and_can_be_profiled),
         cmocka_unit_test(many_buckets_can_be_under_way),
