@@ -113,14 +113,8 @@ static long exchanged(const char *source) {
     call_twins(&t, surd_trainer_step);
     char *plan = surd_run_describe(surd_trainer_run(t.shared.trainer), SURD_FORMAT_TEXT);
     long total = 0;
-    bool is_sum = false;
-    for (char *line = strtok(plan, "\n"); line; line = strtok(NULL, "\n")) {
-        if (*line != ' ') is_sum = strstr(line, "all_reduce sum") != NULL;
-        char *at = is_sum && *line == ' ' ? strchr(line, '(') : NULL;
-        long count = at != NULL;
-        while (at && strpbrk(at, "0123456789")) count *= strtol(at + 1, &at, 10);
-        total += count;
-    }
+    for (const char *at = plan; (at = strstr(at, "all_reduce sum")) != NULL; at++)
+        total += strtol(strchr(at, '(') + 1, NULL, 10);
     surd_string_free(plan);
     free_twins(&t);
     return total;
