@@ -60,7 +60,7 @@ class Fit(Solution):
         self.dropped_rows = model.dropped_rows
 
     def predict(self, /, *x: Any, **columns: Any) -> Any:
-        """The fitted curve: at `x` for a function, and at arrays by name for a formula."""
+        """The fitted curve: at new `x`, or a table like the data. A formula takes names too."""
         if self._model is None:
             raise located(ArgumentError, "this fit was pickled, but its function could not be")
         return self._model.predict(self.values, *x, **columns)
@@ -137,6 +137,7 @@ class _Function:
         self._function, self._compiled = function, jit(function)
         own = positional_parameters(function)
         self._x_name = own[0].name if own else "x"
+        self._x_key: Any = None  # its column, if the data is a table
         self.names = [parameter.name for parameter in own[1:]]
         if not isinstance(p0, Mapping | None):  # which then says how many there are
             count = len(list(p0)) if np.iterable(p0) else 1
@@ -156,6 +157,7 @@ class _Function:
                 raise located(ArgumentError, "fit a function to x and y, or to a table's columns")
             return [data, y, sigma]
         keys = [columns.get(self._x_name, self._x_name), y or columns.get("y", "y")]
+        self._x_key = keys[0]
         keys += [sigma] if isinstance(sigma, str) else []
         if _is_path(data):
             archive, keys = _files.Archive(data), [str(key) for key in keys]
@@ -195,7 +197,8 @@ class _Function:
         return lambda *rest: _least_squares(target, *rest), bounds, sigma
 
     def predict(self, values: Mapping[str, Any], x: Any) -> Any:
-        return self._compiled(_as_x(x), *values.values())
+        is_table = self._x_key in (_column_names(x) or ())
+        return self._compiled(_as_x(x[self._x_key] if is_table else x), *values.values())
 
 
 def _check_against_y(shape: tuple[int, ...], wanted: tuple[int, ...]) -> None:
@@ -221,6 +224,7 @@ class _Formula:
         self._text, self._origin = read_program(formula)
         self._starts = p0
         self.names: list[str] = []
+        self._keys: dict[str, Any] = {}  # the column for each name that is data
 
     def _declare(self, problem: Problem, handle: Handle, data: Any, columns: Any) -> None:
         if _is_path(data):
@@ -258,6 +262,7 @@ class _Formula:
             problem.store[name] = as_float64(name, start)
         self._declare(problem, handle, data if y is None else {"x": data, "y": y}, columns)
         self.names = [name for name in names if role(problem.trace, name) != INPUT]
+        self._keys = {name: columns.get(name, name) for name in names if name not in self.names}
         for name, start in _by_name(self._starts, self.names).items():
             problem.store[name] = as_float64(name, start)
         return (
@@ -267,9 +272,10 @@ class _Formula:
         )
 
     def predict(self, values: Mapping[str, Any], x: Any = None, /, **columns: Any) -> Any:
-        given = _as_x(
-            columns | ({} if x is None else dict(x) if isinstance(x, Mapping) else {"x": x})
-        )
+        headings = _column_names(x)
+        if headings is not None:
+            columns |= {name: x[key] for name, key in self._keys.items() if key in headings}
+        given = _as_x(columns if x is None or headings is not None else columns | {"x": x})
         return _predictor(self._text, Arguments((), (), {**values, **given}))
 
 

@@ -58,6 +58,7 @@ class TestAFunctionAndAFormula:
         assert_allclose(fit.predict([0, 10]), [fit["a"], fit["a"] + 10 * fit["b"]])
         named = surd.fit(model, {"x": X, "y": Y, "s": sigma}, sigma="s")
         assert named.values == pytest.approx(fit.values)
+        assert_allclose(named.predict(np.rec.fromarrays([Y, X], names="a,x")), fit.predict(X))
 
     def test_bounds_and_fixing(self, model):
         for bounds in ({"b": (4, None)}, ([-np.inf, 4], np.inf)):
