@@ -167,6 +167,26 @@ def test_tied_and_untied_weights_train_as_the_original_network(surd):
         assert_allclose(got[name], 1 - want[gradient] / 2, atol=1e-5)
 
 
+def test_a_gain_that_was_merged_with_statistics_trains_once_untied(surd):
+    weights = {"w": normal(3, 3), "gain": np.ones(3, np.float32), "bias": np.zeros(3, np.float32)}
+    nodes = [
+        node("Identity", "gain", "variance"),
+        node("MatMul", "x w", "a"),
+        node("BatchNormalization", "a gain bias bias variance", "y"),
+    ]
+    x = normal(1, 3)
+    model = save("m.onnx", nodes, weights, {"x": x})
+    warnings = surd.json("show", "m.onnx")["model"]["warnings"]
+    assert [line.split(" stands for weights and")[0] for line in warnings] == ["'gain'", "'bias'"]
+    assert trained(surd, "m.onnx", "--untie", "auto") == {"w", "gain", "bias"}
+
+    surd("train", *model, "--then", "sum(y)", *SGD, "--untie", "auto", "--save-model", "t.onnx")
+    got = weights_in(surd, "t.onnx", "gain", "bias", "variance", "bias.copy1")
+    assert_allclose(got["gain"], 1 - (x @ weights["w"])[0] / 2, atol=1e-4)
+    assert_allclose(got["bias"], [-0.5] * 3)
+    assert_array_equal([got["variance"], got["bias.copy1"]], [[1] * 3, [0] * 3])
+
+
 def test_a_transposed_copy_is_tied_but_a_cloned_layer_is_not(surd):
     encoder, layer = normal(4, 3), normal(3, 3)
     weights = {"encoder": encoder, "layer": layer, "clone": layer, "decoder": encoder.T.copy()}

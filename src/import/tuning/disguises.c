@@ -7,10 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-static const char layers[] =
-    "MatMul Gemm Conv:12 ConvTranspose:12 PRelu:1 LayerNormalization:12 RMSNormalization:1 "
-    "GroupNormalization:12 InstanceNormalization:12 BatchNormalization:12 BiasAdd:1 Conv2D:1 "
-    "DepthwiseConv2dNative:1 FusedBatchNorm:12 FusedBatchNormV3:12";
 static const char statistics[] = "BatchNormalization:34 FusedBatchNorm:34 FusedBatchNormV3:34";
 /* Sub and Div are those of (x - mean) / std. */
 static const char settings[] =
@@ -83,7 +79,7 @@ static const char *disguise_by_use(const surd_model *model, const sd_model_weigh
     int budget = LONGEST_SEARCH;
     if (sd_any_reader_is(users, statistics) || is_named(weight, running)) return "statistics";
     if (!users.count) return sd_model_find(model, weight->name)->is_output ? NULL : "unused";
-    if (sd_shape_count(&weight->shape) == 1 && !sd_any_reader_is(users, layers) &&
+    if (sd_shape_count(&weight->shape) == 1 && !sd_any_reader_is(users, SD_LAYERS) &&
         !follows_product(model, users))
         return SD_LONE_NUMBER;
     if (is_named(weight, rotary) || sd_any_reader_is(users, "RotaryEmbedding:12") ||
@@ -159,7 +155,7 @@ static surd_status find_disguise(const surd_model *model, const sd_model_weight 
     bool is_filler = false;
     if (normalizes_groups(model, notes->users)) SD_TRY(sd_is_uniform(model, weight, &is_filler));
     if (is_filler) notes->disguise = "a setting";
-    if (notes->disguise || sd_any_reader_is(notes->users, layers)) return SURD_OK;
+    if (notes->disguise || sd_any_reader_is(notes->users, SD_LAYERS)) return SURD_OK;
     int64_t count = sd_min(sd_shape_count(&weight->shape), SAMPLE);
     SD_TRY(sd_read_numbers(model, weight, 0, count, numbers));
     if (is_mask(weight, numbers, count)) notes->disguise = "a mask";

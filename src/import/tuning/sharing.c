@@ -2,6 +2,7 @@
  * into a copy. Neither changes what a model computes, but both change how it trains. */
 #include "import/tuning/tuning.h"
 
+#include "base/dtype.h"
 #include "base/string.h"
 
 #include <stdio.h>
@@ -25,13 +26,24 @@ static bool can_part(sd_readers readers) {
     return readers.count > 1 && !sd_any_reader_is(readers, "If");
 }
 
+/* A fresh batch norm's gain equals its variance, and its bias its mean. */
+static bool is_merged_with_statistics(const surd_model *model, const sd_model_weight *weight) {
+    sd_readers users = sd_notes_on(model, weight)->users;
+    return sd_is_float(weight->dtype) && sd_any_reader_is(users, "BatchNormalization:34") &&
+           sd_any_reader_is(users, SD_LAYERS);
+}
+
+static bool holds_true_weight(const surd_model *model, const sd_model_weight *weight) {
+    return is_true_weight(model, weight) || is_merged_with_statistics(model, weight);
+}
+
 /* One exporter leaves an Identity in the place of each that it drops. The other leaves no trace,
  * but trained weights are never equal by chance: such ones still hold their first zeros or ones. */
 static surd_status is_plainly_merged(const surd_model *model, const sd_model_weight *weight,
                                      bool *is_merged) {
     sd_readers readers = sd_readers_of(model, weight->name);
     *is_merged = false;
-    if (!can_part(readers) || !is_true_weight(model, weight) || model->format != &sd_onnx_format)
+    if (!can_part(readers) || !holds_true_weight(model, weight) || model->format != &sd_onnx_format)
         return SURD_OK;
     *is_merged = sd_any_reader_is(readers, "Identity");
     return *is_merged ? SURD_OK : sd_is_uniform(model, weight, is_merged);
@@ -56,7 +68,7 @@ static const char *copy_name(const untier *u, const sd_model_weight *weight, siz
 static surd_status give_copy(const untier *u, const sd_model_weight *weight, sd_reader reader,
                              size_t *serial) {
     sd_model_node *node = &u->tuned->nodes.items[reader.node - u->model->nodes.items];
-    sd_model_weight copy = *weight;
+    sd_model_weight copy = u->tuned->weights.items[weight - u->model->weights.items];
     if (sd_reader_is(reader, "Identity") && sd_only_rearranges(reader) && *node->outputs[0]) {
         copy.name = node->outputs[0];
         node->op = NULL;
@@ -76,11 +88,14 @@ static surd_status untie_one(void *context, const sd_model_weight *weight, const
     const untier *u = context;
     sd_readers readers = sd_readers_of(u->model, weight->name);
     *has_effect = can_part(readers) &&
-                  (is_true_weight(u->model, weight) || strcmp(pattern, weight->name) == 0);
+                  (holds_true_weight(u->model, weight) || strcmp(pattern, weight->name) == 0);
     if (strcmp(pattern, SD_AUTO) == 0) SD_TRY(is_plainly_merged(u->model, weight, has_effect));
     bool *is_untied = &u->is_untied[weight - u->model->weights.items];
     if (!*has_effect || *is_untied) return SURD_OK;
     *is_untied = true;
+    /* The next survey tells which of the copies are statistics. */
+    if (is_merged_with_statistics(u->model, weight))
+        u->tuned->weights.items[weight - u->model->weights.items].role = SURD_ROLE_PARAM;
     size_t keeper = 0, serial = 0;
     while (keeper + 1 < readers.count && sd_reader_is(readers.items[keeper], "Identity")) keeper++;
     for (size_t i = 0; i < readers.count; i++)
@@ -216,6 +231,12 @@ static bool changes(const surd_model *model, const sd_model_weight *weight) {
     return weight->role == SURD_ROLE_PARAM || sd_notes_on(model, weight)->has_lora;
 }
 
+static bool trains_any(const surd_model *model) {
+    for (size_t i = 0; i < model->weights.count; i++)
+        if (model->weights.items[i].role == SURD_ROLE_PARAM) return true;
+    return false;
+}
+
 static surd_status warn_of(const surd_model *model, const sd_model_weight *weight,
                            sd_string *text) {
     twin found;
@@ -228,7 +249,15 @@ static surd_status warn_of(const surd_model *model, const sd_model_weight *weigh
                          is_table(model, found.weight) ? "the table " : "", found.weight->name);
     sd_readers readers = sd_readers_of(model, weight->name);
     size_t sharers = readers.count;
-    if (text->text.count || !can_part(readers) || !changes(model, weight)) return SURD_OK;
+    if (text->text.count || !can_part(readers)) return SURD_OK;
+    if (!changes(model, weight)) {
+        if (is_merged_with_statistics(model, weight) && trains_any(model))
+            sd_string_printf(text,
+                             "'%.200s' stands for weights and statistics that were equal, so none "
+                             "of them would train; untie 'auto' parts them",
+                             weight->name);
+        return SURD_OK;
+    }
     bool is_merged;
     SD_TRY(is_plainly_merged(model, weight, &is_merged));
     if (is_merged)

@@ -51,6 +51,11 @@ bool sd_only_rearranges(sd_reader reader);
 
 /* disguises.c */
 
+/* The readers of true weights. */
+#define SD_LAYERS                                                                                  \
+    "MatMul Gemm Conv:12 ConvTranspose:12 PRelu:1 LayerNormalization:12 RMSNormalization:1 "       \
+    "GroupNormalization:12 InstanceNormalization:12 BatchNormalization:12 BiasAdd:1 Conv2D:1 "     \
+    "DepthwiseConv2dNative:1 FusedBatchNorm:12 FusedBatchNormV3:12"
 #define SD_LONE_NUMBER "a lone number"
 #define SD_NOT_FLOATS "not floats"
 
