@@ -250,10 +250,10 @@ surd_status tuning_begin(const job *work) {
 
 static surd_status save(const job *work, const char *path) {
     const command_line *line = work->line;
-    surd_model_save_options options = {.size = sizeof options,
+    surd_save_model_options options = {.size = sizeof options,
                                        .replace = line->force || line->resume,
                                        .external_data = line->external_data};
-    return surd_model_save(work->model, work->store, path, &options);
+    return surd_save_model(path, work->model, work->store, &options);
 }
 
 surd_status tuning_save(const job *work) {

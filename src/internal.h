@@ -3,6 +3,7 @@
 #ifndef SD_INTERNAL_H
 #define SD_INTERNAL_H
 
+#include <surd/binding.h>
 #include <surd/program.h>
 
 /* Nodes built from now on, and their gradients, remember this source line; 0 for none. An error
@@ -12,8 +13,6 @@ SURD_API void surd_internal_set_line(surd_graph *graph, int line);
 SURD_API void surd_internal_keep_error(surd_graph *graph);
 /* From now on, growing past that many nodes is an error; 0 for no limit. */
 SURD_API void surd_internal_limit_nodes(surd_graph *graph, int limit);
-/* x again, as a value of its own that gradients pass through. */
-SURD_API surd_value *surd_internal_alias(surd_value *x);
 /* The weak literal for a number (a bool is a plain bool), or the value itself. */
 struct surd_arg;
 SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_arg *arg);
@@ -34,10 +33,6 @@ SURD_API void surd_internal_run_tasks(int threads, int64_t count,
                                       void *context);
 
 /* What follows serves src/import. */
-
-/* Like the line, but as in "node 'fc1' (Gemm)". It must last as long as the graph; NULL for none.
- */
-SURD_API void surd_internal_set_place(surd_graph *graph, const char *place);
 
 /* Something that gives a graph values by name, and state its initial elements. */
 typedef struct sd_provider {

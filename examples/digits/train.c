@@ -70,7 +70,8 @@ static surd_trainer *make_trainer(surd_store *store, int64_t steps) {
                                     .schedule = &falling,
                                     .metrics = metrics,
                                     .metric_count = 2};
-    surd_value *loss = surd_cross_entropy_with(logits, y, -100, 0.1, SURD_REDUCE_MEAN);
+    surd_cross_entropy_options smoothed = {.size = sizeof smoothed, .label_smoothing = 0.1};
+    surd_value *loss = surd_cross_entropy(logits, y, SURD_REDUCE_MEAN, &smoothed);
     surd_trainer *trainer = surd_trainer_new(loss, store, &options);
     surd_graph_free(g);
     check(trainer);

@@ -56,7 +56,8 @@ static surd_trainer *make_trainer(bool is_cnn, surd_store *store, int64_t steps)
                                     .schedule = &cosine,
                                     .metrics = &accuracy,
                                     .metric_count = 1};
-    surd_trainer *trainer = surd_trainer_new(surd_cross_entropy(logits, y), store, &options);
+    surd_trainer *trainer =
+        surd_trainer_new(surd_cross_entropy(logits, y, SURD_REDUCE_MEAN, NULL), store, &options);
     surd_graph_free(g);
     check(trainer);
     return trainer;

@@ -51,7 +51,8 @@ static surd_trainer *make_trainer(surd_model *model, const char *train, surd_sto
                                     .schedule = &cosine,
                                     .metrics = &accuracy,
                                     .metric_count = 1};
-    surd_trainer *trainer = surd_trainer_new(surd_cross_entropy(logits, y), store, &options);
+    surd_trainer *trainer =
+        surd_trainer_new(surd_cross_entropy(logits, y, SURD_REDUCE_MEAN, NULL), store, &options);
     surd_graph_free(g);
     check(trainer);
     return trainer;

@@ -27,7 +27,7 @@ static surd_value *swap_heads(surd_value *x) { return surd_transpose(x, 4, (int[
 
 static surd_value *attend(surd_value *x, int layer) {
     surd_value *qkv[3];
-    if (surd_split(dense(x, layer, "qkv", 3 * WIDTH), -1, 3, qkv) != SURD_OK) return NULL;
+    if (surd_split(dense(x, layer, "qkv", 3 * WIDTH), 3, -1, qkv) != SURD_OK) return NULL;
     for (int i = 0; i < 3; i++)
         qkv[i] = swap_heads(
             surd_reshape_sized(qkv[i], 4, (int64_t[]){-1, CONTEXT, HEADS, WIDTH / HEADS}));

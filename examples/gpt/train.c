@@ -120,7 +120,8 @@ int main(int count, char **arguments) {
     char shape[32];
     snprintf(shape, sizeof shape, "(n, %d)", CONTEXT);
     surd_value *x = surd_input(g, "x", SURD_U8, shape), *logits = gpt(x, vocabulary);
-    surd_value *loss = surd_cross_entropy(logits, surd_input(g, "y", SURD_U8, shape));
+    surd_value *loss =
+        surd_cross_entropy(logits, surd_input(g, "y", SURD_U8, shape), SURD_REDUCE_MEAN, NULL);
     surd_store *store = surd_store_new(device, 1);
     surd_trainer *trainer = make_trainer(loss, store, steps);
     surd_batches *batches = windows(device);

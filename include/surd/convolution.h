@@ -27,20 +27,21 @@ typedef struct surd_conv_options {
     int64_t auto_padding;      /* a surd_auto_padding */
 } surd_conv_options;
 
-/* `w` has the shape (out channels, in channels / groups, kernel...), and `bias` (out channels,). */
-SURD_API surd_value *surd_conv1d(surd_value *x, surd_value *w, surd_value *bias,
+/* `weight` has the shape (out channels, in channels / groups, kernel...), and `bias` (out
+ * channels,). */
+SURD_API surd_value *surd_conv1d(surd_value *x, surd_value *weight, surd_value *bias,
                                  const surd_conv_options *options);
-SURD_API surd_value *surd_conv2d(surd_value *x, surd_value *w, surd_value *bias,
+SURD_API surd_value *surd_conv2d(surd_value *x, surd_value *weight, surd_value *bias,
                                  const surd_conv_options *options);
-SURD_API surd_value *surd_conv3d(surd_value *x, surd_value *w, surd_value *bias,
+SURD_API surd_value *surd_conv3d(surd_value *x, surd_value *weight, surd_value *bias,
                                  const surd_conv_options *options);
 
-/* `w` has the shape (in channels, out channels / groups, kernel...). */
-SURD_API surd_value *surd_conv_transpose1d(surd_value *x, surd_value *w, surd_value *bias,
+/* `weight` has the shape (in channels, out channels / groups, kernel...). */
+SURD_API surd_value *surd_conv_transpose1d(surd_value *x, surd_value *weight, surd_value *bias,
                                            const surd_conv_options *options);
-SURD_API surd_value *surd_conv_transpose2d(surd_value *x, surd_value *w, surd_value *bias,
+SURD_API surd_value *surd_conv_transpose2d(surd_value *x, surd_value *weight, surd_value *bias,
                                            const surd_conv_options *options);
-SURD_API surd_value *surd_conv_transpose3d(surd_value *x, surd_value *w, surd_value *bias,
+SURD_API surd_value *surd_conv_transpose3d(surd_value *x, surd_value *weight, surd_value *bias,
                                            const surd_conv_options *options);
 
 typedef struct surd_pool_options {

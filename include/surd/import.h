@@ -13,7 +13,7 @@
 #ifndef SURD_IMPORT_H
 #define SURD_IMPORT_H
 
-#include <surd/model.h>
+#include <surd/state.h>
 
 /* An opened file. It never changes, so threads and graphs may share it. */
 typedef struct surd_model surd_model;

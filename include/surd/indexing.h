@@ -26,9 +26,9 @@ SURD_API surd_value *surd_one_hot(surd_value *indices, int64_t classes, surd_dty
 SURD_API surd_value *surd_concat(size_t count, surd_value *const *parts, int axis);
 SURD_API surd_value *surd_stack(size_t count, surd_value *const *parts, int axis);
 /* Fills `parts` with `count` parts of equal length. */
-SURD_API surd_status surd_split(surd_value *x, int axis, size_t count, surd_value **parts);
+SURD_API surd_status surd_split(surd_value *x, size_t count, int axis, surd_value **parts);
 /* Fills it with the count + 1 slices before, between and after the `count` cuts. */
-SURD_API surd_status surd_split_at(surd_value *x, int axis, size_t count, const int64_t *cuts,
+SURD_API surd_status surd_split_at(surd_value *x, size_t count, const int64_t *cuts, int axis,
                                    surd_value **parts);
 SURD_API surd_value *surd_flip(surd_value *x, int axis);
 

@@ -77,7 +77,7 @@ typedef struct surd_checkpoint_options {
     /* Pairs as for surd_save_safetensors, which surd_archive_metadata gives back exactly. Keys that
      * start with "surd." are reserved. */
     const char *const *metadata;
-    int replace; /* zero: a file that exists, even since a moment ago, is an error and stays */
+    int64_t replace; /* zero: a file that exists, even since a moment ago, is an error and stays */
 } surd_checkpoint_options;
 
 /* Writes as the functions above do. `options` may be NULL. If a parameter that trains, or a moment,

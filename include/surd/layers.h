@@ -33,7 +33,7 @@ typedef struct surd_attention_options {
     surd_value *mask;  /* bools, true where a query may look, or floats to add to the scores */
     surd_value *scale; /* of the scores, a scalar; NULL: 1 / sqrt(depth) */
     double dropout;    /* of the weights */
-    int causal;        /* nonzero: query i sees keys 0 to i only */
+    int64_t causal;    /* nonzero: query i sees keys 0 to i only */
 } surd_attention_options;
 
 /* softmax(q @ k^T * scale + mask) @ v, for operands (..., length, depth). A query that may look
@@ -52,12 +52,19 @@ typedef enum surd_reduction {
     SURD_REDUCE_NONE
 } surd_reduction;
 
-/* The mean over logits (..., classes) and integer labels (...), leaving out labels of -100. Any
- * other label out of range fails the run. Float labels (..., classes) are probabilities. */
-SURD_API surd_value *surd_cross_entropy(surd_value *logits, surd_value *labels);
-SURD_API surd_value *surd_cross_entropy_with(surd_value *logits, surd_value *labels,
-                                             int64_t ignore_index, double label_smoothing,
-                                             surd_reduction reduction);
+/* Zero is every field's default. */
+typedef struct surd_cross_entropy_options {
+    size_t size;
+    surd_value *weight;          /* of each class; a mean over integer labels divides by theirs */
+    const int64_t *ignore_index; /* the label whose rows are left out; NULL: -100 */
+    double label_smoothing;
+} surd_cross_entropy_options;
+
+/* Of logits (..., classes) and integer labels (...). A label that is out of range, and not ignored,
+ * fails the run. Float labels (..., classes) are probabilities. `options` may be NULL. */
+SURD_API surd_value *surd_cross_entropy(surd_value *logits, surd_value *labels,
+                                        surd_reduction reduction,
+                                        const surd_cross_entropy_options *options);
 /* A target has the shape of the prediction, or is a scalar. */
 SURD_API surd_value *surd_binary_cross_entropy(surd_value *probabilities, surd_value *target,
                                                surd_reduction reduction);

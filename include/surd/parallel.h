@@ -2,7 +2,8 @@
  *
  * The processes of a group are its ranks. A call that is "collective" must be made by every rank,
  * and all ranks must make theirs in the same order. Executing a program that holds a collective
- * operator is such a call. Except in surd_trainer_distribute, NULL is a group of this process alone. */
+ * operator is such a call. Except in surd_trainer_distribute, NULL is a group of this process
+ * alone. */
 #ifndef SURD_PARALLEL_H
 #define SURD_PARALLEL_H
 
@@ -55,6 +56,6 @@ typedef enum surd_combine {
 /* Each element, combined over the ranks. The dtype is that of the reduction of the same name. */
 SURD_API surd_value *surd_all_reduce(surd_value *x, surd_combine op);
 /* The root's x. */
-SURD_API surd_value *surd_broadcast(surd_value *x, int root);
+SURD_API surd_value *surd_broadcast_from_rank(surd_value *x, int root);
 
 #endif

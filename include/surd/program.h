@@ -25,7 +25,7 @@ typedef struct surd_options {
     int no_jit;         /* nonzero: the CPU interprets its loops, and makes no machine code */
     int onednn;        /* nonzero: oneDNN, if it is installed, runs the CPU's kernels that it can */
     int training;      /* the value of surd_training, and of `training` in the text language */
-    surd_group *group; /* of all_reduce and broadcast; NULL: this process alone */
+    surd_group *group; /* of the collective operators; NULL: this process alone */
 } surd_options;
 
 /* `options` may be NULL. Fails with the graph's first error, if it has one. */

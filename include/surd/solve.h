@@ -19,7 +19,7 @@
 #ifndef SURD_SOLVE_H
 #define SURD_SOLVE_H
 
-#include <surd/model.h>
+#include <surd/state.h>
 
 typedef enum surd_stop {
     SURD_STOP_CONVERGED = 0,

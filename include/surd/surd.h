@@ -11,13 +11,13 @@
 #include <surd/graph.h>
 #include <surd/indexing.h>
 #include <surd/layers.h>
-#include <surd/model.h>
 #include <surd/ops.h>
 #include <surd/parallel.h>
 #include <surd/profile.h>
 #include <surd/program.h>
 #include <surd/random.h>
 #include <surd/solve.h>
+#include <surd/state.h>
 #include <surd/tensor.h>
 #include <surd/text.h>
 #include <surd/train.h>

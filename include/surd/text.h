@@ -11,7 +11,7 @@
 typedef struct surd_parse_options {
     size_t size;
     const char *origin; /* what messages call the source, such as a file's name */
-    int partial;        /* nonzero: an unknown name is an error only for a value that needs it */
+    int64_t partial;    /* nonzero: an unknown name is an error only for a value that needs it */
 } surd_parse_options;
 
 /* Adds a program to the graph, and makes what it returns outputs. `options` may be NULL. */

@@ -16,8 +16,8 @@
 #define SURD_TRAIN_H
 
 #include <surd/data.h>
-#include <surd/model.h>
 #include <surd/parallel.h>
+#include <surd/state.h>
 
 /* The settings have PyTorch's names and meanings. Zero is a value like any other here, so start
  * from surd_optimizer_defaults:

@@ -4,7 +4,7 @@
  *     surd_model *tuned = surd_model_tune(model, &options);
  *     surd_import *net = surd_import_model(graph, tuned);
  *     ... a loss, a store and a trainer ...
- *     surd_model_save(tuned, store, "tuned.onnx", NULL);
+ *     surd_save_model("tuned.onnx", tuned, store, NULL);
  */
 #ifndef SURD_TUNE_H
 #define SURD_TUNE_H
@@ -45,17 +45,18 @@ SURD_API bool surd_model_trains(const surd_model *model, const char *weight);
 SURD_API char *surd_model_warnings(const surd_model *model);
 
 /* Zero is every field's default. */
-typedef struct surd_model_save_options {
+typedef struct surd_save_model_options {
     size_t size;
     int replace; /* zero: a file that exists is an error, and stays */
     /* Nonzero: large weights go to a new file beside it, as they do anyway past 2 GB. */
     int external_data;
-} surd_model_save_options;
+} surd_save_model_options;
 
 /* Writes a copy of an ONNX model with the weights that the store has, and LoRA merged into them.
  * The file appears only once it is whole and on disk. Weights that have diverged are refused.
  * `options` may be NULL. */
-SURD_API surd_status surd_model_save(const surd_model *model, const surd_store *store,
-                                     const char *path, const surd_model_save_options *options);
+SURD_API surd_status surd_save_model(const char *path, const surd_model *model,
+                                     const surd_store *store,
+                                     const surd_save_model_options *options);
 
 #endif

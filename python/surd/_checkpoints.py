@@ -8,7 +8,7 @@ import functools
 import json
 import os
 from collections.abc import Mapping
-from ctypes import addressof, byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import addressof, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ _SUMS_KEY = "surd_python_epoch"
 class _Options(Sized):
     """surd_checkpoint_options."""
 
-    _fields_ = (("size", c_size_t), ("batches", _P), ("metadata", _P), ("replace", c_int))
+    _fields_ = (("size", c_size_t), ("batches", _P), ("metadata", _P), ("replace", c_int64))
 
 
 class Tally:

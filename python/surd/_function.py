@@ -315,7 +315,7 @@ def jit(function: Any = None, /, **options: Unpack[Options]) -> Any:
             the CPU. Arguments that are elsewhere are copied.
         threads: How many the CPU uses; all by default.
         training: Turns on dropout, and batch norm's use of the batch's statistics.
-        group: The processes for all_reduce and broadcast, from surd.world(); by default this one.
+        group: The processes for collective operators, from surd.world(); by default this one.
         ieee_gradients, tf32, onednn, no_fusion, no_jit, no_replay: As in C's surd_options.
     """
     return functools.partial(jit, **options) if function is None else Function(function, options)

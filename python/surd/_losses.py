@@ -1,7 +1,7 @@
 """From a Python function or a text program to the values that a trainer needs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 from surd._arguments import positional_parameters
@@ -20,7 +20,7 @@ _set_place = declare("graph_set_place", c_int, _P, c_char_p)
 
 
 class _ParseOptions(Sized):
-    _fields_ = (("size", c_size_t), ("origin", c_char_p), ("partial", c_int))
+    _fields_ = (("size", c_size_t), ("origin", c_char_p), ("partial", c_int64))
 
 
 class FunctionLoss:

@@ -1,4 +1,4 @@
-"""The processes that all_reduce and broadcast work within."""
+"""The processes that all_reduce and broadcast_from_rank work within."""
 
 import functools
 from ctypes import c_int, c_void_p

@@ -28,13 +28,11 @@ static const sd_op alias = {.info = {.name = "alias"},
                             .vjp = sd_identity_vjp,
                             .lower = lower_to_operand};
 
-surd_value *surd_internal_alias(surd_value *x) {
+surd_value *surd_alias(surd_value *x) {
     surd_value *same = sd_emit_on(&alias, 1, &x, NULL);
     if (same) same->weak = x->weak;
     return same;
 }
-
-surd_value *surd_alias(surd_value *x) { return surd_internal_alias(x); }
 
 const sd_custom_rule *sd_custom_rule_of(const sd_node *node) {
     return node->op == &custom ? node->attrs.data : NULL;

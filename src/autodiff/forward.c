@@ -21,8 +21,7 @@ bool sd_linearise(size_t out_count, surd_value *const *outs, size_t count, surd_
     *linear = (sd_linearised){values, values + out_count};
     /* Their value matters only to a custom gradient that is not linear, such as one that clips.
      * The alias keeps a rule from taking them for constants. */
-    for (size_t i = 0; i < out_count; i++)
-        linear->seeds[i] = surd_internal_alias(sd_full_like(outs[i], 0));
+    for (size_t i = 0; i < out_count; i++) linear->seeds[i] = surd_alias(sd_full_like(outs[i], 0));
     sd_pull_back(out_count, outs, linear->seeds, count, wrt, linear->gradients);
     return graph->status == SURD_OK;
 }

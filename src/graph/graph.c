@@ -59,9 +59,8 @@ void surd_internal_set_line(surd_graph *graph, int line) {
     if (graph) graph->line = line;
 }
 
-void surd_internal_set_place(surd_graph *graph, const char *place) { graph->origin.place = place; }
-
 surd_status surd_graph_set_place(surd_graph *graph, const char *place) {
+    if (graph && !place) graph->origin.place = NULL; /* even if it has failed, as it may recover */
     SD_TRY(sd_graph_status(graph));
     if (place && graph->origin.place && strcmp(place, graph->origin.place) == 0) return SURD_OK;
     graph->origin.place = place ? sd_arena_string(&graph->arena, place, strlen(place)) : NULL;

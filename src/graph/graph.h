@@ -14,8 +14,8 @@
 #include "graph/routine.h"
 
 #include <stdatomic.h>
-#include <surd/model.h>
 #include <surd/ops.h>
+#include <surd/state.h>
 
 typedef struct sd_node sd_node;
 typedef struct sd_op sd_op;
@@ -58,7 +58,7 @@ typedef struct {
 typedef struct {
     const sd_op *op;
     bool is_gradient;  /* the node is part of that operator's gradient */
-    const char *place; /* see surd_internal_set_place */
+    const char *place; /* see surd_graph_set_place */
 } sd_origin;
 
 struct sd_node {

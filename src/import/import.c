@@ -96,23 +96,20 @@ void sd_import_apply(sd_import_call *call) {
 static void build_node(surd_import *import, const sd_model_node *node) {
     surd_graph *graph = import->graph;
     sd_text text = sd_node_text(node);
-    char *place = surd_internal_allocate(graph, strlen(text.s) + 1, 1);
     sd_import_call call = sd_import_new_call(import, node);
-    if (!place || !call.in) return;
+    if (!call.in) return;
     for (size_t i = 0; i < node->input_count; i++)
         if (*node->inputs[i])
             call.in[i] = value_of(import, sd_model_find(import->model, node->inputs[i]));
-    if (surd_graph_error(graph)) return;
+    if (surd_graph_error(graph) || surd_graph_set_place(graph, text.s) != SURD_OK) return;
 
-    surd_internal_set_place(graph, memcpy(place, text.s, strlen(text.s)));
     sd_import_apply(&call);
     if (sd_call_is_sound(&call) && import->hooks.node)
         import->hooks.node(import->hooks.context, &call);
     if (sd_call_is_sound(&call)) keep_results(&call);
-    surd_internal_set_place(graph, NULL);
-    surd_status status = surd_internal_graph_status(graph);
+    surd_status status = surd_graph_set_place(graph, NULL);
     if (status == SURD_OK) return;
-    surd_internal_set_error(status, "%s: %s", place, surd_last_error());
+    surd_internal_set_error(status, "%s: %s", text.s, surd_last_error());
     surd_internal_keep_error(graph);
 }
 

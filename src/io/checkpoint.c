@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <surd/io.h>
-#include <surd/model.h>
+#include <surd/state.h>
 
 #define VERSION_KEY "surd.checkpoint"
 enum { VERSION = 1 };

@@ -1,4 +1,4 @@
-/* all_reduce and broadcast. Gradients are those of the sum of all the ranks' outputs, so each
+/* The collective operators. Gradients are those of the sum of all the ranks' outputs, so each
  * rank's dy reaches every x that its y came from. */
 #include "ops/ops.h"
 
@@ -150,10 +150,12 @@ static const sd_op on_root = {.info = {.name = "on_root"},
 /* param: the root. Only a lowered graph knows how many ranks there are. */
 static surd_status infer_broadcast(const sd_node *node, sd_type *type) {
     int root = node->attrs.param[0], ranks = node->graph->peers.size;
-    if (root < 0) return sd_fail(SURD_E_ARGUMENT, "broadcast: the root, %d, is negative", root);
+    if (root < 0)
+        return sd_fail(SURD_E_ARGUMENT, "broadcast_from_rank: the root, %d, is negative", root);
     if (ranks && root >= ranks)
-        return sd_fail(SURD_E_ARGUMENT, "broadcast: the root is %d, but the group has %d rank%s",
-                       root, ranks, ranks == 1 ? "" : "s");
+        return sd_fail(SURD_E_ARGUMENT,
+                       "broadcast_from_rank: the root is %d, but the group has %d rank%s", root,
+                       ranks, ranks == 1 ? "" : "s");
     return sd_infer_same(node, type);
 }
 
@@ -169,11 +171,11 @@ static void broadcast_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
 
 static surd_value *build_broadcast(const sd_call *call) {
     surd_value *x = sd_arg_tensor(call, 0);
-    return surd_broadcast(x, sd_arg_int(call, 1));
+    return surd_broadcast_from_rank(x, sd_arg_int(call, 1));
 }
 
 const sd_op sd_op_broadcast = {
-    .info = {"broadcast", "x, root=0", "The x of the rank `root`.", 1},
+    .info = {"broadcast_from_rank", "x, root=0", "The x of the rank `root`.", 1},
     .params = {"root"},
     .build = build_broadcast,
     .infer = infer_broadcast,
@@ -181,7 +183,7 @@ const sd_op sd_op_broadcast = {
     .lower = lower_broadcast,
 };
 
-surd_value *surd_broadcast(surd_value *x, int root) {
+surd_value *surd_broadcast_from_rank(surd_value *x, int root) {
     return sd_emit_on(&sd_op_broadcast, 1, &x, &(sd_attrs){.param = {root}});
 }
 

@@ -161,13 +161,13 @@ static surd_status finish_split(surd_value *x, size_t count, surd_value **parts)
     return status;
 }
 
-surd_status surd_split(surd_value *x, int axis, size_t count, surd_value **parts) {
+surd_status surd_split(surd_value *x, size_t count, int axis, surd_value **parts) {
     if (x && !parts) sd_graph_fail(sd_graph(x), SURD_E_ARGUMENT, "split: an array is NULL");
     if (sd_resolve_axis("split", x, &axis) && parts) split_evenly(x, axis, count, parts);
     return finish_split(x, count, parts);
 }
 
-surd_status surd_split_at(surd_value *x, int axis, size_t count, const int64_t *cuts,
+surd_status surd_split_at(surd_value *x, size_t count, const int64_t *cuts, int axis,
                           surd_value **parts) {
     bool has_arrays = parts && (cuts || !count);
     if (x && !has_arrays) sd_graph_fail(sd_graph(x), SURD_E_ARGUMENT, "split: an array is NULL");

@@ -253,15 +253,16 @@ static surd_value *build_conv(const sd_call *call) {
 
 #define CONV(op_name, sizes)                                                                       \
     {                                                                                              \
-        .info = {op_name, "x, w, bias=None, stride=1, padding=0, dilation=1, groups=1",            \
-                 "Correlates x (n, c, " sizes ") with w (out, c / groups, " sizes ").", 1},        \
+        .info = {op_name, "x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1",       \
+                 "Correlates x (n, c, " sizes ") with weight (out, c / groups, " sizes ").", 1},   \
         .build = build_conv, .infer = infer_conv, .vjp = array_vjp, .lower = lower_array           \
     }
 #define TRANSPOSED(op_name, of)                                                                    \
     {                                                                                              \
-        .info = {op_name,                                                                          \
-                 "x, w, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1",   \
-                 "The transpose of " of ", with w (c, out / groups, ...).", 1},                    \
+        .info =                                                                                    \
+            {op_name,                                                                              \
+             "x, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1",  \
+             "The transpose of " of ", with weight (c, out / groups, ...).", 1},                   \
         .build = build_conv, .infer = infer_transposed, .vjp = array_vjp, .lower = lower_array     \
     }
 

@@ -3,8 +3,8 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <surd/model.h>
 #include <surd/random.h>
+#include <surd/state.h>
 
 bool sd_widen_operands(const char *call, int count, int required, surd_value **operands,
                        surd_dtype *dtype) {

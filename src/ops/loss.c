@@ -1,4 +1,5 @@
 /* The losses. */
+#include "base/options.h"
 #include "ops/layer.h"
 
 #include <float.h>
@@ -51,16 +52,15 @@ static double smoothing_of(const sd_node *node) {
     return ((const row_settings *)node->attrs.settings)->smoothing;
 }
 
-static surd_value *share_of_each_class(const sd_node *node) {
-    surd_value *logits = node->in[0], *classes = sd_cast(surd_size(logits, -1), logits->dtype);
-    return surd_div(sd_like(logits, smoothing_of(node)), classes);
+static surd_value *share_of_each_class(surd_value *logits, double smoothing) {
+    return surd_div(sd_like(logits, smoothing), sd_cast(surd_size(logits, -1), logits->dtype));
 }
 
 static void row_loss_vjp(surd_value *y, surd_value *dy, surd_value **dx) {
     const sd_node *node = y->node;
     surd_value *hit = sd_like(y, 1 - smoothing_of(node)), *miss = sd_like(y, 0);
     if (smoothing_of(node) > 0) {
-        miss = share_of_each_class(node);
+        miss = share_of_each_class(node->in[0], smoothing_of(node));
         hit = surd_add(hit, miss);
     }
     surd_value *target = surd_where(sd_emit_on(&is_label, 2, node->in, NULL), hit, miss);
@@ -77,7 +77,7 @@ static surd_value *lower_row_loss(const sd_node *node) {
     surd_value *expected = sd_sum_keep(surd_where(marks, shifted, sd_like(logits, 0)), classes);
     if (smoothing_of(node) > 0) {
         surd_value *spread = sd_sum_keep(shifted, classes);
-        spread = surd_mul(spread, share_of_each_class(node));
+        spread = surd_mul(spread, share_of_each_class(node->in[0], smoothing_of(node)));
         expected =
             surd_add(sd_zero_wins_mul(expected, sd_like(logits, 1 - smoothing_of(node))), spread);
     }
@@ -89,28 +89,56 @@ static const sd_op row_loss = {.info = {.name = "cross_entropy"},
                                .vjp = row_loss_vjp,
                                .lower = lower_row_loss};
 
-static surd_value *against_labels(surd_value *logits, surd_value *labels, int64_t ignore_index,
-                                  double smoothing, surd_reduction reduction) {
+typedef surd_cross_entropy_options entropy_options;
+
+/* Each class's -log_softmax times its factor, summed over the classes. */
+static surd_value *expected_surprise(surd_value *logits, surd_value *factors, bool keepdims) {
+    surd_value *surprise = surd_neg(surd_log_softmax(logits, -1));
+    return surd_sum(sd_zero_wins_mul(factors, surprise), -1, keepdims);
+}
+
+static surd_value *row_losses(surd_value *logits, surd_value *labels, double smoothing) {
+    row_settings settings = {smoothing};
+    return sd_emit_on(&row_loss, 2, (surd_value *[]){logits, labels},
+                      &(sd_attrs){SD_SETTINGS(settings)});
+}
+
+/* `own` becomes the weight of each row's label. */
+static surd_value *weighted_row_losses(surd_value *logits, surd_value *labels,
+                                       const entropy_options *o, surd_value **own) {
+    surd_value *marks = sd_emit_on(&is_label, 2, (surd_value *[]){logits, labels}, NULL);
+    *own = surd_sum(surd_where(marks, o->weight, sd_like(logits, 0)), -1, true);
+    surd_value *kept = surd_mul(*own, sd_like(logits, 1 - o->label_smoothing));
+    surd_value *losses = sd_zero_wins_mul(kept, row_losses(logits, labels, 0));
+    if (o->label_smoothing == 0) return losses;
+    surd_value *spread = surd_mul(o->weight, share_of_each_class(logits, o->label_smoothing));
+    return surd_add(losses, expected_surprise(logits, spread, true));
+}
+
+static surd_value *against_labels(surd_value *logits, surd_value *labels, const entropy_options *o,
+                                  surd_reduction reduction) {
     sd_shape rows = sd_shape_select(logits->shape, sd_first_axes(sd_rank(logits) - 1));
     labels = surd_slice(sd_expect_shape("cross_entropy", "labels", labels, &rows), "..., None");
     if (!labels) return NULL;
-    surd_value *counts = NULL;
+    int64_t ignored = o->ignore_index ? *o->ignore_index : -100;
+    surd_value *counts = NULL, *weights = NULL;
     if (labels->dtype == SURD_BOOL) labels = sd_cast(labels, SURD_U8);
-    if (labels && (ignore_index >= 0 || sd_is_signed(labels->dtype))) {
-        counts =
-            surd_not_equal(sd_cast(labels, SURD_I64), surd_int(sd_graph(logits), ignore_index));
+    if (labels && (ignored >= 0 || sd_is_signed(labels->dtype))) {
+        counts = surd_not_equal(sd_cast(labels, SURD_I64), surd_int(sd_graph(logits), ignored));
         labels = surd_where(counts, labels, sd_like(labels, 0));
     }
-    row_settings settings = {smoothing};
-    surd_value *losses = sd_emit_on(&row_loss, 2, (surd_value *[]){logits, labels},
-                                    &(sd_attrs){SD_SETTINGS(settings)});
-    if (counts) losses = surd_where(counts, losses, sd_like(logits, 0));
-    surd_value *count = sd_cast(surd_sum_all(counts), logits->dtype);
+    surd_value *losses = o->weight ? weighted_row_losses(logits, labels, o, &weights)
+                                   : row_losses(logits, labels, o->label_smoothing);
+    if (counts) {
+        losses = surd_where(counts, losses, sd_like(logits, 0));
+        weights = weights ? surd_where(counts, weights, sd_like(logits, 0)) : counts;
+    }
+    surd_value *count = sd_cast(surd_sum_all(weights), logits->dtype);
     return reduced("cross_entropy", sd_reshape(losses, &rows), count, reduction);
 }
 
-static surd_value *against_probabilities(surd_value *logits, surd_value *target, double smoothing,
-                                         surd_reduction reduction) {
+static surd_value *against_probabilities(surd_value *logits, surd_value *target,
+                                         const entropy_options *o, surd_reduction reduction) {
     if (sd_rank(target) != sd_rank(logits))
         return sd_graph_fail(sd_graph(logits), SURD_E_TYPE,
                              "cross_entropy: the labels are %s %s, but must be integers, or "
@@ -119,48 +147,58 @@ static surd_value *against_probabilities(surd_value *logits, surd_value *target,
                              sd_value_text(logits).s);
     target =
         sd_cast(sd_expect_shape("cross_entropy", "labels", target, logits->shape), logits->dtype);
-    if (smoothing > 0) {
-        surd_value *classes = sd_cast(surd_size(logits, -1), logits->dtype);
-        target = surd_mul(target, sd_like(logits, 1 - smoothing));
-        target = surd_add(target, surd_div(sd_like(logits, smoothing), classes));
+    if (o->label_smoothing > 0) {
+        target = surd_mul(target, sd_like(logits, 1 - o->label_smoothing));
+        target = surd_add(target, share_of_each_class(logits, o->label_smoothing));
     }
-    surd_value *surprise = surd_neg(surd_log_softmax(logits, -1));
-    return reduced("cross_entropy", surd_sum(sd_zero_wins_mul(target, surprise), -1, false), NULL,
-                   reduction);
+    if (o->weight) target = surd_mul(target, o->weight);
+    return reduced("cross_entropy", expected_surprise(logits, target, false), NULL, reduction);
 }
 
-surd_value *surd_cross_entropy_with(surd_value *logits, surd_value *labels, int64_t ignore_index,
-                                    double label_smoothing, surd_reduction reduction) {
+/* In the logits' dtype, so that float64 weights from a list do not widen the loss. */
+static surd_value *class_weights(surd_value *logits, surd_value *weight) {
+    if (!sd_graph_of("cross_entropy", 2, (surd_value *[]){logits, weight})) return NULL;
+    sd_shape classes = sd_shape_select(logits->shape, sd_axis(sd_rank(logits) - 1));
+    return sd_cast(sd_expect_shape("cross_entropy", "weight", weight, &classes), logits->dtype);
+}
+
+surd_value *surd_cross_entropy(surd_value *logits, surd_value *labels, surd_reduction reduction,
+                               const surd_cross_entropy_options *options) {
     surd_graph *graph = sd_graph_of("cross_entropy", 2, (surd_value *[]){logits, labels});
+    if (!graph) return NULL;
+    entropy_options o;
+    if (sd_read_options("cross_entropy", options, &o, sizeof o) != SURD_OK)
+        return sd_graph_failed(graph);
     surd_dtype dtype;
-    if (!graph || !sd_widen_operands("cross_entropy", 1, 1, &logits, &dtype) ||
-        !sd_check_between(graph, "cross_entropy", "label_smoothing", label_smoothing, 0, 1))
+    if (!sd_widen_operands("cross_entropy", 1, 1, &logits, &dtype) ||
+        !sd_check_between(graph, "cross_entropy", "label_smoothing", o.label_smoothing, 0, 1))
         return NULL;
     if (sd_rank(logits) == 0)
         return sd_graph_fail(graph, SURD_E_SHAPE,
                              "cross_entropy: the logits have shape (), not (..., classes)");
+    if (o.weight) o.weight = class_weights(logits, o.weight);
+    if (graph->status != SURD_OK) return NULL;
     return sd_narrow(sd_is_float(labels->dtype)
-                         ? against_probabilities(logits, labels, label_smoothing, reduction)
-                         : against_labels(logits, labels, ignore_index, label_smoothing, reduction),
+                         ? against_probabilities(logits, labels, &o, reduction)
+                         : against_labels(logits, labels, &o, reduction),
                      dtype);
-}
-
-surd_value *surd_cross_entropy(surd_value *logits, surd_value *labels) {
-    return surd_cross_entropy_with(logits, labels, -100, 0, SURD_REDUCE_MEAN);
 }
 
 static surd_value *build_cross_entropy(const sd_call *call) {
     surd_value *logits = sd_arg_tensor(call, 0), *labels = sd_arg_tensor(call, 1);
-    if (call->args[2].kind != SURD_ARG_INT)
-        sd_arg_fail(call, 2, &call->args[2], "a constant integer");
-    double smoothing = sd_arg_real(call, 3);
-    return surd_cross_entropy_with(logits, labels, call->args[2].as.integer, smoothing,
-                                   (surd_reduction)sd_arg_word(call, 4, reductions));
+    entropy_options options = {.size = sizeof options, .weight = sd_arg_optional(call, 2)};
+    if (call->args[3].kind != SURD_ARG_INT)
+        sd_arg_fail(call, 3, &call->args[3], "a constant integer");
+    options.ignore_index = &call->args[3].as.integer;
+    options.label_smoothing = sd_arg_real(call, 4);
+    surd_reduction reduction = (surd_reduction)sd_arg_word(call, 5, reductions);
+    return surd_cross_entropy(logits, labels, reduction, &options);
 }
 
 static const sd_op cross_entropy = {
     .info = {"cross_entropy",
-             "logits, labels, ignore_index=-100, label_smoothing=0, reduction=\"mean\"",
+             "logits, labels, weight=None, ignore_index=-100, label_smoothing=0, "
+             "reduction=\"mean\"",
              "-log_softmax(logits) at the labels. The classes are the last axis.", 1},
     .build = build_cross_entropy};
 

@@ -2,7 +2,7 @@
 #include "ops/layer.h"
 
 #include <math.h>
-#include <surd/model.h>
+#include <surd/state.h>
 
 /* The params of the node below are the axes, and whether the mean is taken away. */
 typedef struct {

@@ -7,8 +7,8 @@
 #include <float.h>
 #include <math.h>
 #include <surd/indexing.h>
-#include <surd/model.h>
 #include <surd/random.h>
+#include <surd/state.h>
 
 /* What one key is used for. A derived key must not be a number that its parent draws. */
 enum { DRAWS, DERIVED_KEYS, ANGLES };

@@ -62,7 +62,7 @@ surd_status sd_custom_start(sd_evaluator *evaluator, const sd_custom *custom,
     /* The rule is for the parameter, not for other uses of the tensor that was passed. */
     for (sd_object *arg = new_call->args; arg < new_call->args + count; arg++) {
         if (!is_differentiable(arg)) continue;
-        *arg = sd_tensor_object(surd_internal_alias(arg->as.tensor));
+        *arg = sd_tensor_object(surd_alias(arg->as.tensor));
         if (!arg->as.tensor) return sd_failure();
     }
     *call = new_call;

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <surd/model.h>
+#include <surd/state.h>
 
 /* Or a tensor of an imported model. Its inner ones have names such as "relu", which must not hide
  * the operators. */

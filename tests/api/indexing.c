@@ -94,8 +94,8 @@ static void joins_work_on_symbolic_shapes(void **state) {
                *y = surd_input(g, "y", SURD_F64, "(k, j)");
     surd_value *joined = surd_concat(2, (surd_value *[]){x, y}, 0), *halves[2], *ends[2];
     assert_string_equal(surd_value_shape(surd_stack(2, (surd_value *[]){x, x}, -1)), "(m, n, 2)");
-    assert_ok(surd_split(joined, -1, 2, halves));
-    assert_ok(surd_split_at(joined, 0, 1, (int64_t[]){-1}, ends));
+    assert_ok(surd_split(joined, 2, -1, halves));
+    assert_ok(surd_split_at(joined, 1, (int64_t[]){-1}, 0, ends));
     surd_output("dy", surd_grad(surd_mul(halves[0], surd_flip(halves[1], 0)), y));
     surd_output("wrapped", surd_pad(ends[1], (int64_t[]){0, 1}, NULL, SURD_PAD_WRAP, NULL));
     surd_output("framed",

@@ -107,7 +107,8 @@ static void symbolic_shapes_are_checked_when_they_are_bound(void **state) {
     surd_attention_options options = {.size = sizeof options, .causal = 1};
     h = surd_layer_norm(surd_attention(h, h, h, &options), NULL, NULL, 1e-5);
     surd_value *labels = surd_input(g, "labels", SURD_U8, "(n, m)");
-    surd_value *loss = surd_cross_entropy(surd_mul(h, surd_float(g, 0)), labels);
+    surd_value *loss =
+        surd_cross_entropy(surd_mul(h, surd_float(g, 0)), labels, SURD_REDUCE_MEAN, NULL);
     surd_output("loss", loss);
     surd_output("slope", surd_grad(loss, x));
     surd_run *run = start(g);
@@ -150,7 +151,7 @@ static void a_failed_operand_is_passed_on(void **state) {
         assert_null(surd_batch_norm(a, b, b, b, b, 0, 0, b));
         assert_null(surd_attention(a, b, b, NULL));
         assert_null(surd_rotary(a, b, 10, true));
-        assert_null(surd_cross_entropy(a, b));
+        assert_null(surd_cross_entropy(a, b, SURD_REDUCE_MEAN, NULL));
         assert_null(surd_binary_cross_entropy(a, b, SURD_REDUCE_SUM));
         assert_null(surd_binary_cross_entropy_with_logits(a, b, SURD_REDUCE_SUM));
         assert_null(surd_mse_loss(a, b, SURD_REDUCE_NONE));

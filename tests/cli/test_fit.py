@@ -157,7 +157,7 @@ def test_an_untidy_table_gives_the_same_fit(surd):
         (["y = a * x + b * maximum(x - 99, 0)"], "the data do not determine b"),
         (["a * y = b * x"], "every parameter went to 0"),
         (["a * x**2 + b * y**2 = c", "--bound", "c=0:"], "every parameter went to 0"),
-        (["y = a * x**b", "b=40", "--iterations", "2"], "no convergence within 2 iterations"),
+        (["y = a * x**b", "b=40", "--max-iterations", "2"], "no convergence within 2 iterations"),
         (["y = a * log(b - x)", "b=2.5"], "log(-0.5) is NaN in row 3 (y = 2, x = 3)"),
         (["y = a / (x - b)"], "div(1, 0) is inf in row 1"),
         (["y = a * x - mean(sqrt(3 - x))"], "sqrt(-1) is NaN in row 4"),

@@ -25,7 +25,8 @@ static surd_run *start_alone(surd_tensor **total) {
     surd_graph *g = surd_graph_new();
     surd_value *x = surd_input(g, "x", SURD_F64, "(2,)");
     surd_value *state = surd_state(g, "total", SURD_F64, "(2,)");
-    surd_value *y = surd_all_reduce(surd_broadcast(surd_add(state, x), 0), SURD_COMBINE_SUM);
+    surd_value *y =
+        surd_all_reduce(surd_broadcast_from_rank(surd_add(state, x), 0), SURD_COMBINE_SUM);
     y = surd_add(y, surd_all_reduce(surd_astype(x, SURD_F32), SURD_COMBINE_PROD));
     y = surd_add(y, surd_all_reduce(surd_astype(x, SURD_I64), SURD_COMBINE_SUM));
     surd_update(state, surd_add(y, surd_all_reduce(x, SURD_COMBINE_MAX)));

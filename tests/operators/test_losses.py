@@ -21,7 +21,7 @@ def test_cross_entropy(dtype):
         "cross_entropy(x, uint64(y), reduction='sum')": rows.sum(),
         "cross_entropy(x[0, 0], y[0, 0])": rows[0, 0],
         "cross_entropy(x, int8(where(y > 5, -100, y)))": rows[y <= 5].mean(),
-        "cross_entropy(x, y, 3, 0.2)": (0.8 * rows + 0.2 * even)[y != 3].mean(),
+        "cross_entropy(x, y, None, 3, 0.2)": (0.8 * rows + 0.2 * even)[y != 3].mean(),
         "cross_entropy(x, y * 0 - 100)": dtype(np.nan),
         "cross_entropy(x[:0], y[:0], reduction='sum')": dtype(0),
         "cross_entropy(x, p, label_smoothing=0.1)": (
@@ -33,6 +33,22 @@ def test_cross_entropy(dtype):
     }
     edge = np.array([[1e30, 1e30, -np.inf], [np.nan, 1, 2]], dtype)
     check_values(cases, x=x, y=y, p=p, edge=edge, labels=np.array([0, -100]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_class_weights(dtype):
+    x, y = (RANDOM.standard_normal((20, 5)) * 3).astype(dtype), np.arange(20) % 5
+    w, p = np.array([0.5, 2, 0, 1, 3], dtype), np.exp(-surprise(x[::-1]))
+    rows, even = w[y] * surprise(x)[np.arange(20), y], (w * surprise(x)).mean(-1)
+    cases = {
+        "cross_entropy(x, y, w)": rows.sum() / w[y].sum(),
+        "cross_entropy(x, uint8(y), w)": rows.sum() / w[y].sum(),
+        "cross_entropy(x, y, [0.5, 2, 0, 1, 3], reduction='none')": rows,
+        "cross_entropy(x, y, w, 3, 0.2)": (0.8 * rows + 0.2 * even)[y != 3].sum()
+        / w[y[y != 3]].sum(),
+        "cross_entropy(x, p, w)": (w * p * surprise(x)).sum(-1).mean(),
+    }
+    check_values(cases, x=x, y=y, w=w, p=p)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -69,7 +85,9 @@ def test_gradients():
     )
     cases = {
         "cross_entropy(x, y)": "x",
-        "cross_entropy(x, y, 2, 0.3, 'none')": "x",
+        "cross_entropy(x, y, None, 2, 0.3, 'none')": "x",
+        "cross_entropy(x, y, p[0], 2, 0.3)": "x p",
+        "cross_entropy(x, t, p[0])": "x t p",
         "cross_entropy(x, t, label_smoothing=0.1)": "x t",
         "binary_cross_entropy(p, t, 'none')": "p t",
         "binary_cross_entropy_with_logits(x, t, 'none')": "x t",
@@ -83,6 +101,8 @@ def test_gradients():
     ("program", "messages"),
     [
         ("cross_entropy(x, y + 1)", ["cross_entropy", "label 3 is out of range"]),
+        ("cross_entropy(x, y + 1, x[0])", ["cross_entropy", "label 3 is out of range"]),
+        ("cross_entropy(x, y, y)", ["'weight' has shape (2,), but must have shape (3,)"]),
         ("cross_entropy(x, y - 2)", ["label -1 is out of range"]),
         ("cross_entropy(x, y[:, None])", ["'labels' has shape (2, 1), but must have shape (2,)"]),
         ("cross_entropy(x, y * 1.0)", ["float64 (2,), but must be integers, or probabilities"]),

@@ -21,7 +21,7 @@ CODES = {"size_t": "L", "uint64_t": "L", "int64_t": "l", "double": "d"}
         ("lbfgs_options", _solve._LbfgsOptions),
         ("least_squares_options", _solve.SquaresOptions),
         ("metric", _stepper._Metric),
-        ("model_save_options", _model._SaveOptions),
+        ("save_model_options", _model._SaveOptions),
         ("optimizer", _optimizers.COptimizer),
         ("parse_options", _losses._ParseOptions),
         ("schedule", _optimizers.CSchedule),

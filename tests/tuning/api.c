@@ -32,7 +32,7 @@ static const surd_tune_options mended = {.size = sizeof mended,
                                          .tie = "auto",
                                          .untie = "auto"};
 
-static surd_status tune_and_save(const char *path, const surd_model_save_options *options) {
+static surd_status tune_and_save(const char *path, const surd_save_model_options *options) {
     surd_model *model = surd_model_open("m.onnx");
     char *warnings = model ? surd_model_warnings(model) : NULL;
     surd_model *tuned = warnings ? surd_model_tune(model, &mended) : NULL;
@@ -45,7 +45,7 @@ static surd_status tune_and_save(const char *path, const surd_model_save_options
     if (status == SURD_OK)
         status =
             surd_tensor_write(surd_store_get(store, "g.copy1"), (float[]){3, 4}, 2 * sizeof(float));
-    if (status == SURD_OK) status = surd_model_save(tuned, store, path, options);
+    if (status == SURD_OK) status = surd_save_model(path, tuned, store, options);
     surd_store_free(store);
     surd_graph_free(graph);
     surd_model_free(tuned);
@@ -57,8 +57,8 @@ static void a_file_is_replaced_only_on_request(void **state) {
     write_bytes("m.onnx", onnx, sizeof onnx - 1);
     assert_int_equal(tune_and_save("m.onnx", NULL), SURD_E_IO);
     expect_message("exists");
-    assert_ok(tune_and_save("m.onnx", &(surd_model_save_options){
-                                          .size = sizeof(surd_model_save_options), .replace = 1}));
+    assert_ok(tune_and_save("m.onnx", &(surd_save_model_options){
+                                          .size = sizeof(surd_save_model_options), .replace = 1}));
     surd_model *saved = surd_model_open("m.onnx");
     surd_tensor *copy = surd_model_read_weight(saved, "g.copy1");
     assert_non_null(copy);
@@ -72,7 +72,7 @@ static void a_file_is_replaced_only_on_request(void **state) {
 static void each_allocation_may_fail(void **state) {
     (void)state;
     write_bytes("m.onnx", onnx, sizeof onnx - 1);
-    surd_model_save_options options = {.size = sizeof options, .replace = 1};
+    surd_save_model_options options = {.size = sizeof options, .replace = 1};
     assert_ok(tune_and_save("t.onnx", &options));
     allocations = 0;
     assert_ok(tune_and_save("t.onnx", &options));

@@ -118,8 +118,8 @@ static surd_value *build_batch_norm(sd_import_call *call) {
         follow(call, 2, in[VARIANCE], surd_var_axes(in[X], count, axes, false));
     } else {
         /* As values of their own, surd_batch_norm does not take them for state to update. */
-        mean = surd_internal_alias(in[MEAN]);
-        variance = surd_internal_alias(in[VARIANCE]);
+        mean = surd_alias(in[MEAN]);
+        variance = surd_alias(in[VARIANCE]);
     }
     surd_value *never = surd_constant(call->graph, SURD_BOOL, 0, NULL, &(bool){false});
     return sd_typed_like(
@@ -197,7 +197,9 @@ static surd_value *build_cross_entropy(sd_import_call *call) {
     sd_give_result(call, 1, log_probabilities);
     if (!log_probabilities || sd_operand(call, 2)) return weighted_loss(call, log_probabilities);
     scores = sd_axis_moved(scores, 1, surd_value_rank(scores) - 1);
-    return surd_cross_entropy_with(scores, call->in[1], ignored_label(call), 0, reduction_of(call));
+    int64_t ignored = ignored_label(call);
+    surd_cross_entropy_options options = {.size = sizeof options, .ignore_index = &ignored};
+    return surd_cross_entropy(scores, call->in[1], reduction_of(call), &options);
 }
 
 const sd_import_rule sd_onnx_layer_rules[] = {

@@ -277,7 +277,7 @@ static surd_status check_target(const surd_model *model, const char *path, bool 
     return SURD_OK;
 }
 
-static surd_status save(writer *w, const char *path, const surd_model_save_options *options) {
+static surd_status save(writer *w, const char *path, const surd_save_model_options *options) {
     surd_status (*write_file)(const char *, sd_file_writer, const void *) =
         options->replace ? sd_write_file : sd_write_new_file;
     SD_TRY(check_target(w->model, path, options->replace));
@@ -296,15 +296,15 @@ static surd_status save(writer *w, const char *path, const surd_model_save_optio
     return status;
 }
 
-surd_status surd_model_save(const surd_model *model, const surd_store *store, const char *path,
-                            const surd_model_save_options *options) {
-    if (!model || !store) return sd_fail_null("model_save", model ? "the store" : "the model");
-    if (!path) return sd_fail(SURD_E_ARGUMENT, "model_save: the path is NULL");
+surd_status surd_save_model(const char *path, const surd_model *model, const surd_store *store,
+                            const surd_save_model_options *options) {
+    if (!model || !store) return sd_fail_null("save_model", model ? "the store" : "the model");
+    if (!path) return sd_fail(SURD_E_ARGUMENT, "save_model: the path is NULL");
     if (model->format != &sd_onnx_format)
-        return sd_fail(SURD_E_FORMAT, "model_save: only ONNX models can be written, not %s ones",
+        return sd_fail(SURD_E_FORMAT, "save_model: only ONNX models can be written, not %s ones",
                        model->format->name);
-    surd_model_save_options read;
-    SD_TRY(sd_read_options("model_save", options, &read, sizeof read));
+    surd_save_model_options read;
+    SD_TRY(sd_read_options("save_model", options, &read, sizeof read));
     writer w = {.model = model, .store = store};
     surd_status status = save(&w, path, &read);
     sd_arena_free(&w.arena);

@@ -126,7 +126,7 @@ static surd_value *build_unpack(sd_import_call *call) {
 
 static surd_value *build_split(sd_import_call *call) {
     int axis = sd_tf_axis(call, 0, surd_value_rank(call->in[1]));
-    (void)surd_split(call->in[1], axis, call->node->output_count, call->out);
+    (void)surd_split(call->in[1], call->node->output_count, axis, call->out);
     return call->out[0];
 }
 

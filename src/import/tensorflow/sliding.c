@@ -95,7 +95,7 @@ static surd_value *image_grad(const sd_import_call *call, surd_value *x, surd_va
                               surd_value *(*forward)(const sd_import_call *, surd_value *)) {
     layout l = layout_of(call);
     if (!is_image(call, &l, x)) return NULL;
-    x = surd_internal_alias(sd_axis_moved(x, l.channels, 1));
+    x = surd_alias(sd_axis_moved(x, l.channels, 1));
     surd_value *dx = sd_tf_pull_back(forward(call, sd_axis_moved(x, 1, l.channels)), dy, x);
     return sd_axis_moved(dx, 1, l.channels);
 }

@@ -34,7 +34,8 @@ static surd_value *over_rows(surd_value *x, size_t op) {
 }
 
 static surd_value *over_ranks(surd_value *x, size_t op) {
-    return op == BROADCAST ? surd_broadcast(x, ranks - 1) : surd_all_reduce(x, (surd_combine)op);
+    return op == BROADCAST ? surd_broadcast_from_rank(x, ranks - 1)
+                           : surd_all_reduce(x, (surd_combine)op);
 }
 
 static surd_graph *every_way(surd_dtype dtype, surd_value *(*combine)(surd_value *, size_t)) {
@@ -151,7 +152,7 @@ static void gradients_are_those_of_the_sum_over_the_ranks(void **state) {
         (void)snprintf(group, sizeof group, "all_reduce(x, \"%s\")", names[op]);
         compare_derivatives(rows, group);
     }
-    (void)snprintf(group, sizeof group, "broadcast(x, root=%d)", ranks - 1);
+    (void)snprintf(group, sizeof group, "broadcast_from_rank(x, root=%d)", ranks - 1);
     compare_derivatives("x[-1:]", group);
 }
 
@@ -200,10 +201,10 @@ static void bad_arguments_are_refused(void **state) {
     surd_all_reduce(surd_float(g, 1), (surd_combine)5);
     expect_refusal(g, SURD_E_ARGUMENT, "all_reduce: 5 is not");
     g = surd_graph_new();
-    surd_broadcast(surd_float(g, 1), -1);
+    surd_broadcast_from_rank(surd_float(g, 1), -1);
     expect_refusal(g, SURD_E_ARGUMENT, "is negative");
     g = surd_graph_new();
-    surd_output("y", surd_broadcast(surd_float(g, 1), ranks));
+    surd_output("y", surd_broadcast_from_rank(surd_float(g, 1), ranks));
     surd_run *run = start_together(g, (surd_options){0});
     expect_error(surd_execute(run, NULL), SURD_E_ARGUMENT, "but the group has");
     surd_run_free(run);

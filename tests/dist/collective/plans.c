@@ -41,7 +41,7 @@ static void grow(sample *s) {
         break;
     case 4:
         v = surd_all_reduce(surd_add(v, shrunk(v)), SURD_COMBINE_MAX);
-        s->vectors[s->vector_count++] = surd_broadcast(v, 0);
+        s->vectors[s->vector_count++] = surd_broadcast_from_rank(v, 0);
         break;
     case 5:
         a = surd_swapaxes(surd_matmul(a, b, true, false), 0, 1);
@@ -213,7 +213,7 @@ static void many_buckets_can_be_under_way(void **state) {
     surd_graph *g = surd_graph_new();
     surd_value *x = surd_input(g, "x", SURD_F64, "()"), *sum = surd_float(g, 0);
     for (int i = 0; i < ROUNDS; i++) {
-        x = surd_add(surd_broadcast(x, i % ranks), surd_float(g, 1));
+        x = surd_add(surd_broadcast_from_rank(x, i % ranks), surd_float(g, 1));
         sum = surd_add(sum, total(x));
     }
     surd_output("sum", sum);

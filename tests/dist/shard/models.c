@@ -178,7 +178,7 @@ static void rows_of_any_dtype_and_strides(void **state) {
 /* To the model there is one rank, which has the whole batch. */
 static void collective_operators_change_nothing(void **state) {
     (void)state;
-    EXPECT_SAME("loss = all_reduce(sum(square(x @ broadcast(w(6)) - y)))");
+    EXPECT_SAME("loss = all_reduce(sum(square(x @ broadcast_from_rank(w(6)) - y)))");
 }
 
 static void a_batch_without_rows(void **state) {

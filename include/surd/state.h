@@ -8,8 +8,8 @@
  *
  * Names that start with "surd." are reserved for the library's own state: "surd.random",
  * "surd.step" and what optimizers keep. */
-#ifndef SURD_MODEL_H
-#define SURD_MODEL_H
+#ifndef SURD_STATE_H
+#define SURD_STATE_H
 
 #include <surd/program.h>
 
