@@ -5,6 +5,8 @@
 
 /* A result may be this many elements larger than the constants that it comes from. */
 enum { MOST_GROWTH = 1 << 16 };
+/* And an operand this many, or preparing would do the work of a run. */
+enum { MOST_BROADCAST = 1 << 20 };
 
 /* By node id: the size of the largest constant below a foldable node; 0 if it is not foldable. */
 static int64_t *find_foldable(const surd_graph *graph) {
@@ -19,6 +21,8 @@ static int64_t *find_foldable(const surd_graph *graph) {
             foldable &= sizes[node->in[i]->node->id] > 0;
             largest = sd_max(largest, sizes[node->in[i]->node->id]);
         }
+        for (int i = 0; node->op->kind != SD_OP_VIEW && i < node->inputs; i++)
+            foldable &= sd_shape_count(node->in[i]->shape) <= largest + MOST_BROADCAST;
         if (foldable && (node->op->kind == SD_OP_VIEW || count <= largest + MOST_GROWTH))
             sizes[id] = largest;
     }

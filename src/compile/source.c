@@ -79,10 +79,7 @@ static void see_through_cast(const snapshot *s, const sd_node *node) {
         s->equals[node->out->id] = resolved(s, inner->in[0]);
 }
 
-static bool settle(const snapshot *s, const sd_node *node, bool training, uint64_t seed) {
-    s->nodes[node->id] = node;
-    if (node->op == &sd_op_seed) return make_constant(s, node, &seed);
-    if (!s->truths) return true;
+static bool settle(const snapshot *s, const sd_node *node, bool training) {
     if (node->op == &sd_op_training) {
         s->truths[node->out->id] = truth_from(training);
         return make_constant(s, node, &training);
@@ -113,7 +110,8 @@ static void mark_updates(const snapshot *s, bool those_if_read) {
     mark_operands(s);
 }
 
-static void keep_live_nodes(const snapshot *s) {
+/* Reads no other node, since an importer takes many small programs from one large graph. */
+static bool keep_live_nodes(const snapshot *s, uint64_t seed) {
     sd_source *source = s->source;
     for (size_t i = source->input_count; i < source->port_count; i++)
         s->live[source->ports[i].value->node->id] = true;
@@ -121,18 +119,21 @@ static void keep_live_nodes(const snapshot *s) {
     mark_updates(s, true);
     source->nodes = s->nodes;
     for (size_t id = 0; id < s->count; id++) {
-        const sd_node *node = s->nodes[id];
         if (!s->live[id]) continue;
+        if (s->nodes[id]->op == &sd_op_seed && !make_constant(s, s->nodes[id], &seed)) return false;
+        const sd_node *node = s->nodes[id];
         source->nodes[source->node_count++] = node;
         if (node->op->kind == SD_OP_INPUT) source->needed[node->attrs.param[1]] = true;
     }
+    return true;
 }
 
 static bool take_nodes(const surd_graph *graph, bool training, uint64_t seed, sd_source *source) {
     size_t count = graph->nodes.count, values = (size_t)graph->value_count;
     snapshot s = {.source = source,
                   .count = count,
-                  .nodes = sd_arena_alloc(&source->arena, count, sizeof(sd_node *)),
+                  .nodes = sd_arena_copy(&source->arena, (const void *)graph->nodes.items, count,
+                                         sizeof(sd_node *)),
                   .live = sd_calloc(count, sizeof(bool))};
     bool ok = s.nodes && s.live;
     if (graph->training) {
@@ -140,9 +141,9 @@ static bool take_nodes(const surd_graph *graph, bool training, uint64_t seed, sd
         s.equals = sd_calloc(values, sizeof(surd_value *));
         ok = ok && s.truths && s.equals;
     }
-    for (size_t id = 0; ok && id < count; id++)
-        ok = settle(&s, graph->nodes.items[id], training, seed);
-    if (ok) keep_live_nodes(&s);
+    for (size_t id = 0; ok && graph->training && id < count; id++)
+        ok = settle(&s, graph->nodes.items[id], training);
+    ok = ok && keep_live_nodes(&s, seed);
     sd_free(s.live);
     sd_free(s.truths);
     sd_free(s.equals);

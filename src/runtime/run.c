@@ -178,8 +178,10 @@ static surd_status check_refusals(const surd_run *run) {
 
 static surd_status check_overlaps(surd_run *run) {
     const sd_source *source = source_of(run);
+    size_t first_written = 0;
+    while (first_written < source->port_count && !is_written(run, first_written)) first_written++;
     for (size_t i = 0; i < source->port_count; i++) {
-        for (size_t k = 0;
+        for (size_t k = is_written(run, i) ? 0 : first_written;
              run->notes[i].is_unchecked && run->bound.tensors[i] && k < source->port_count; k++) {
             /* Two unchecked ones meet when it is the turn of the later. */
             if (!run->bound.tensors[k] || run->notes[k].is_unchecked ||
