@@ -199,18 +199,23 @@ surd_status inputs_load(input_set *inputs, const input_options *given, command_k
     return SURD_OK;
 }
 
-input *inputs_find(const input_set *inputs, const char *name) {
-    for (size_t i = 0; i < inputs->all.count; i++)
+static input *find_among(const input_set *inputs, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
         if (strcmp(inputs->all.items[i].name, name) == 0) return &inputs->all.items[i];
     return NULL;
+}
+
+input *inputs_find(const input_set *inputs, const char *name) {
+    return find_among(inputs, inputs->all.count, name);
 }
 
 static surd_status load_weights(input_set *inputs, surd_archive *archive, const char *path) {
     if (!surd_archive_name(archive, 0))
         return sd_fail(SURD_E_FORMAT, "%.400s: the file has no names; give it as NAME=FILE", path);
+    size_t given = inputs->all.count;
     const char *name;
     for (size_t i = 0; (name = surd_archive_name(archive, i)) != NULL; i++) {
-        if (strncmp(name, SD_RESERVED, strlen(SD_RESERVED)) == 0 || inputs_find(inputs, name))
+        if (strncmp(name, SD_RESERVED, strlen(SD_RESERVED)) == 0 || find_among(inputs, given, name))
             continue;
         input in = {.name = sd_arena_string(&inputs->arena, name, strlen(name)),
                     .path = path,

@@ -11,8 +11,11 @@
 SURD_API void surd_internal_set_line(surd_graph *graph, int line);
 /* Makes the calling thread's last error the graph's error, in place of any that it has. */
 SURD_API void surd_internal_keep_error(surd_graph *graph);
-/* From now on, growing past that many nodes is an error; 0 for no limit. */
-SURD_API void surd_internal_limit_nodes(surd_graph *graph, int limit);
+/* What a text or a model may grow a graph to. It takes a little over a gigabyte. */
+enum { SD_MOST_READ_NODES = 7000000 };
+/* From now on, growing past that many nodes is an error; 0 for no limit. A view, which takes twice
+ * the memory, counts twice. Gives the limit so far. */
+SURD_API int surd_internal_limit_nodes(surd_graph *graph, int limit);
 /* The weak literal for a number (a bool is a plain bool), or the value itself. */
 struct surd_arg;
 SURD_API surd_value *surd_internal_operand(surd_graph *graph, const struct surd_arg *arg);
@@ -62,6 +65,10 @@ typedef struct {
  * unless memory ran out, if it cannot be worked out. */
 SURD_API surd_value *surd_internal_trace(surd_value *value, int64_t index,
                                          const sd_foresight *foresight);
+
+/* Roughly the flops and the bytes of one execution of the prepared run, added up. Negative if
+ * memory ran out. */
+SURD_API double surd_internal_run_work(const surd_run *run);
 
 /* What follows serves src/nn. */
 

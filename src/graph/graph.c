@@ -80,8 +80,10 @@ surd_value *surd_internal_provided(surd_graph *graph, const char *name, bool por
     return value;
 }
 
-void surd_internal_limit_nodes(surd_graph *graph, int limit) {
+int surd_internal_limit_nodes(surd_graph *graph, int limit) {
+    int before = graph ? graph->node_limit : 0;
     if (graph) graph->node_limit = limit;
+    return before;
 }
 
 void surd_internal_retain_graph(surd_graph *graph) { atomic_fetch_add(&graph->references, 1); }
@@ -138,13 +140,21 @@ static const sd_shape *intern_shape(surd_graph *graph, const sd_shape *shape) {
     return found && sd_table_add(&graph->shapes, hash, found) ? found : NULL;
 }
 
+/* Literals, which are many, share theirs. */
+static const sd_window *keep_window(surd_graph *graph, const sd_window *window) {
+    static const sd_window of_scalar;
+    if (memcmp(window, &of_scalar, sizeof of_scalar) == 0) return &of_scalar;
+    graph->windows++;
+    return sd_arena_copy(&graph->arena, window, 1, sizeof *window);
+}
+
 surd_value *sd_append(const sd_node *draft, const sd_type *types) {
     surd_graph *graph = draft->graph;
     sd_arena *arena = &graph->arena;
     int results = sd_result_count(draft->op);
     if (graph->value_count >= MOST_VALUES)
         return sd_graph_fail(graph, SURD_E_LIMIT, "the graph has more than %d values", MOST_VALUES);
-    if (graph->node_limit && graph->nodes.count >= (size_t)graph->node_limit)
+    if (graph->node_limit && graph->nodes.count + graph->windows >= (size_t)graph->node_limit)
         return sd_graph_fail(graph, SURD_E_LIMIT, "the program unrolls to more than %d nodes",
                              graph->node_limit);
 
@@ -153,8 +163,7 @@ surd_value *sd_append(const sd_node *draft, const sd_type *types) {
     node->id = (int)graph->nodes.count;
     node->in = sd_arena_copy(arena, draft->in, (size_t)draft->inputs, sizeof(surd_value *));
     node->out = sd_arena_alloc(arena, (size_t)results, sizeof *node->out);
-    if (draft->attrs.window)
-        node->attrs.window = sd_arena_copy(arena, draft->attrs.window, 1, sizeof(sd_window));
+    if (draft->attrs.window) node->attrs.window = keep_window(graph, draft->attrs.window);
     if (draft->attrs.settings)
         node->attrs.settings =
             sd_arena_copy(arena, draft->attrs.settings, 1, draft->attrs.settings_size);

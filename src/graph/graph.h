@@ -158,6 +158,7 @@ struct surd_graph {
     sd_dims dims;
     sd_ports inputs, outputs;
     int line, node_limit;
+    size_t windows;       /* how many nodes have one of their own */
     sd_origin origin;     /* of the nodes being built, like `line` */
     surd_value *training; /* once it has been asked for */
     struct sd_provider *providers;

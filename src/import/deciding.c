@@ -54,12 +54,25 @@ static surd_status bind_foreseen(const sd_import_call *call, const surd_value *x
     return status;
 }
 
+static surd_status spend_work(const sd_import_call *call, const surd_value *x, double work) {
+    static const double most = 4e9;
+    if (work < 0) return SURD_E_MEMORY;
+    call->import->work += work;
+    if (call->import->work <= most) return SURD_OK;
+    return sd_fail(SURD_E_LIMIT,
+                   "'%.200s' decides what is built, and such tensors take more than %.0f "
+                   "operations to compute",
+                   name_of(call, x), most);
+}
+
 static surd_status run_for(const sd_import_call *call, const surd_value *x, surd_run *run,
                            double *element) {
     const char *name;
     for (size_t i = 0; (name = surd_graph_input(call->graph, i)) != NULL; i++)
         if (surd_program_needs(surd_internal_run_program(run), name))
             SD_TRY(bind_foreseen(call, x, run, name));
+    SD_TRY(surd_prepare(run));
+    SD_TRY(spend_work(call, x, surd_internal_run_work(run)));
     SD_TRY(surd_execute(run, NULL));
     return surd_tensor_read(surd_result(run, "element"), element, sizeof *element);
 }

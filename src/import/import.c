@@ -149,8 +149,10 @@ static surd_value *build(surd_import *import, const sd_model_tensor *tensor) {
     if (surd_graph_error(graph)) return NULL;
     node_list needed = {0};
     if (find_needed(import, tensor, &needed) != SURD_OK) surd_internal_keep_error(graph);
+    int outer_limit = surd_internal_limit_nodes(graph, SD_MOST_READ_NODES);
     for (size_t i = 0; i < needed.count && !surd_graph_error(graph); i++)
         build_node(import, &import->model->nodes.items[needed.items[i]]);
+    surd_internal_limit_nodes(graph, outer_limit);
     sd_free(needed.items);
     return surd_graph_error(graph) ? NULL : value_of(import, tensor);
 }

@@ -34,6 +34,7 @@ struct surd_import {
     const surd_tensor *(*foresee)(void *context, const char *input);
     void *foresee_context;
     sd_import_slot *slots; /* by tensor */
+    double work;           /* that has gone into deciding its structure */
     bool *is_built;        /* by node */
 };
 

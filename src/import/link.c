@@ -58,13 +58,17 @@ static surd_status define_tensors(surd_model *model) {
         for (size_t k = 0; k < node->output_count; k++)
             if (*node->outputs[k]) SD_TRY(define(model, node->outputs[k], SD_FROM_NODE, i));
     }
+    /* ONNX may list an output twice. */
+    size_t distinct = 0;
     for (size_t i = 0; i < model->outputs.count; i++) {
         sd_model_tensor *output = find(model, model->outputs.items[i]);
         if (!output)
             return sd_fail(SURD_E_FORMAT, "nothing gives the output '%.200s'",
                            model->outputs.items[i]);
+        if (!output->is_output) model->outputs.items[distinct++] = model->outputs.items[i];
         output->is_output = true;
     }
+    model->outputs.count = distinct;
     return SURD_OK;
 }
 

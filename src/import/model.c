@@ -115,11 +115,22 @@ static surd_status read_external(const sd_model_weight *weight, void *elements) 
     return sd_blame_file(weight->file, status);
 }
 
+static void copy_listed(const sd_model_weight *weight, char *elements, size_t bytes) {
+    size_t size = surd_dtype_size(weight->dtype), done = weight->listed * size;
+    if (!done || done > bytes) done = bytes;
+    memcpy(elements, weight->data, done);
+    /* What has been repeated is repeated in its turn. */
+    for (size_t last = done - size, more; done < bytes; done += more) {
+        more = done - last < bytes - done ? done - last : bytes - done;
+        memcpy(elements + done, elements + last, more);
+    }
+}
+
 surd_status sd_weight_read(const surd_model *model, const sd_model_weight *weight, void *elements) {
     size_t bytes = sd_weight_bytes(weight);
     if (bytes == 0) return SURD_OK;
     if (weight->data)
-        memcpy(elements, weight->data, bytes);
+        copy_listed(weight, elements, bytes);
     else if (weight->file)
         SD_TRY(read_external(weight, elements));
     else

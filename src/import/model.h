@@ -26,6 +26,7 @@ typedef struct {
     bool was_variable; /* as the file tells, so there is no need to guess */
     /* The row-major elements are at `data`, or else at `offset` in a file. */
     const void *data;
+    size_t listed;    /* if not 0, `data` has only so many, and the last of them repeats */
     const char *file; /* NULL for the model's own */
     uint64_t offset;
     const void *source; /* the format's own record of it, if it can be written */

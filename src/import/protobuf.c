@@ -4,14 +4,22 @@
 
 #include <string.h>
 
+/* Each time that a field which is not a list comes again, protobuf-c copies all that it held. */
+enum { MOST_GROWTH = 100, SHORT_MESSAGE = 256 };
+
 typedef struct {
     sd_arena *arena;
+    size_t left;
     bool is_exhausted;
 } supply;
 
 static void *allocate(void *context, size_t size) {
     supply *from = context;
-    void *memory = sd_arena_alloc(from->arena, size, 1);
+    void *memory = size <= from->left ? sd_arena_alloc(from->arena, size, 1) : NULL;
+    if (memory) from->left -= size;
+    if (!memory && size > from->left)
+        surd_internal_set_error(SURD_E_LIMIT, "its structure takes more than %d times its size",
+                                MOST_GROWTH);
     from->is_exhausted |= !memory;
     return memory;
 }
@@ -23,7 +31,7 @@ static void keep(void *context, void *memory) {
 
 void *sd_unpack(const ProtobufCMessageDescriptor *type, const unsigned char *bytes, size_t size,
                 sd_arena *arena) {
-    supply from = {.arena = arena};
+    supply from = {.arena = arena, .left = MOST_GROWTH * (size + SHORT_MESSAGE)};
     ProtobufCAllocator allocator = {allocate, keep, &from};
     void *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
     if (!message && !from.is_exhausted)

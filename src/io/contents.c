@@ -6,6 +6,7 @@
 #include "system/files.h"
 #include "system/pages.h"
 
+#include <inttypes.h>
 #include <zlib.h>
 
 enum { TELLING_BYTES = 512, PIECE = 1 << 18 };
@@ -44,6 +45,17 @@ static surd_status fail_unknown(const sd_contents *contents) {
                    "characters rule out a table in UTF-8, or in UTF-16 with a byte-order mark");
 }
 
+uint64_t sd_unpacking_room(uint64_t wanted) {
+    enum { ALWAYS_THERE = 16 << 20 };
+    return wanted <= ALWAYS_THERE ? ALWAYS_THERE : sd_usable_memory() / 2;
+}
+
+surd_status sd_fail_room(const char *what, uint64_t room, const char *advice) {
+    return sd_fail(SURD_E_LIMIT,
+                   "%s more than %" PRIu64 " MiB, half of the memory that surd may use; %s", what,
+                   room >> 20, advice);
+}
+
 /* Gets up to PIECE bytes, and none at the end. */
 typedef surd_status (*piece_reader)(void *context, unsigned char *piece, size_t *got);
 
@@ -73,10 +85,15 @@ static surd_status read_gzip(void *file, unsigned char *piece, size_t *got) {
 /* Stops early at what is of no known kind, as that may be endless. */
 static surd_status copy_pieces(piece_reader reader, void *context, unsigned char *piece,
                                sd_contents *copy) {
+    uint64_t room = 0;
     for (size_t got; copy->size == 0 || copy->kind != SD_FILE_UNKNOWN; copy->size += got) {
         SD_TRY(reader(context, piece, &got));
         if (got == 0) break;
         if (copy->size == 0) copy->kind = kind_of(piece, got);
+        if (copy->size + got > room) room = sd_unpacking_room(copy->size + got);
+        if (copy->size + got > room)
+            return sd_fail_room(reader == read_gzip ? "it unpacks to" : "the stream holds", room,
+                                "write it to a plain file first");
         if (!sd_write_all(copy->descriptor, piece, got)) return sd_fail_system("hold it in memory");
     }
     return SURD_OK;

@@ -23,6 +23,12 @@ typedef struct {
     sd_file_kind kind; /* neither unknown nor gzip, once it is open */
 } sd_contents;
 
+/* The most bytes that a file may be unpacked to: half of the memory, since its arrays may then be
+ * copied. `wanted` only spares asking the system about a small one. */
+uint64_t sd_unpacking_room(uint64_t wanted);
+/* As in "it unpacks to more than 1024 MiB, half of the memory that surd may use; ADVICE". */
+surd_status sd_fail_room(const char *what, uint64_t room, const char *advice);
+
 /* It needs sd_contents_close even if this fails. */
 surd_status sd_contents_open(sd_contents *contents, const char *path);
 void sd_contents_close(sd_contents *contents);

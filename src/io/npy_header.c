@@ -36,6 +36,7 @@ enum { WORD_ROOM = 32 };
 
 /* A short string of printable characters, in quotes. */
 static bool read_word(const char **at, char word[WORD_ROOM]) {
+    accept(at, "u"); /* as Python 2 wrote some */
     if (!accept(at, "'") && !accept(at, "\"")) return false;
     char quote = (*at)[-1];
     size_t length = 0;
@@ -61,6 +62,17 @@ static const char *unsupported_kind(char code) {
     }
 }
 
+/* The format allows whatever numpy.dtype takes, and writers other than NumPy make use of that. The
+ * letters for C's long are left out, since its size is the writer's secret. */
+static bool is_spelled(surd_dtype dtype, const char *code) {
+    static const char letters[SD_DTYPE_COUNT] = {
+        [SURD_BOOL] = '?', [SURD_I8] = 'b',  [SURD_I16] = 'h', [SURD_I32] = 'i',
+        [SURD_I64] = 'q',  [SURD_U8] = 'B',  [SURD_U16] = 'H', [SURD_U32] = 'I',
+        [SURD_U64] = 'Q',  [SURD_F16] = 'e', [SURD_F32] = 'f', [SURD_F64] = 'd'};
+    if (code[0] && !code[1]) return code[0] == letters[dtype];
+    return strcmp(code, type_codes[dtype]) == 0 || strcmp(code, surd_dtype_name(dtype)) == 0;
+}
+
 static surd_status read_dtype(const char **at, sd_stored *header) {
     char descr[WORD_ROOM];
     if (accept(at, "[") || accept(at, "("))
@@ -68,7 +80,7 @@ static surd_status read_dtype(const char **at, sd_stored *header) {
     if (!read_word(at, descr) || !descr[0]) return fail_header("'descr' is not a dtype");
     const char *code = descr + (strchr("<>|=", descr[0]) != NULL);
     for (int dtype = 0; dtype < SD_DTYPE_COUNT; dtype++) {
-        if (strcmp(code, type_codes[dtype]) != 0) continue;
+        if (!is_spelled((surd_dtype)dtype, code)) continue;
         header->dtype = (surd_dtype)dtype;
         header->swapped = (descr[0] == '<' || descr[0] == '>') && descr[0] != native_order();
         return SURD_OK;

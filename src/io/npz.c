@@ -7,6 +7,9 @@
 #include <zip.h>
 #include <zlib.h>
 
+/* Small enough to be in the cache for its checksum, and for zlib's 32-bit counts. */
+enum { PIECE = 1 << 18 };
+
 static surd_status fail_checksum(void) {
     return sd_fail(SURD_E_FORMAT, "damaged: the checksum does not match");
 }
@@ -69,8 +72,6 @@ void sd_npz_close(sd_npz *npz) {
 }
 
 static surd_status read_member(void *file, void *destination, size_t bytes) {
-    /* Small enough to be in the cache for its checksum, and for zlib's 32-bit counts. */
-    enum { PIECE = 1 << 18 };
     for (char *to = destination; bytes > 0;) {
         zip_int64_t got = zip_fread(file, to, bytes < PIECE ? bytes : PIECE);
         if (got < 0) return fail_zip(zip_file_get_error(file));
@@ -101,7 +102,10 @@ static surd_status check_entry(const sd_npz *npz, const zip_stat_t *entry) {
         return sd_fail(SURD_E_FORMAT,
                        "damaged: it claims %" PRIu64 " bytes, more than the file can hold",
                        (uint64_t)entry->size);
-    return SURD_OK;
+    if (entry->comp_method == ZIP_CM_STORE) return SURD_OK;
+    uint64_t room = sd_unpacking_room(entry->size);
+    if (entry->size <= room) return SURD_OK;
+    return sd_fail_room("it unpacks to", room, "unzip it, and give the .npy file");
 }
 
 /* libzip does not tell where a stored member lies, but its source shows where it has just read. */
@@ -118,13 +122,23 @@ static bool locate(const sd_npz *npz, const zip_stat_t *entry, uint64_t *offset)
            memcmp(npz->file->bytes + start, magic, sizeof magic) == 0;
 }
 
-/* To go through all of a very large member first would undo what mapping it is for. */
+/* Goes through a copy, so that the pages of a large member do not stay resident. */
+static surd_status check_stored(const sd_npz *npz, const zip_stat_t *entry, uint64_t offset) {
+    unsigned char *piece = sd_alloc_aligned(entry->size < PIECE ? entry->size : PIECE);
+    surd_status status = piece ? SURD_OK : SURD_E_MEMORY;
+    uLong checksum = 0;
+    for (uint64_t at = 0; status == SURD_OK && at < entry->size; at += PIECE) {
+        size_t bytes = entry->size - at < PIECE ? entry->size - at : PIECE;
+        status = sd_contents_read(npz->file, offset + at, piece, bytes);
+        if (status == SURD_OK) checksum = crc32(checksum, piece, (uInt)bytes);
+    }
+    sd_free(piece);
+    return status == SURD_OK && checksum != entry->crc ? fail_checksum() : status;
+}
+
 static surd_status read_in_place(const sd_npz *npz, const zip_stat_t *entry, uint64_t offset,
                                  surd_tensor **tensor) {
-    enum { LARGEST_CHECKED = 64 << 20 };
-    if (entry->size <= LARGEST_CHECKED &&
-        crc32(0, npz->file->bytes + offset, (uInt)entry->size) != entry->crc)
-        return fail_checksum();
+    SD_TRY(check_stored(npz, entry, offset));
     sd_byte_source source = {.left = entry->size, .file = npz->file, .offset = offset};
     return sd_npy_read(&source, tensor);
 }

@@ -28,7 +28,7 @@ static surd_status parse_header(sd_safetensors *set) {
         return sd_fail(SURD_E_FORMAT, "truncated inside the safetensors header");
     json_error_t error;
     set->header = json_loadb((const char *)set->file->bytes + sizeof length, length,
-                             JSON_REJECT_DUPLICATES, &error);
+                             JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     if (set->header) return SURD_OK;
     if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory)
         return sd_fail(SURD_E_MEMORY, "out of memory");
@@ -39,10 +39,12 @@ static surd_status parse_header(sd_safetensors *set) {
 static surd_status take_metadata(sd_safetensors *set, json_t *metadata) {
     if (json_is_null(metadata)) return SURD_OK;
     if (!json_is_object(metadata)) return sd_fail(SURD_E_FORMAT, "the metadata is not an object");
-    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at))
+    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at)) {
+        const char *key = json_object_iter_key(at);
         if (!json_is_string(json_object_iter_value(at)))
-            return sd_fail(SURD_E_FORMAT, "the metadata '%.64s' is not a string",
-                           json_object_iter_key(at));
+            return sd_fail(SURD_E_FORMAT, "the metadata '%.64s' is not a string", key);
+        if (!SD_PUSH(&set->keys, key)) return SURD_E_MEMORY;
+    }
     set->metadata = metadata;
     return SURD_OK;
 }
@@ -147,6 +149,7 @@ surd_status sd_safetensors_open(sd_safetensors *set, const sd_contents *file) {
 
 void sd_safetensors_close(sd_safetensors *set) {
     json_decref(set->header);
+    sd_free((void *)set->keys.items);
     sd_free(set->entries);
     sd_table_free(&set->by_name);
 }
@@ -169,7 +172,5 @@ const char *sd_safetensors_metadata(const sd_safetensors *set, const char *key) 
 }
 
 const char *sd_safetensors_metadata_key(const sd_safetensors *set, size_t index) {
-    void *at = json_object_iter(set->metadata);
-    for (; at && index > 0; index--) at = json_object_iter_next(set->metadata, at);
-    return at ? json_object_iter_key(at) : NULL;
+    return index < set->keys.count ? set->keys.items[index] : NULL;
 }

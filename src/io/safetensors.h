@@ -23,6 +23,7 @@ typedef struct {
     const sd_contents *file;
     uint64_t data_start;
     struct json_t *header, *metadata;
+    SD_ARRAY(const char *) keys; /* of the metadata */
     sd_safetensors_entry *entries;
     size_t count;
     sd_table by_name;

@@ -80,11 +80,14 @@ static surd_status add_member(zip_t *zip, const char *name, sd_npy_image *image)
     zip_buffer_fragment_t parts[] = {{(zip_uint8_t *)image->prefix, image->prefix_size},
                                      {image->array.data, image->array.size}};
     zip_source_t *source = zip_source_buffer_fragment(zip, parts, image->array.size ? 2 : 1, 0);
-    zip_int64_t index = source ? zip_file_add(zip, member, source, ZIP_FL_ENC_GUESS) : -1;
+    zip_int64_t index = source ? zip_file_add(zip, member, source, ZIP_FL_ENC_UTF_8) : -1;
     sd_free(member);
     if (index < 0) zip_source_free(source);
     if (index < 0 && zip_error_code_zip(zip_get_error(zip)) == ZIP_ER_EXISTS)
         return sd_fail(SURD_E_NAME, "two arrays are called '%.64s'", name);
+    if (index < 0 && zip_error_code_zip(zip_get_error(zip)) == ZIP_ER_INVAL)
+        return sd_fail(SURD_E_NAME, "the name '%.64s' is not UTF-8, or has control characters",
+                       name);
     if (index < 0 || zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_STORE, 0) != 0 ||
         zip_file_set_dostime(zip, (zip_uint64_t)index, 0, FIRST_OF_JANUARY_1980, 0) != 0)
         return fail_zip(zip_get_error(zip));

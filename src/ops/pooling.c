@@ -20,6 +20,17 @@ static sd_shape kernel_of(const sd_sliding *sliding, int rank) {
     return kernel;
 }
 
+/* Plans keep a table of the taps, which padding alone could make of any size. */
+static bool is_vast(const sd_shape *kernel, const sd_shape *image) {
+    enum { MOST_TAPS = 1 << 22 };
+    bool fits = true;
+    for (int axis = 0; axis < kernel->rank; axis++) {
+        sd_dim extent = image->dims[axis + 2];
+        fits &= !sd_dim_is_known(extent) || kernel->dims[axis] <= extent;
+    }
+    return !fits && sd_shape_count(kernel) > MOST_TAPS;
+}
+
 static surd_status infer_pool(const sd_node *node, sd_type *type) {
     const sd_sliding *sliding = sliding_of(node);
     const surd_value *x = node->in[0];
@@ -29,9 +40,12 @@ static surd_status infer_pool(const sd_node *node, sd_type *type) {
     for (int axis = 2; !problem && axis < sd_rank(x); axis++)
         if (x->shape->dims[axis] == 0 && type->shape.dims[axis] != 0)
             problem = "the windows would hold only padding";
-    if (!problem) return SURD_OK;
     sd_shape kernel = kernel_of(sliding, sd_rank(x));
-    return sd_fail(SURD_E_SHAPE, "%s%dd: x has the shape %s and the kernel %s: %s",
+    surd_status status = problem ? SURD_E_SHAPE : SURD_E_LIMIT;
+    if (!problem && is_vast(&kernel, x->shape))
+        problem = "a window of more than 4194304 elements must fit in the image";
+    if (!problem) return SURD_OK;
+    return sd_fail(status, "%s%dd: x has the shape %s and the kernel %s: %s",
                    node->op->kind == SD_OP_ROUTINE ? "max_pool" : "avg_pool", sd_rank(x) - 2,
                    sd_value_text(x).s, sd_shape_text(&kernel).s, problem);
 }

@@ -2,6 +2,7 @@
 #include "runtime/profile.h"
 
 #include "base/options.h"
+#include "internal.h"
 #include "plan/cost.h"
 #include "plan/describe.h"
 #include "runtime/runtime.h"
@@ -82,6 +83,16 @@ static surd_status make_rows(surd_profile *profile, const sd_specialisation *s, 
         if (known) SD_TRY(set_limits(known, &cost, &profile->rows[i]));
     }
     return SURD_OK;
+}
+
+double surd_internal_run_work(const surd_run *run) {
+    double work = 0;
+    for (size_t i = 0; i < surd_run_kernels(run); i++) {
+        sd_cost cost;
+        if (!sd_cost_of(sd_run_specialisation(run)->plan, i, 1, &cost)) return -1;
+        work += cost.flops + cost.bytes;
+    }
+    return work;
 }
 
 static bool make_executions(surd_profile *profile, size_t count) {

@@ -1,8 +1,11 @@
 #define _DEFAULT_SOURCE
 #include "system/pages.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static size_t page_bytes(void) { return (size_t)sysconf(_SC_PAGESIZE); }
@@ -35,6 +38,29 @@ void *sd_map_file(int descriptor, uint64_t offset, size_t bytes, bool writable) 
 void sd_unmap(const void *data, size_t bytes) {
     size_t before = (uintptr_t)data % page_bytes();
     munmap((char *)data - before, before + bytes);
+}
+
+/* 0 for a file that is absent, or holds the word "max". */
+static uint64_t number_in(const char *path) {
+    char line[32];
+    FILE *file = fopen(path, "re");
+    if (!file) return 0;
+    uint64_t number = fgets(line, sizeof line, file) ? strtoull(line, NULL, 10) : 0;
+    (void)fclose(file);
+    return number;
+}
+
+uint64_t sd_usable_memory(void) {
+    long pages = sysconf(_SC_PHYS_PAGES);
+    struct rlimit space;
+    const uint64_t limits[] = {pages > 0 ? (uint64_t)pages * page_bytes() : 0,
+                               getrlimit(RLIMIT_AS, &space) == 0 ? space.rlim_cur : 0,
+                               number_in("/sys/fs/cgroup/memory.max"),
+                               number_in("/sys/fs/cgroup/memory/memory.limit_in_bytes")};
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++)
+        if (limits[i] && limits[i] < least) least = limits[i];
+    return least;
 }
 
 void sd_prefer_huge_pages(void *start, size_t bytes) {

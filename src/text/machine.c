@@ -98,6 +98,7 @@ static surd_status store(machine *m, sd_symbol *symbol, sd_object object) {
 static surd_status assign(machine *m, sd_symbol *symbol) {
     const sd_object *object = pop(m, 1);
     bool fresh = object->kind == SD_OBJECT_TENSOR && !object->name;
+    if (fresh) SD_TRY(sd_spend_on_text(m->evaluator, symbol->name));
     if (fresh && !surd_label(object->as.tensor, symbol->name)) return sd_failure();
     return store(m, symbol, *object);
 }
@@ -256,6 +257,9 @@ static surd_status compute(machine *m, const sd_instruction *instruction, sd_obj
     }
     const sd_call_site *site = instruction->as.site;
     operands = pop(m, count + 1);
+    for (size_t i = 1; i <= count; i++)
+        if (operands[i].kind == SD_OBJECT_TEXT)
+            SD_TRY(sd_spend_on_text(evaluator, operands[i].as.text));
     if (site->method)
         return sd_eval_call_method(evaluator, site->method,
                                    &(sd_arguments){operands, count + 1, site->names, site->count},
@@ -313,7 +317,7 @@ surd_status sd_run_script(sd_evaluator *evaluator, sd_script *script) {
     bool has_room =
         SD_RESERVE(&m.stack, 1) && SD_PUSH(&evaluator->nesting, (sd_nesting){.path = ""});
     surd_status status = has_room ? SURD_OK : SURD_E_MEMORY;
-    surd_internal_limit_nodes(evaluator->graph, SD_TEXT_MAX_NODES);
+    surd_internal_limit_nodes(evaluator->graph, SD_MOST_READ_NODES);
     while (status == SURD_OK && m.next < m.script->code.count) {
         const sd_script *running = m.script;
         const sd_instruction *instruction = &running->code.items[m.next++];

@@ -74,6 +74,8 @@ surd_status sd_record_returned(sd_script *script, const sd_object *object, unsig
 
 /* sequence.c */
 surd_status sd_spend_steps(sd_evaluator *evaluator, size_t steps);
+/* For a name or a string that is about to be copied or gone through. */
+surd_status sd_spend_on_text(sd_evaluator *evaluator, const char *text);
 /* The caller fills in the items, and then seals it. */
 sd_sequence *sd_sequence_new(sd_evaluator *evaluator, sd_integer count);
 surd_status sd_sequence_seal(sd_sequence *sequence, sd_object_kind kind, sd_object *result);

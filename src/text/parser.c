@@ -71,6 +71,10 @@ surd_status sd_parser_enter(sd_parser *parser) {
 }
 
 surd_status sd_parser_emit(sd_parser *parser, sd_instruction instruction) {
+    if (parser->script->code.count == SD_TEXT_MAX_INSTRUCTIONS)
+        return sd_fail_at(&parser->script->source, instruction.place, SURD_E_LIMIT,
+                          "the program has more than %d names, numbers and operators",
+                          SD_TEXT_MAX_INSTRUCTIONS);
     return SD_PUSH(&parser->script->code, instruction) ? SURD_OK : SURD_E_MEMORY;
 }
 

@@ -1,10 +1,17 @@
 /* Tuples and lists, and the budgets that bound what a program may unroll. */
 #include "text/machine.h"
 
+#include <string.h>
+
 surd_status sd_spend_steps(sd_evaluator *evaluator, size_t steps) {
     evaluator->steps += steps;
     if (evaluator->steps <= SD_TEXT_MAX_STEPS) return SURD_OK;
     return sd_fail(SURD_E_LIMIT, "the program unrolls to more than %d steps", SD_TEXT_MAX_STEPS);
+}
+
+surd_status sd_spend_on_text(sd_evaluator *evaluator, const char *text) {
+    enum { BYTES_PER_STEP = 4 };
+    return sd_spend_steps(evaluator, strlen(text) / BYTES_PER_STEP);
 }
 
 static surd_status fail_items(void) {

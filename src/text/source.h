@@ -4,14 +4,14 @@
 
 #include "base/error.h"
 
-/* docs/language.md states these. */
+/* docs/limits.md states these. */
 enum {
     SD_TEXT_MAX_BYTES = 256 << 20,
+    SD_TEXT_MAX_INSTRUCTIONS = 16000000,
     SD_TEXT_MAX_NESTING = 200,
     SD_TEXT_MAX_LIST_DEPTH = 32,
     SD_TEXT_MAX_STEPS = 100000000,
-    SD_TEXT_MAX_ITEMS = 16000000,
-    SD_TEXT_MAX_NODES = 10000000
+    SD_TEXT_MAX_ITEMS = 16000000
 };
 
 typedef struct {

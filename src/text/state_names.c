@@ -18,8 +18,12 @@ static const char *keep(surd_scope *scope, sd_string *string) {
 }
 
 /* "PATH.WORD.N", where N counts the earlier uses. The first goes without, if `may_be_plain`. */
-static const char *take_name(surd_scope *scope, const char *path, const char *word,
+static const char *take_name(sd_evaluator *evaluator, const char *path, const char *word,
                              bool may_be_plain) {
+    enum { STEPS_PER_NAME = 50 };
+    surd_scope *scope = evaluator->scope;
+    if (sd_spend_steps(evaluator, STEPS_PER_NAME + strlen(path) + strlen(word)) != SURD_OK)
+        return NULL;
     sd_string stem = {0}, name = {0};
     sd_string_printf(&stem, "%s%s%s", path, *path ? "." : "", word);
     tally fresh = {keep(scope, &stem), 0};
@@ -39,7 +43,7 @@ static const char *path_of_calls(sd_evaluator *evaluator) {
     sd_nesting *levels = evaluator->nesting.items;
     for (size_t i = 1; i < evaluator->nesting.count; i++) {
         if (levels[i].path) continue;
-        levels[i].path = take_name(evaluator->scope, levels[i - 1].path, levels[i].function, false);
+        levels[i].path = take_name(evaluator, levels[i - 1].path, levels[i].function, false);
         if (!levels[i].path) return NULL;
     }
     return levels[evaluator->nesting.count - 1].path;
@@ -106,5 +110,5 @@ const char *sd_name_state(sd_evaluator *evaluator, const char *fallback) {
         follow(&t, step);
     }
     bool is_in_loop = evaluator->nesting.items[evaluator->nesting.count - 1].loops > 0;
-    return take_name(evaluator->scope, path, word, !t.was_used && !t.depth && !is_in_loop);
+    return take_name(evaluator, path, word, !t.was_used && !t.depth && !is_in_loop);
 }

@@ -256,7 +256,7 @@ FAULTS = {
     ),
     "too large": of(weights=[header("y", "float32", [2**40, 2**40])]),
     "the weight 'y' holds strings": of(weights=[header("y", "string", [1])]),
-    "nest more than 8 deep": nested(200),
+    "nest more than 32 deep": nested(200),
     "4 ONNX operators that surd lacks: Det, LSTM, Loop, com.example.Relu\n": of(
         node("LSTM", "x", "a"),
         node("Relu", "a", "b", domain="com.example"),

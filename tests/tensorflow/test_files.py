@@ -135,7 +135,7 @@ FAULTS = {
     + node("y", "Mul", "x", "c"),
     "node 'y' (MatMul): matmul: ": node("y", "MatMul", "x", "x"),
     "'transpose_a' is of the wrong kind": node("y", "MatMul", "x", "x", transpose_a="yes"),
-    "node 'y' (Unpack): it must have 1 to 4096 results": node("y", "Unpack", "x", num=-1),
+    "node 'y' (Unpack): it must have 1 to 65536 results": node("y", "Unpack", "x", num=-1),
     "node 'y' (Unpack): reshape: cannot": node("y", "Unpack", "x", num=2),
     "node 'y' (Slice): reshape: cannot": const("at", [2, 2], "int32")
     + node("y", "Slice", "x", "at", "at"),

@@ -303,7 +303,10 @@ def test_external_data_is_copied_and_never_replaced(surd):
     Path("old").mkdir()
     normal(3, 300).tofile("old/m.data")
     value = field(1, "value") + field(5, external("", [300], location="m.data")) + field(20, 4)
-    branch = graph([node("MatMul", "x w", "inner")], "inner")
+    own = [external("e", [300], location="m.data", offset=2400)]
+    inner = [node("MatMul", "x w", "p"), node("Constant", "", "k") + field(5, value)]
+    branch = graph([*inner, node("Sum", "p k e", "s")], "s", weights=own)
+    branch = graph([node("If", "always", "t", then_branch=branch, else_branch=branch)], "t")
     nodes = [
         node("Constant", "", "c") + field(5, value),
         node("Constant", "", "always", value=np.array(True)),

@@ -8,9 +8,6 @@
 
 #include <string.h>
 
-/* Each level unpacks its own copy of those below, so this bounds memory as well as the stack. */
-enum { DEEPEST = 8 };
-
 typedef struct {
     const Sd__Onnx__Graph *graph;
     sd_model_node *nodes;
@@ -91,8 +88,8 @@ static surd_status read_branch(reader *r, const sd_model_node *node, const char 
 }
 
 static surd_status read_choice(reader *r, sd_model_node *node, int depth) {
-    if (depth == DEEPEST)
-        return sd_fail(SURD_E_LIMIT, "its If nodes nest more than %d deep", DEEPEST);
+    if (depth == SD_ONNX_DEEPEST)
+        return sd_fail(SURD_E_LIMIT, "its If nodes nest more than %d deep", SD_ONNX_DEEPEST);
     if (node->input_count != 1)
         return sd_fail(SURD_E_FORMAT, "%s must have one input", sd_node_text(node).s);
     choice *both = sd_arena_alloc(&r->model->arena, 1, sizeof *both);

@@ -14,6 +14,10 @@ typedef struct {
     int64_t opset;
 } sd_onnx_model;
 
+/* Each level of graphs within nodes unpacks its own copy of those below, so this bounds memory as
+ * well as the stack. */
+enum { SD_ONNX_DEEPEST = 32 };
+
 /* Nodes (read.c, branches.c). `depth` counts the branches around one. */
 
 surd_status sd_onnx_node(surd_model *model, const Sd__Onnx__Node *node, int depth,
@@ -22,12 +26,22 @@ surd_status sd_onnx_read_branches(surd_model *model, sd_model_node *node, int de
 
 /* Tensors (tensors.c). */
 
+enum { SD_ONNX_EXTERNAL = 1 }; /* as a location */
+
 /* NULL, or why there is no such dtype, as in "holds strings". */
 const char *sd_onnx_dtype(int64_t code, surd_dtype *dtype);
 /* Checks a tensor and finds its elements, which may need the arena. With `is_lean`, `raw` is a
  * place in the file. */
 surd_status sd_onnx_tensor(const surd_model *model, const Sd__Onnx__Tensor *tensor, bool is_lean,
                            sd_arena *arena, sd_model_weight *weight);
+
+/* For writing (take_in.c). */
+
+void sd_onnx_drop_elements(Sd__Onnx__Tensor *tensor);
+/* Puts the external data of the graph's nodes, and of the functions, into the messages. It changes
+ * only these two, and copies what they point to into the arena. */
+surd_status sd_onnx_take_in(const surd_model *model, Sd__Onnx__Model *head, Sd__Onnx__Graph *graph,
+                            sd_arena *arena);
 
 /* Attributes (attributes.c). One of another kind fails the graph. */
 

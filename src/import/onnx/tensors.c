@@ -148,7 +148,6 @@ static surd_status find_external(const surd_model *model, const Sd__Onnx__Tensor
 
 surd_status sd_onnx_tensor(const surd_model *model, const Sd__Onnx__Tensor *tensor, bool is_lean,
                            sd_arena *arena, sd_model_weight *weight) {
-    enum { EXTERNAL = 1 };
     *weight = (sd_model_weight){.name = tensor->name, .source = tensor};
     weight->problem = sd_onnx_dtype(tensor->dtype, &weight->dtype);
     if (tensor->n_dims > SURD_MAX_RANK) weight->problem = "has more than 8 axes";
@@ -156,7 +155,7 @@ surd_status sd_onnx_tensor(const surd_model *model, const Sd__Onnx__Tensor *tens
     if (sd_shape_from("damaged", (int)tensor->n_dims, tensor->dims, &weight->shape) != SURD_OK)
         return sd_fail(SURD_E_FORMAT, "%s", surd_last_error());
     weight->role = sd_usual_role(weight->dtype, &weight->shape);
-    if (tensor->location == EXTERNAL) return find_external(model, tensor, arena, weight);
+    if (tensor->location == SD_ONNX_EXTERNAL) return find_external(model, tensor, arena, weight);
     if (!tensor->has_raw) return find_listed(tensor, arena, weight);
     if (!is_lean) {
         weight->data = tensor->raw.data;

@@ -16,7 +16,6 @@ enum {
     MODEL_GRAPH = 7,
     GRAPH_INITIALIZER = 5,
     TENSOR_RAW = 9,
-    EXTERNAL = 1,
     SMALLEST_EXTERNAL = 1024, /* bytes; tools that infer shapes want smaller ones at hand */
     PAGE = 4096,              /* so that readers can map the data */
     FREE_INITIALIZERS = 4,    /* the IR version from which they need not be inputs too */
@@ -45,29 +44,6 @@ static const Sd__Onnx__Model *message_of(const surd_model *model) {
     return ((const sd_onnx_model *)model->source)->message;
 }
 
-static void drop_elements(Sd__Onnx__Tensor *tensor) {
-    tensor->n_floats = tensor->n_doubles = tensor->n_external = 0;
-    tensor->n_int32s = tensor->n_int64s = tensor->n_uint64s = 0;
-    tensor->has_raw = tensor->has_location = false;
-}
-
-/* A constant's external data would be left behind. */
-static surd_status take_in(writer *w, Sd__Onnx__Attribute **attribute) {
-    if (!(*attribute)->tensor || (*attribute)->tensor->location != EXTERNAL) return SURD_OK;
-    sd_model_weight weight;
-    SD_TRY(sd_onnx_tensor(w->model, (*attribute)->tensor, false, &w->arena, &weight));
-    if (weight.problem) return sd_fail(SURD_E_FORMAT, "an external constant %s", weight.problem);
-    Sd__Onnx__Tensor *tensor = sd_arena_copy(&w->arena, (*attribute)->tensor, 1, sizeof *tensor);
-    uint8_t *elements = sd_arena_alloc(&w->arena, sd_weight_bytes(&weight), 1);
-    *attribute = sd_arena_copy(&w->arena, *attribute, 1, sizeof **attribute);
-    if (!tensor || !elements || !*attribute) return SURD_E_MEMORY;
-    drop_elements(tensor);
-    tensor->has_raw = true;
-    tensor->raw = (ProtobufCBinaryData){sd_weight_bytes(&weight), elements};
-    (*attribute)->tensor = tensor;
-    return sd_weight_read(w->model, &weight, elements);
-}
-
 static surd_status plan_nodes(writer *w) {
     w->graph.n_nodes = 0;
     w->graph.nodes = sd_arena_alloc(&w->arena, w->model->nodes.count, sizeof(Sd__Onnx__Node *));
@@ -79,13 +55,8 @@ static surd_status plan_nodes(writer *w) {
             sd_arena_copy(&w->arena, own->source, 1, sizeof *node);
         if (!node) return SURD_E_MEMORY;
         node->inputs = (char **)own->inputs;
-        if (!node->n_attributes) continue;
-        node->attributes = sd_arena_copy(&w->arena, (void *)node->attributes, node->n_attributes,
-                                         sizeof(Sd__Onnx__Attribute *));
-        if (!node->attributes) return SURD_E_MEMORY;
-        for (size_t k = 0; k < node->n_attributes; k++) SD_TRY(take_in(w, &node->attributes[k]));
     }
-    return SURD_OK;
+    return sd_onnx_take_in(w->model, &w->head, &w->graph, &w->arena);
 }
 
 static surd_status plan_initializer(const sd_model_weight *weight, initializer *plan) {
@@ -93,10 +64,10 @@ static surd_status plan_initializer(const sd_model_weight *weight, initializer *
     plan->head.name = (char *)weight->name;
     if (!weight->problem) {
         plan->bytes = sd_weight_bytes(weight);
-        drop_elements(&plan->head);
+        sd_onnx_drop_elements(&plan->head);
         return SURD_OK;
     }
-    if (plan->head.location == EXTERNAL)
+    if (plan->head.location == SD_ONNX_EXTERNAL)
         return sd_fail(SURD_E_FORMAT, "the external weight '%.200s' %s", weight->name,
                        weight->problem);
     plan->bytes = plan->head.has_raw ? sd_span_of(&plan->head.raw).size : 0;
@@ -145,7 +116,7 @@ static surd_status plan_external(writer *w, const char *location) {
         at->head.external = p->list;
         at->head.n_external = ENTRIES;
         at->head.has_location = true;
-        at->head.location = EXTERNAL;
+        at->head.location = SD_ONNX_EXTERNAL;
     }
     return SURD_OK;
 }

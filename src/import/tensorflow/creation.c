@@ -12,8 +12,10 @@ static surd_value *build_identities(sd_import_call *call) {
 
 /* It is an input only in a graph that has declared one of its name. */
 static surd_value *build_default(sd_import_call *call) {
-    surd_value *given = surd_graph_find(call->graph, call->node->name);
-    return given ? sd_typed_like(given, call->in[0]) : call->in[0];
+    if (!surd_graph_find(call->graph, call->node->name)) return call->in[0];
+    sd_model_input input = {
+        .name = call->node->name, .dtype = surd_value_dtype(call->in[0]), .shape.rank = -1};
+    return sd_import_input(call->import, &input);
 }
 
 static surd_value *as_out_type(const sd_import_call *call, surd_value *sizes) {

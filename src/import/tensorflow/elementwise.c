@@ -60,6 +60,12 @@ static surd_value *build_xlogy(sd_import_call *call) {
     return zero_where_zero(call->in[0], surd_mul(call->in[0], logarithm));
 }
 
+/* Where the bounds cross, TensorFlow gives the lower and NumPy the upper. */
+static surd_value *build_clip(sd_import_call *call) {
+    if (!operands_agree(call)) return NULL;
+    return surd_clip(call->in[0], call->in[1], surd_maximum(call->in[1], call->in[2]));
+}
+
 static surd_value *build_select(sd_import_call *call) {
     return sd_tf_agree(call, 1, 3) ? sd_build_same(call) : NULL;
 }
@@ -91,7 +97,7 @@ static surd_value *build_leaky_relu(sd_import_call *call) {
 }
 
 static surd_value *build_selu(sd_import_call *call) {
-    surd_value *y = surd_elu(sd_tf_widened(call->in[0]), selu_alpha);
+    surd_value *y = surd_elu(sd_widened(call->in[0]), selu_alpha);
     return sd_typed_like(surd_mul(y, sd_scalar_like(y, selu_scale)), call->in[0]);
 }
 
@@ -146,7 +152,7 @@ static surd_value *reciprocal_slope(surd_value *y) { return surd_neg(surd_square
 static surd_value *chained(const sd_import_call *call, size_t point,
                            surd_value *(*slope_at)(surd_value *)) {
     if (!operands_agree(call)) return NULL;
-    surd_value *slope = slope_at(sd_tf_widened(call->in[point]));
+    surd_value *slope = slope_at(sd_widened(call->in[point]));
     return sd_typed_like(surd_mul(call->in[1 - point], slope), call->in[0]);
 }
 
@@ -180,7 +186,7 @@ const sd_import_rule sd_tf_elementwise_rules[] = {
     {"Atanh", build_same, 1, 1, "arctanh"},
     {"Cast", build_cast, 1, 1, NULL},
     {"Ceil", build_same, 1, 1, "ceil"},
-    {"ClipByValue", build_same, 3, 3, "clip"},
+    {"ClipByValue", build_clip, 3, 3, NULL},
     {"Cos", build_same, 1, 1, "cos"},
     {"Cosh", build_same, 1, 1, "cosh"},
     {"Div", build_div, 2, 2, NULL},

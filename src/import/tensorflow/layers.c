@@ -112,7 +112,7 @@ static surd_value *running_average(const sd_import_call *call, surd_value *old,
 
 static surd_value *build_batch_norm(sd_import_call *call) {
     channels c = channels_of(call);
-    surd_value *x = sd_tf_widened(taken_in(&c, call->in[0])), **out = call->out;
+    surd_value *x = sd_widened(taken_in(&c, call->in[0])), **out = call->out;
     surd_value *mean = call->in[3], *variance = call->in[4];
     out[1] = mean, out[2] = variance;
     if (sd_tf_flag(call, "is_training", true)) {
@@ -134,8 +134,8 @@ static surd_value *build_batch_norm(sd_import_call *call) {
 static surd_value *build_batch_norm_grad(sd_import_call *call) {
     channels c = channels_of(call);
     if (!sd_tf_has_rank(call, 1, c.rank, c.rank)) return NULL;
-    surd_value *dy = sd_tf_widened(taken_in(&c, call->in[0]));
-    surd_value *x = sd_tf_widened(taken_in(&c, call->in[1]));
+    surd_value *dy = sd_widened(taken_in(&c, call->in[0]));
+    surd_value *x = sd_widened(taken_in(&c, call->in[1]));
     surd_value *inverse = inverse_deviation(call, call->in[4]), **out = call->out;
     surd_value *centred = surd_sub(x, spread(&c, call->in[3]));
     out[1] = surd_mul(sums_of(&c, surd_mul(dy, centred)), inverse);
@@ -154,7 +154,7 @@ static surd_value *build_batch_norm_grad(sd_import_call *call) {
 
 static surd_value *build_cross_entropy(sd_import_call *call) {
     if (!sd_tf_agree(call, 0, 2)) return NULL;
-    surd_value *logits = sd_tf_widened(call->in[0]), *labels = call->in[1];
+    surd_value *logits = sd_widened(call->in[0]), *labels = call->in[1];
     sd_give_result(call, 1, sd_typed_like(surd_sub(surd_softmax(logits, -1), labels), labels));
     surd_value *terms = surd_mul(labels, surd_neg(surd_log_softmax(logits, -1)));
     return sd_typed_like(surd_sum(terms, -1, false), labels);
@@ -162,7 +162,7 @@ static surd_value *build_cross_entropy(sd_import_call *call) {
 
 static surd_value *build_sparse_cross_entropy(sd_import_call *call) {
     if (!sd_tf_has_rank(call, 0, 2, 2) || !sd_tf_has_rank(call, 1, 1, 1)) return NULL;
-    surd_value *logits = sd_tf_widened(call->in[0]);
+    surd_value *logits = sd_widened(call->in[0]);
     surd_value *labels = sd_reshaped(call->in[1], &(sd_sizes){1, {surd_size(logits, 0)}});
     surd_value *is_label = SD_CALL_OP(call->graph, "one_hot", sd_value_arg(labels),
                                       sd_value_arg(surd_size(logits, 1)), sd_text_arg("bool"));

@@ -72,10 +72,6 @@ surd_value *sd_tf_zeros_shaped(const sd_import_call *call, const surd_value *lik
     return sd_tf_zeros(like, &shape);
 }
 
-surd_value *sd_tf_widened(surd_value *x) {
-    return sd_is_half(surd_value_dtype(x)) ? surd_astype(x, SURD_F32) : x;
-}
-
 surd_value *sd_tf_pull_back(surd_value *y, surd_value *dy, surd_value *x) {
     surd_value *dx = NULL;
     (void)surd_grads(y, dy, 1, &x, &dx);

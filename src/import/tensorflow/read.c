@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-enum { MOST_RESULTS = 4096 };
+/* Each result gets a name, though the file has only their number. */
+enum { MOST_RESULTS = 1 << 16, MOST_NAME_BYTES = 1 << 28, BYTES_PER_RESULT = 128 };
 
 static const sd_import_rule *const families[] = {
     sd_tf_creation_rules,  sd_tf_shape_rules, sd_tf_slice_rules,   sd_tf_indexing_rules,
@@ -31,6 +32,7 @@ typedef struct {
     size_t count;
     sd_table by_name;
     int version;
+    uint64_t name_bytes;
 } reader;
 
 static surd_status blame(const sd_tf_node *node, surd_status status) {
@@ -145,7 +147,7 @@ static const char *const *result_names(sd_arena *arena, const char *name, size_t
     const char **names = sd_arena_alloc(arena, count, sizeof *names);
     if (!names) return NULL;
     names[0] = name;
-    for (size_t i = 1, room = strlen(name) + sizeof ":4095"; i < count; i++) {
+    for (size_t i = 1, room = strlen(name) + sizeof ":65535"; i < count; i++) {
         char *numbered = sd_arena_alloc(arena, room, 1);
         if (!numbered) return NULL;
         (void)snprintf(numbered, room, "%s:%zu", name, i);
@@ -168,13 +170,18 @@ static surd_status find_rule(sd_arena *arena, sd_tf_node *node, const sd_import_
     return SURD_OK;
 }
 
-static surd_status add_node(surd_model *model, sd_tf_node *node) {
+static surd_status add_node(reader *r, sd_tf_node *node) {
+    surd_model *model = r->model;
     const Sd__Tf__Node *message = node->message;
     const sd_import_rule *rule;
     SD_TRY(find_rule(&model->arena, node, &rule));
     int64_t results = result_count(node, rule);
     if (results < 1 || results > MOST_RESULTS)
         return sd_fail(SURD_E_FORMAT, "it must have 1 to %d results", MOST_RESULTS);
+    r->name_bytes += (uint64_t)(results - 1) * (strlen(node->name) + BYTES_PER_RESULT);
+    if (r->name_bytes > MOST_NAME_BYTES)
+        return sd_fail(SURD_E_LIMIT, "the names of the nodes' results take more than %d MiB",
+                       MOST_NAME_BYTES >> 20);
     sd_model_node added = {.name = node->name,
                            .op = message->op,
                            .rule = rule,
@@ -190,15 +197,15 @@ static surd_status add_node(surd_model *model, sd_tf_node *node) {
     return added.outputs && SD_PUSH(&model->nodes, added) ? SURD_OK : SURD_E_MEMORY;
 }
 
-static surd_status add(const reader *r, sd_tf_node *node) {
+static surd_status add(reader *r, sd_tf_node *node) {
     surd_model *model = r->model;
     bool is_input = sd_tf_is(node, "Placeholder");
     if ((is_input || node->constant) && node->producer_count)
         return sd_fail(SURD_E_FORMAT, "it has inputs, but takes none");
     if (is_input) return add_input(r, node);
-    if (!node->constant || node->constant->weight.role == SURD_ROLE_NONE)
-        return add_node(model, node);
-    SD_TRY(sd_tf_expand(node->constant, &model->arena));
+    if (!node->constant || node->constant->weight.role == SURD_ROLE_NONE) return add_node(r, node);
+    if (sd_weight_bytes(&node->constant->weight) > INT32_MAX)
+        return sd_fail(SURD_E_LIMIT, "it is larger than protobuf's 2 GB");
     return SD_PUSH(&model->weights, node->constant->weight) ? SURD_OK : SURD_E_MEMORY;
 }
 

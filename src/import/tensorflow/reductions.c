@@ -70,7 +70,7 @@ static surd_value *build_mean(sd_import_call *call) {
 }
 
 static surd_value *build_l2_loss(sd_import_call *call) {
-    surd_value *total = surd_sum_all(surd_square(sd_tf_widened(call->in[0])));
+    surd_value *total = surd_sum_all(surd_square(sd_widened(call->in[0])));
     return sd_typed_like(surd_mul(total, surd_float(call->graph, 0.5)), call->in[0]);
 }
 

@@ -46,8 +46,6 @@ static inline bool sd_tf_with(const sd_import_call *call, const char *variant) {
 const char *sd_tf_dtype(int64_t code, surd_dtype *dtype);
 /* Checks a Const, and fills in `constant`. */
 surd_status sd_tf_read_constant(sd_tf_node *node, sd_arena *arena);
-/* Writes out the elements that repeat. */
-surd_status sd_tf_expand(sd_tf_tensor *tensor, sd_arena *arena);
 surd_value *sd_tf_build_constant(sd_import_call *call);
 
 /* Gives each constant its role; NONE for one that is no weight (roles.c). */
@@ -96,8 +94,6 @@ void sd_tf_append_extents(sd_sizes *shape, surd_value *x, int first, int end);
 surd_value *sd_tf_zeros(const surd_value *like, const sd_sizes *shape);
 /* The same, in the shape that an operand holds. */
 surd_value *sd_tf_zeros_shaped(const sd_import_call *call, const surd_value *like, size_t operand);
-/* 16-bit floats as float32, for a formula that is to be rounded once. */
-surd_value *sd_tf_widened(surd_value *x);
 /* The gradient by x of y, whose own is dy. Nothing but y may have used x. */
 surd_value *sd_tf_pull_back(surd_value *y, surd_value *dy, surd_value *x);
 

@@ -26,8 +26,7 @@ static surd_status read_shape(const Sd__Tf__Shape *message, sd_shape *shape) {
     int64_t dims[SURD_MAX_RANK] = {0};
     if (!message) return SURD_OK;
     if (message->unknown_rank) return sd_fail(SURD_E_FORMAT, "its shape is unknown");
-    for (size_t i = 0; i < message->n_dims && i < SURD_MAX_RANK; i++)
-        dims[i] = message->dims[i]->extent;
+    for (size_t i = 0; i < message->n_dims; i++) dims[i] = message->dims[i]->extent;
     return sd_shape_from("its value", (int)message->n_dims, dims, shape);
 }
 
@@ -83,6 +82,7 @@ static surd_status find_elements(const Sd__Tf__Tensor *message, sd_arena *arena,
                        sd_shape_text(&weight->shape).s);
     if (!length) weight->data = &zero;
     tensor->stored = length ? (int64_t)length : count > 0;
+    weight->listed = (size_t)tensor->stored;
     return weight->data ? SURD_OK : SURD_E_MEMORY;
 }
 
@@ -94,24 +94,11 @@ surd_status sd_tf_read_constant(sd_tf_node *node, sd_arena *arena) {
     sd_model_weight *weight = &node->constant->weight;
     weight->name = node->name;
     weight->problem = sd_tf_dtype(value->tensor->dtype, &weight->dtype);
+    if (value->tensor->shape && value->tensor->shape->n_dims > SURD_MAX_RANK)
+        weight->problem = "has more than 8 axes";
     if (weight->problem) return SURD_OK;
     SD_TRY(read_shape(value->tensor->shape, &weight->shape));
     return find_elements(value->tensor, arena, node->constant);
-}
-
-surd_status sd_tf_expand(sd_tf_tensor *tensor, sd_arena *arena) {
-    sd_model_weight *weight = &tensor->weight;
-    size_t size = surd_dtype_size(weight->dtype), bytes = sd_weight_bytes(weight);
-    size_t given = (size_t)tensor->stored * size;
-    if (given == bytes) return SURD_OK;
-    if (bytes > INT32_MAX) return sd_fail(SURD_E_FORMAT, "it is larger than protobuf's 2 GB");
-    char *all = sd_arena_alloc(arena, bytes, 1);
-    if (!all) return SURD_E_MEMORY;
-    memcpy(all, weight->data, given);
-    for (size_t at = given; at < bytes; at += size) memcpy(all + at, all + given - size, size);
-    weight->data = all;
-    tensor->stored = sd_shape_count(&weight->shape);
-    return SURD_OK;
 }
 
 /* What repeats is a broadcast, so a few bytes of a file cannot claim much memory. */

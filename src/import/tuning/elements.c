@@ -12,6 +12,10 @@ surd_status sd_read_numbers(const surd_model *model, const sd_model_weight *weig
     size_t size = surd_dtype_size(weight->dtype);
     sd_model_weight part = *weight;
     part.shape = (sd_shape){.rank = 1, .dims = {count}};
+    if (part.listed) {
+        first = sd_min(first, (int64_t)part.listed - 1);
+        part.listed -= (size_t)first;
+    }
     part.offset += (uint64_t)first * size;
     if (part.data) part.data = (const char *)part.data + (size_t)first * size;
     SD_TRY(sd_weight_read(model, &part, numbers));

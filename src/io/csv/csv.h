@@ -2,6 +2,7 @@
 #ifndef SD_IO_CSV_CSV_H
 #define SD_IO_CSV_CSV_H
 
+#include "base/table.h"
 #include "io/csv/records.h"
 
 #include <surd/tensor.h>
@@ -16,6 +17,7 @@ typedef struct {
     int64_t numbers;
     sd_cell first_text; /* both NULL if there is none */
     unsigned marks;
+    bool has_namesake; /* a later column has its heading */
 } sd_csv_column;
 
 /* Starts as {0}, and needs sd_csv_close even if it failed to open. */
@@ -27,7 +29,8 @@ typedef struct {
     const char *first_row;
     sd_csv_column *columns;
     size_t width;
-    int64_t rows; /* those that will be dropped too */
+    sd_table by_heading; /* the first column of each */
+    int64_t rows;        /* those that will be dropped too */
     unsigned marks;
     sd_arena arena;
 } sd_csv;
@@ -64,6 +67,7 @@ typedef struct {
     bool is_matrix;
 } sd_csv_selection;
 
+surd_status sd_csv_index_headings(sd_csv *csv);
 /* The caller frees `columns.items`, after a failure too. */
 surd_status sd_csv_select(const sd_csv *csv, const char *key, sd_csv_selection *selection);
 

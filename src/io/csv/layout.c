@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum { FEWEST_SAMPLED = 32, MOST_SAMPLED = 1000, SAMPLED_BYTES = 1 << 18 };
+/* However long the lines are, a sample ends here, and after a few of them with so many cells. */
+enum { MOST_BYTES = 128 << 20, FEW_LINES = 3, MANY_CELLS = 1 << 21 };
 
 typedef struct {
     const char *start, *comment;
@@ -58,11 +60,12 @@ static surd_status add_line(sample *s, const sd_records *record) {
     return SD_PUSH(&s->lines, added) ? SURD_OK : SURD_E_MEMORY;
 }
 
-static surd_status fill_sample(sample *s, sd_records *records) {
+static surd_status fill_sample(sample *s, sd_records *records, bool is_cut) {
     for (const char *start = records->at; s->lines.count < MOST_SAMPLED;) {
         if (s->lines.count >= FEWEST_SAMPLED && records->at - start > SAMPLED_BYTES) break;
+        if (s->lines.count >= FEW_LINES && s->cells.count > MANY_CELLS) break;
         SD_TRY(sd_records_next(records));
-        if (records->cells.count == 0) break;
+        if (records->cells.count == 0 || (is_cut && records->at == records->end)) break;
         SD_TRY(add_line(s, records));
     }
     return SURD_OK;
@@ -85,8 +88,10 @@ static surd_status score_sample(sample *s, size_t narrowest) {
 }
 
 static surd_status take_sample(const sd_csv *csv, const char *from, size_t narrowest, sample *s) {
-    sd_records records = {.at = from, .end = csv->end, .delimiter = s->delimiter};
-    surd_status status = fill_sample(s, &records);
+    bool is_cut = csv->end - from > MOST_BYTES;
+    sd_records records = {
+        .at = from, .end = is_cut ? from + MOST_BYTES : csv->end, .delimiter = s->delimiter};
+    surd_status status = fill_sample(s, &records, is_cut);
     sd_free(records.cells.items);
     return status == SURD_OK ? score_sample(s, narrowest) : status;
 }
@@ -316,6 +321,9 @@ static surd_status name_columns(sd_csv *csv) {
 
 static surd_status find_layout(sd_csv *csv, sample *s) {
     SD_TRY(choose_delimiter(csv, s));
+    if (!s->score && csv->end - csv->text > MOST_BYTES)
+        return sd_fail(SURD_E_LIMIT, "found no whole row of numbers in its first %d MiB",
+                       MOST_BYTES >> 20);
     if (!s->score)
         return sd_fail(
             SURD_E_FORMAT,

@@ -1,4 +1,5 @@
 /* Opening a table: its text, its layout, and a survey of what each column holds. */
+#include "io/contents.h"
 #include "io/csv/csv.h"
 #include "io/system.h"
 #include "system/text.h"
@@ -102,7 +103,10 @@ static surd_status survey(sd_csv *csv, sd_records *records) {
     enum { MOST_SUMMARIES = 3 };
     sd_cell summary = {0};
     int64_t summaries = 0, rows_before = 0, rows_after = 0;
+    uint64_t room = sd_unpacking_room((uint64_t)(csv->end - csv->text) * sizeof(double));
     for (;; csv->rows++) {
+        if ((uint64_t)csv->rows * sizeof(double) > room)
+            return sd_fail_room("each column takes", room, "save the numbers as .npy");
         SD_TRY(sd_records_next(records));
         if (records->cells.count == 0) break;
         if (filled_width(records) > csv->width) return fail_wide(csv, records);
@@ -142,10 +146,11 @@ surd_status sd_csv_open(sd_csv *csv, const void *bytes, size_t size) {
     surd_status status = survey(csv, &records);
     sd_free(records.cells.items);
     drop_empty_last_columns(csv);
-    return status;
+    return status == SURD_OK ? sd_csv_index_headings(csv) : status;
 }
 
 void sd_csv_close(sd_csv *csv) {
     sd_free(csv->converted);
+    sd_table_free(&csv->by_heading);
     sd_arena_free(&csv->arena);
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MOST_CELLS = 4000000 };
+
 static bool ends_line(char c) { return c == '\n' || c == '\r'; }
 
 static bool is_blank(const sd_records *r, char c) {
@@ -108,6 +110,8 @@ static surd_status take_cells(sd_records *r) {
             r->at < r->end && (*r->at == '"' || *r->at == '\'') && take_quoted(r, &cell);
         if (!is_quoted) cell = take_plain(r);
         is_empty &= cell.start == cell.end;
+        if (r->cells.count == MOST_CELLS)
+            return sd_fail(SURD_E_LIMIT, "a line has more than %d cells", MOST_CELLS);
         if (!SD_PUSH(&r->cells, cell)) return SURD_E_MEMORY;
     } while (has_another_cell(r));
     if (is_empty) r->cells.count = 0;
@@ -120,6 +124,11 @@ surd_status sd_records_next(sd_records *r) {
     r->follows_gap = false;
     while (r->cells.count == 0 && (r->at = skip_blanks(r, r->at)) < r->end) {
         r->start = r->at;
+        if (ends_line(*r->at)) {
+            while (r->at < r->end && ends_line(*r->at)) r->at++;
+            r->follows_gap = true;
+            continue;
+        }
         if (is_comment(r, r->at)) {
             while (r->at < r->end && *r->at == *r->start) r->at++;
             r->comment = r->at;

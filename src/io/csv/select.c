@@ -40,9 +40,32 @@ static bool is_like(sd_cell name, const char *text, likeness how) {
     }
 }
 
+static bool is_headed(const void *column, const void *name) {
+    return is_like(*(const sd_cell *)name, ((const sd_csv_column *)column)->heading, EXACT);
+}
+
+static sd_csv_column *find_exactly(const sd_csv *csv, sd_cell name) {
+    uint64_t hash = sd_hash(0, name.start, (size_t)(name.end - name.start));
+    return sd_table_find(&csv->by_heading, hash, is_headed, &name);
+}
+
+surd_status sd_csv_index_headings(sd_csv *csv) {
+    for (sd_csv_column *column = csv->columns; column < csv->columns + csv->width; column++) {
+        if (!column->heading) continue;
+        sd_csv_column *first = find_exactly(csv, whole(column->heading));
+        if (first)
+            first->has_namesake = true;
+        else if (!sd_table_add_named(&csv->by_heading, column))
+            return SURD_E_MEMORY;
+    }
+    return SURD_OK;
+}
+
 /* Returns how many columns match best, and gives the first two. */
 static size_t match(const sd_csv *csv, sd_cell name, likeness loosest, size_t found[2]) {
-    size_t count = 0;
+    const sd_csv_column *exact = find_exactly(csv, name);
+    size_t count = exact && !exact->has_namesake;
+    if (count) found[0] = (size_t)(exact - csv->columns);
     for (int pass = 0; pass < 2 * ((int)loosest + 1) && count == 0; pass++) {
         for (size_t i = 0; i < csv->width; i++) {
             const sd_csv_column *column = &csv->columns[i];
