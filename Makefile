@@ -30,6 +30,8 @@
 #   make tensorflow-check   frozen graphs against real TensorFlow, from PyPI. TENSORFLOW_PYTHON
 #                        names a Python that has it and pytest
 #   make onnx-check      ONNX's own node tests, from PyPI, through the command
+#   make fuzz            each parser under libFuzzer for ten minutes. FUZZ holds arguments, as in
+#                        FUZZ='onnx text --seconds 60'
 #   make cuda-emulator   stand-ins for CUDA's libraries, in build/cuda-emulator
 #   make cuda-compile    the CUDA tests, and then their kernels through the real NVRTC and ptxas
 #   make gpu-check       tests and timings on a GPU; it installs nothing. PYTHON must have PyTorch
@@ -64,7 +66,7 @@ sources = $$(find $(wildcard include src cli python examples bench tests) -name 
 .PHONY: all test demo ulp-exhaustive avx512-check onednn3-check lint format clean configure-tests
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .PHONY: tensorflow-check safetensors-check bench-fit bench-python onnx-check
-.PHONY: fashion gpt parity-check
+.PHONY: fuzz fashion gpt parity-check
 .PHONY: finetune exports-check pretrained-check
 .PHONY: install uninstall install-check wheel wheel-check
 .NOTPARALLEL:
@@ -185,6 +187,13 @@ tensorflow-check: configure-tests $(if $(TENSORFLOW_PYTHON),,$(TENSORFLOW)/insta
 onnx-check: configure-tests $(ONNX)/installed
 	cmake --build build -j $(JOBS) --target surd_command
 	$(ONNX)/bin/python -B -m pytest -q -p no:cacheprovider tests/import/node_tests.py
+
+# That Python has NumPy, and ONNX's own tests to add to the seeds.
+fuzz: $(ONNX)/installed
+	@$(REQUIRE) core io test sanitize
+	cmake --preset asan -DPython3_EXECUTABLE=$(python) $(OPTIONS)
+	cmake --build build/asan -j $(JOBS) --target fuzzers
+	$(ONNX)/bin/python -B tests/fuzz/run.py build/asan/tests/fuzz $(FUZZ)
 
 cuda-emulator: configure-tests
 	cmake --build build -j $(JOBS) --target cuda-emulator surd_command
