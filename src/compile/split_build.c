@@ -16,6 +16,9 @@ typedef struct {
     sd_cut cut;
     bool is_term;   /* the rank has only a term of the sum */
     bool is_passed; /* and hands that on, since its user is linear */
+    bool follows_input, follows_rows, feeds_rows;
+    bool reuses_row_work; /* it follows a whole tensor that is computed for the rows too */
+    bool moves_state;     /* its last bits reach the state, with no exchange on the way */
 } demand;
 
 typedef struct {
@@ -193,6 +196,62 @@ static void find_terms(const builder *b) {
     }
 }
 
+/* How a sum rounds depends on what shares its loop, which may depend on the rank's share. Where
+ * such a sum moves the state, as in weight normalisation, the ranks' copies would drift apart, so
+ * all take the first rank's. A sum of plain gradients, as in clipping, needs no such care: it comes
+ * after all work on the rows, and reuses nothing of that. */
+
+static bool is_taken_from_first(const builder *b, const sd_node *node) {
+    const demand *d = &b->demands[node->id];
+    bool is_sum = node->op->kind == SD_OP_REDUCE && node->op->primitive == SD_ADD;
+    bool may_differ = d->reuses_row_work || (d->follows_input && !d->follows_rows);
+    return is_sum && may_differ && d->moves_state;
+}
+
+static bool is_row_work(const demand *d) { return d->cut.inner || d->is_term; }
+
+static void find_what_feeds_rows(const builder *b) {
+    for (size_t id = b->whole_graph->nodes.count; id-- > 0;) {
+        const sd_node *node = b->whole_graph->nodes.items[id];
+        const demand *d = &b->demands[id];
+        for (int i = 0; d->users && i < node->inputs; i++)
+            demand_of(b, node->in[i])->feeds_rows |= d->feeds_rows || is_row_work(d);
+    }
+}
+
+static void find_origins(const builder *b) {
+    for (size_t id = 0; id < b->whole_graph->nodes.count; id++) {
+        const sd_node *node = b->whole_graph->nodes.items[id];
+        demand *d = &b->demands[id];
+        for (int i = 0; i < node->inputs; i++) {
+            const demand *from = demand_of(b, node->in[i]);
+            d->follows_input |= from->follows_input;
+            d->follows_rows |= from->follows_rows;
+            d->reuses_row_work |= from->reuses_row_work;
+        }
+        d->reuses_row_work |=
+            d->follows_input && d->feeds_rows && sd_shape_count(node->out->shape) > 1;
+        d->reuses_row_work &= !is_row_work(d);
+        d->follows_input |= node->op->kind == SD_OP_INPUT;
+        d->follows_rows |= sd_is_batched(b->marking->request, node);
+    }
+}
+
+static void find_what_moves_state(const builder *b, const sd_lowered *lowered) {
+    for (size_t i = 0; i < lowered->targets.count; i++) {
+        const sd_target *target = &lowered->targets.items[i];
+        demand_of(b, target->value)->moves_state |=
+            target->is_update && sd_is_float(target->value->dtype);
+    }
+    for (size_t id = b->whole_graph->nodes.count; id-- > 0;) {
+        const sd_node *node = b->whole_graph->nodes.items[id];
+        const demand *d = &b->demands[id];
+        if (!d->moves_state || d->is_term || is_taken_from_first(b, node)) continue;
+        for (int i = 0; i < node->inputs; i++)
+            demand_of(b, node->in[i])->moves_state |= sd_is_float(node->in[i]->dtype);
+    }
+}
+
 /* Building. */
 
 static sd_shape share_of(const builder *b, sd_shape shape, sd_split split) {
@@ -326,12 +385,17 @@ static void build_node(const builder *b, const sd_node *node) {
             exchange(b, node, &sd_op_all_reduce, b->parts[id], combination_of(node, d->cut));
     else if (!d->is_term && is_built_whole(b, node))
         sd_rebuild_node(b->graph, node, b->wholes);
+    if (is_taken_from_first(b, node))
+        b->wholes[id] = exchange(b, node, &sd_op_broadcast, b->wholes[id], 0);
 }
 
 static surd_status build(builder *b, sd_lowered *lowered) {
     find_demands(b, lowered);
     SD_TRY(check_rows_stay_apart(b, lowered));
     find_terms(b);
+    find_what_feeds_rows(b);
+    find_origins(b);
+    find_what_moves_state(b, lowered);
     b->graph->peers = sd_peers_of(b->marking->request);
     for (size_t id = 0; id < b->whole_graph->nodes.count; id++) {
         if (b->demands[id].users) build_node(b, b->whole_graph->nodes.items[id]);

@@ -105,18 +105,52 @@ static void optimizers(void **state) {
         "a = w(6); loss = mse_loss(x @ a + w(()), y); rmsprop(loss, params=[a], accumulate=2)");
 }
 
-/* The elements that a step on 8 rows exchanges, by the plan's description. */
-static long exchanged(const char *source) {
-    expect_same_training(source, (surd_trainer_options){0});
-    twins t = start_twins(source, (surd_trainer_options){0});
+/* Each rank's loops are fused to suit its share, which decides how these sums would round. */
+static void sums_of_weights_do_not_let_the_ranks_drift(void **state) {
+    (void)state;
+    EXPECT_SAME("v = w((300, 130)); u = v / sqrt(exp(logsumexp(v, 0, keepdims=True)))\n"
+                "z = sum(((x @ w((6, 300))) * softmax(w(300)))[:, :, None] * u, 1)\n"
+                "loss = mean(tanh(z)) + 0.01 * sqrt(sum(v * v))",
+
+                "v = w((300, 600)); u = v / sqrt(sum(exp(0.1 * v), 0, keepdims=True))\n"
+                "z = sum(tanh((x @ w((6, 300)))[:, :, None] * v), 1) * sum(u * u, 0)\n"
+                "loss = mean(tanh(z)) + 0.01 * sum(v * v)",
+
+                "v = w((6, 33)); u = state(33, 1, dtype=float64); t = v @ u\n"
+                "s = v.T @ (t / sqrt(sum(t * t))); update(u, s / sqrt(sum(s * s)))\n"
+                "loss = mean(tanh(x @ v / sum(s * u)))");
+}
+
+static char *plan_for_8_rows(const char *source, surd_trainer_options options) {
+    twins t = start_twins(source, options);
     bind_twins(&t, (rows){0, 8}, RAGGEDLY);
     call_twins(&t, surd_trainer_step);
     char *plan = surd_run_describe(surd_trainer_run(t.shared.trainer), SURD_FORMAT_TEXT);
+    free_twins(&t);
+    return plan;
+}
+
+static void clipping_exchanges_nothing_more(void **state) {
+    (void)state;
+    surd_optimizer clipping = optimizer_named("sgd");
+    clipping.clip_norm = 0.1;
+    char *plan = plan_for_8_rows(
+        "m = state(6, dtype=float64); v = state(6, 1, dtype=float64); u = w((6, 6))\n"
+        "loss = mean(square(layer_norm(batch_norm(x @ u, m, v, w(6), w(6)), w(6)) @ u.T))",
+        (surd_trainer_options){.optimizer = &clipping});
+    assert_null(strstr(plan, "broadcast"));
+    surd_string_free(plan);
+}
+
+/* The elements that a step exchanges, by the plan's description. */
+static long exchanged(const char *source) {
+    expect_same_training(source, (surd_trainer_options){0});
+    char *plan = plan_for_8_rows(source, (surd_trainer_options){0});
     long total = 0;
+    assert_null(strstr(plan, "broadcast"));
     for (const char *at = plan; (at = strstr(at, "all_reduce sum")) != NULL; at++)
         total += strtol(strchr(at, '(') + 1, NULL, 10);
     surd_string_free(plan);
-    free_twins(&t);
     return total;
 }
 
@@ -200,6 +234,8 @@ int main(void) {
         cmocka_unit_test(reductions_over_the_batch),
         cmocka_unit_test(picks_from_own_rows),
         cmocka_unit_test(optimizers),
+        cmocka_unit_test(sums_of_weights_do_not_let_the_ranks_drift),
+        cmocka_unit_test(clipping_exchanges_nothing_more),
         cmocka_unit_test(only_the_loss_and_each_gradient_are_exchanged),
         cmocka_unit_test(rows_of_any_dtype_and_strides),
         cmocka_unit_test(collective_operators_change_nothing),
