@@ -17,7 +17,8 @@ SURD_API surd_group *surd_group_world(void);
 /* The ranks of a communicator, given as MPI_Comm_c2f gives it, or mpi4py's py2f. Collective. From
  * C, use surd_group_from_mpi in <surd/mpi.h>. */
 SURD_API surd_group *surd_group_from_mpi_handle(int handle);
-/* A program holds a reference to its group. */
+/* A program holds a reference to its group. Dropping the last is collective, as MPI_Comm_free is.
+ */
 SURD_API surd_group *surd_group_retain(surd_group *group);
 SURD_API void surd_group_free(surd_group *group);
 

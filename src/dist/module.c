@@ -44,6 +44,17 @@ static bool has_ended(void) {
 
 static const char *check_alive(void) { return has_ended() ? "MPI has been finalised" : NULL; }
 
+/* Plain MPI_Init lets only the thread that called it use MPI, and some networks rely on that. */
+static const char *check_thread(void) {
+    int level, is_main;
+    TRY(check_alive());
+    TRY_MPI(MPI_Query_thread(&level));
+    TRY_MPI(MPI_Is_thread_main(&is_main));
+    if (is_main || level >= MPI_THREAD_SERIALIZED) return NULL;
+    return "only the thread that initialised MPI may use it; ask MPI_Init_thread for "
+           "MPI_THREAD_SERIALIZED";
+}
+
 /* Starting and ending MPI. */
 
 static void finalise(void) {
@@ -71,7 +82,7 @@ static const char *start(bool may_initialise) {
     TRY(check_family());
     TRY(check_alive());
     TRY_MPI(MPI_Initialized(&is_started));
-    if (is_started) return NULL;
+    if (is_started) return check_thread();
     if (!may_initialise) return "MPI has not been initialised";
     TRY_MPI(MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided));
     /* Finalising waits for the other ranks, which may be waiting for this one in an exchange. So a
@@ -81,9 +92,10 @@ static const char *start(bool may_initialise) {
 
 /* Communicators. */
 
+/* What cannot be freed here goes when MPI ends. */
 static void leave(sd_communicator *c) {
-    if (c->all != MPI_COMM_NULL && !has_ended()) MPI_Comm_free(&c->all);
-    if (c->local != MPI_COMM_NULL && !has_ended()) MPI_Comm_free(&c->local);
+    if (c->all != MPI_COMM_NULL && !check_thread()) MPI_Comm_free(&c->all);
+    if (c->local != MPI_COMM_NULL && !check_thread()) MPI_Comm_free(&c->local);
     free(c);
 }
 
@@ -147,7 +159,7 @@ static int send_piece(const sd_communicator *c, const sd_message *m, MPI_Request
 
 static const char *exchange(sd_communicator *c, const sd_message *message, int slot) {
     enum { PIECE_BYTES = 1 << 30 }; /* MPI counts in ints */
-    TRY(check_alive());
+    TRY(check_thread());
     sd_message rest = *message;
     for (size_t most = PIECE_BYTES / rest.element_size; rest.count > most; rest.count -= most) {
         sd_message piece = rest;
@@ -164,7 +176,7 @@ static const char *exchange(sd_communicator *c, const sd_message *message, int s
 
 static const char *all_gather(sd_communicator *c, bool is_local, const void *own, int bytes,
                               void *all) {
-    TRY(check_alive());
+    TRY(check_thread());
     return cause_of(MPI_Allgather(own ? own : MPI_IN_PLACE, bytes, MPI_BYTE, all, bytes, MPI_BYTE,
                                   is_local ? c->local : c->all));
 }

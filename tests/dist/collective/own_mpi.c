@@ -2,6 +2,7 @@
  */
 #include "api/harness.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <surd/mpi.h>
@@ -44,6 +45,25 @@ static void unbound_ranks_divide_the_cores(void **state) {
     surd_group_free(world);
 }
 
+static void *use_from_afar(void *group) {
+    int number = 0;
+    bool is_refused = !surd_group_from_mpi(MPI_COMM_WORLD) &&
+                      surd_group_broadcast(group, &number, sizeof number, 0) == SURD_E_PEER &&
+                      strstr(surd_last_error(), "MPI_THREAD_SERIALIZED");
+    return is_refused ? group : NULL;
+}
+
+static void after_plain_init_other_threads_are_refused(void **state) {
+    (void)state;
+    surd_group *group = surd_group_from_mpi(MPI_COMM_WORLD);
+    pthread_t thread;
+    void *refused;
+    assert_int_equal(pthread_create(&thread, NULL, use_from_afar, group), 0);
+    assert_int_equal(pthread_join(thread, &refused), 0);
+    assert_non_null(refused);
+    surd_group_free(group);
+}
+
 static void finalising_is_left_to_the_caller(void **state) {
     (void)state;
     surd_group *late = surd_group_from_mpi(MPI_COMM_WORLD);
@@ -75,6 +95,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_communicator_makes_a_group_of_its_ranks),
         cmocka_unit_test(unbound_ranks_divide_the_cores),
+        cmocka_unit_test(after_plain_init_other_threads_are_refused),
         cmocka_unit_test(finalising_is_left_to_the_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
