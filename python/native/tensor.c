@@ -3,7 +3,15 @@
 
 #include <surd/dlpack.h>
 
-static const char capsule_name[] = "dltensor", used_capsule_name[] = "used_dltensor";
+static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
+
+/* How DLPack's versioned structure starts. */
+struct DLManagedTensorVersioned {
+    uint32_t major, minor;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+};
 
 void view_of_tensor(const surd_tensor *tensor, view *out) {
     out->device = surd_tensor_device(tensor);
@@ -119,10 +127,14 @@ PyObject *native_wrap(PyObject *module, PyObject *array) {
 
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule) {
     (void)module;
-    struct DLManagedTensor *managed = PyCapsule_GetPointer(capsule, capsule_name);
+    bool is_versioned = PyCapsule_IsValid(capsule, versioned_name);
+    void *managed = PyCapsule_GetPointer(capsule, is_versioned ? versioned_name : legacy_name);
     if (!managed) return NULL;
-    surd_tensor *tensor = surd_tensor_from_dlpack(managed);
-    if (tensor) (void)PyCapsule_SetName(capsule, used_capsule_name);
+    surd_tensor *tensor = is_versioned ? surd_tensor_from_dlpack_versioned(managed)
+                                       : surd_tensor_from_dlpack(managed);
+    if (tensor)
+        (void)PyCapsule_SetName(capsule,
+                                is_versioned ? "used_dltensor_versioned" : "used_dltensor");
     return tensor_adopt((PyTypeObject *)state.array_type, tensor);
 }
 
@@ -134,21 +146,37 @@ static surd_tensor *share(PyObject *object) {
 }
 
 /* The structure is opaque here, so the library is the one to call its deleter. */
-static void delete_managed(struct DLManagedTensor *managed) {
+static void delete_legacy(struct DLManagedTensor *managed) {
     surd_tensor_free(surd_tensor_from_dlpack(managed));
 }
 
+/* Whoever has used the capsule has renamed it. */
 static void delete_capsule(PyObject *capsule) {
-    if (PyCapsule_IsValid(capsule, capsule_name))
-        delete_managed(PyCapsule_GetPointer(capsule, capsule_name));
+    if (PyCapsule_IsValid(capsule, legacy_name)) {
+        delete_legacy(PyCapsule_GetPointer(capsule, legacy_name));
+    } else if (PyCapsule_IsValid(capsule, versioned_name)) {
+        struct DLManagedTensorVersioned *managed = PyCapsule_GetPointer(capsule, versioned_name);
+        managed->deleter(managed);
+    }
 }
 
-static PyObject *tensor_capsule(PyObject *self, PyObject *unused) {
+static PyObject *tensor_legacy_capsule(PyObject *self, PyObject *unused) {
     (void)unused;
     struct DLManagedTensor *managed = surd_tensor_to_dlpack(share(self));
     if (!managed) return raise_last_error();
-    PyObject *capsule = PyCapsule_New(managed, capsule_name, delete_capsule);
-    if (!capsule) delete_managed(managed);
+    PyObject *capsule = PyCapsule_New(managed, legacy_name, delete_capsule);
+    if (!capsule) delete_legacy(managed);
+    return capsule;
+}
+
+static PyObject *tensor_capsule(PyObject *self, PyObject *flags) {
+    uint64_t added = PyLong_AsUnsignedLongLong(flags);
+    if (PyErr_Occurred()) return NULL;
+    struct DLManagedTensorVersioned *managed = surd_tensor_to_dlpack_versioned(share(self));
+    if (!managed) return raise_last_error();
+    managed->flags |= added;
+    PyObject *capsule = PyCapsule_New(managed, versioned_name, delete_capsule);
+    if (!capsule) managed->deleter(managed);
     return capsule;
 }
 
@@ -167,7 +195,8 @@ static PyObject *tensor_describe(PyObject *self, PyObject *unused) {
 }
 
 static PyMethodDef tensor_methods[] = {
-    {"_capsule", tensor_capsule, METH_NOARGS, NULL},
+    {"_capsule", tensor_capsule, METH_O, NULL},
+    {"_legacy_capsule", tensor_legacy_capsule, METH_NOARGS, NULL},
     {"_address", tensor_address, METH_NOARGS, NULL},
     {"_describe", tensor_describe, METH_NOARGS, NULL},
     {0},

@@ -14,6 +14,8 @@ from surd._operand import Operand
 
 MAX_RANK = 8
 _DL_CPU, _DL_CUDA, _DL_CUDA_MANAGED = 1, 2, 13
+_DL_READ_ONLY, _DL_IS_COPIED = 1, 2
+_DL_VERSION = (1, 0)
 _LEGACY_STREAM = 1
 
 _tensor_new = declare("tensor_new", c_void_p, c_void_p, c_int, c_int, c_void_p, slow=True)
@@ -105,7 +107,12 @@ class Array(_native.Tensor, Operand):
         moves = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
         if moves and (copy is False or tuple(dl_device or ()) != (_DL_CPU, 0)):
             raise BufferError(f"the array is on {self.device}; move it with surd.device_put")
-        return (_copy(self, "cpu" if moves else self.device) if moves or copy else self)._capsule()
+        given = _copy(self, "cpu" if moves else self.device) if moves or copy else self
+        if max_version is None or max_version[0] < _DL_VERSION[0]:
+            return given._legacy_capsule()
+        if given is not self:
+            return given._capsule(_DL_IS_COPIED)
+        return self._capsule(_DL_READ_ONLY if self.device == "cpu" else 0)  # as in __array__
 
 
 class _HostMemory:
@@ -141,11 +148,19 @@ def from_dlpack(array: Any) -> Array:
     """An Array that shares the memory of another library's, such as PyTorch's or JAX's."""
     if isinstance(array, np.ndarray):
         return as_tensor(array)
+    if not hasattr(array, "__dlpack__"):
+        raise located(DTypeError, f"from_dlpack: a {type(array).__name__} has no __dlpack__")
     if getattr(array, "requires_grad", False):
         array = array.detach()
+    if hasattr(array, "resolve_neg"):  # PyTorch would leave out a negation that it has put off
+        array = array.resolve_neg()
     on_gpu = array.__dlpack_device__()[0] in (_DL_CUDA, _DL_CUDA_MANAGED)
     # surd's work comes after what is on that stream.
-    capsule = array.__dlpack__(stream=_LEGACY_STREAM) if on_gpu else array.__dlpack__()
+    order = {"stream": _LEGACY_STREAM} if on_gpu else {}
+    try:
+        capsule = array.__dlpack__(max_version=_DL_VERSION, **order)
+    except TypeError:  # a library from before DLPack 1
+        capsule = array.__dlpack__(**order)
     return _native.from_capsule(capsule)
 
 

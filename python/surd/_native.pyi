@@ -26,7 +26,10 @@ class Tensor:
     def _address(self) -> int:
         """The surd_tensor, borrowed."""
 
-    def _capsule(self) -> Any: ...
+    def _capsule(self, flags: int, /) -> Any:
+        """A capsule of DLPack 1, with these flags besides the tensor's own."""
+
+    def _legacy_capsule(self) -> Any: ...
     def _describe(self) -> tuple[int, tuple[int, ...], str, int, tuple[int, ...]]:
         """The surd_dtype, shape, device, address of the data, and strides in elements."""
 

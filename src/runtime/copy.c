@@ -38,6 +38,8 @@ static sd_elements elements_of(const surd_tensor *tensor) {
 }
 
 static surd_status check_destination(const char *call, const surd_tensor *tensor) {
+    if (tensor->is_read_only)
+        return sd_fail(SURD_E_ARGUMENT, "%s: the destination is read-only", call);
     if (!sd_tensor_repeats(tensor)) return SURD_OK;
     return sd_fail(SURD_E_ARGUMENT, "%s: the destination's strides repeat elements", call);
 }

@@ -1,5 +1,6 @@
 #include "base/dtype.h"
 #include "base/memory.h"
+#include "runtime/runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +35,16 @@ typedef struct DLManagedTensor {
     void (*deleter)(struct DLManagedTensor *self);
 } DLManagedTensor;
 
+enum { MAJOR_VERSION = 1, FLAG_READ_ONLY = 1 };
+
+typedef struct DLManagedTensorVersioned {
+    uint32_t major, minor;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor dl_tensor;
+} DLManagedTensorVersioned;
+
 static DLDataType data_type_of(surd_dtype dtype) {
     uint8_t code = sd_is_signed(dtype) ? kDLInt : kDLUInt;
     if (sd_is_float(dtype)) code = dtype == SURD_BF16 ? kDLBfloat : kDLFloat;
@@ -62,17 +73,7 @@ static surd_status find_device(DLDevice where, surd_device **device) {
     return surd_device_find(name, device);
 }
 
-static void release_managed(void *context) {
-    DLManagedTensor *managed = context;
-    if (managed->deleter) managed->deleter(managed);
-}
-
-surd_tensor *surd_tensor_from_dlpack(DLManagedTensor *managed) {
-    if (!managed) {
-        sd_fail_null("from_dlpack", "the tensor");
-        return NULL;
-    }
-    const DLTensor *from = &managed->dl_tensor;
+static surd_tensor *take_over(const DLTensor *from, void (*release)(void *managed), void *managed) {
     surd_dtype dtype;
     surd_device *device = NULL;
     if (find_dtype(from->dtype, &dtype) != SURD_OK || find_device(from->device, &device) != SURD_OK)
@@ -80,19 +81,58 @@ surd_tensor *surd_tensor_from_dlpack(DLManagedTensor *managed) {
     void *data = from->data ? (char *)from->data + from->byte_offset : NULL;
     surd_tensor *tensor =
         surd_tensor_wrap(device, data, dtype, from->ndim, from->shape, from->strides);
-    if (!tensor || surd_tensor_on_free(tensor, release_managed, managed) == SURD_OK) return tensor;
+    if (!tensor || surd_tensor_on_free(tensor, release, managed) == SURD_OK) return tensor;
     surd_tensor_free(tensor);
     return NULL;
 }
 
+static void release_legacy(void *context) {
+    DLManagedTensor *managed = context;
+    if (managed->deleter) managed->deleter(managed);
+}
+
+static void release_versioned(void *context) {
+    DLManagedTensorVersioned *managed = context;
+    if (managed->deleter) managed->deleter(managed);
+}
+
+surd_tensor *surd_tensor_from_dlpack(DLManagedTensor *managed) {
+    if (managed) return take_over(&managed->dl_tensor, release_legacy, managed);
+    sd_fail_null("from_dlpack", "the tensor");
+    return NULL;
+}
+
+static surd_status check_version(const DLManagedTensorVersioned *managed) {
+    if (!managed) return sd_fail_null("from_dlpack", "the tensor");
+    if (managed->major == MAJOR_VERSION) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT, "from_dlpack: the tensor is of DLPack %u.%u, and surd knows %d",
+                   (unsigned)managed->major, (unsigned)managed->minor, MAJOR_VERSION);
+}
+
+surd_tensor *surd_tensor_from_dlpack_versioned(DLManagedTensorVersioned *managed) {
+    if (check_version(managed) != SURD_OK) return NULL;
+    surd_tensor *tensor = take_over(&managed->dl_tensor, release_versioned, managed);
+    if (tensor) tensor->is_read_only = managed->flags & FLAG_READ_ONLY;
+    return tensor;
+}
+
+/* Only one of the two forms is handed out, and the whole is its context. */
 typedef struct {
-    DLManagedTensor managed;
+    DLManagedTensor legacy;
+    DLManagedTensorVersioned versioned;
+    surd_tensor *tensor;
     int64_t shape[SURD_MAX_RANK], strides[SURD_MAX_RANK];
 } exported;
 
-static void delete_exported(DLManagedTensor *managed) {
-    surd_tensor_free(managed->manager_ctx);
-    sd_free(managed);
+static void delete_exported(exported *out) {
+    surd_tensor_free(out->tensor);
+    sd_free(out);
+}
+
+static void delete_legacy(DLManagedTensor *managed) { delete_exported(managed->manager_ctx); }
+
+static void delete_versioned(DLManagedTensorVersioned *managed) {
+    delete_exported(managed->manager_ctx);
 }
 
 static DLDevice device_of(const surd_tensor *tensor) {
@@ -101,25 +141,34 @@ static DLDevice device_of(const surd_tensor *tensor) {
     return (DLDevice){kDLCUDA, colon ? (int)strtol(colon + 1, NULL, 10) : 0};
 }
 
-DLManagedTensor *surd_tensor_to_dlpack(surd_tensor *tensor) {
-    if (!tensor) {
-        sd_fail_null("to_dlpack", "the tensor");
-        return NULL;
-    }
-    exported *out = sd_calloc(1, sizeof *out);
+static exported *hand_out(surd_tensor *tensor) {
+    if (!tensor) sd_fail_null("to_dlpack", "the tensor");
+    exported *out = tensor ? sd_calloc(1, sizeof *out) : NULL;
     if (!out) return NULL;
-    int rank = surd_tensor_rank(tensor);
-    for (int i = 0; i < rank; i++) {
-        out->shape[i] = surd_tensor_shape(tensor)[i];
-        out->strides[i] = surd_tensor_strides(tensor)[i];
-    }
-    out->managed.dl_tensor = (DLTensor){.data = surd_tensor_data(tensor),
-                                        .device = device_of(tensor),
-                                        .ndim = rank,
-                                        .dtype = data_type_of(surd_tensor_dtype(tensor)),
-                                        .shape = out->shape,
-                                        .strides = out->strides};
-    out->managed.manager_ctx = surd_tensor_retain(tensor);
-    out->managed.deleter = delete_exported;
-    return &out->managed;
+    out->tensor = surd_tensor_retain(tensor);
+    memcpy(out->shape, tensor->layout.shape.dims, sizeof out->shape);
+    memcpy(out->strides, tensor->strides, sizeof out->strides);
+    DLTensor elements = {.data = surd_tensor_count(tensor) ? tensor->data : NULL,
+                         .device = device_of(tensor),
+                         .ndim = surd_tensor_rank(tensor),
+                         .dtype = data_type_of(tensor->dtype),
+                         .shape = out->shape,
+                         .strides = out->strides};
+    out->legacy = (DLManagedTensor){elements, out, delete_legacy};
+    out->versioned = (DLManagedTensorVersioned){.major = MAJOR_VERSION,
+                                                .manager_ctx = out,
+                                                .deleter = delete_versioned,
+                                                .flags = tensor->is_read_only ? FLAG_READ_ONLY : 0,
+                                                .dl_tensor = elements};
+    return out;
+}
+
+DLManagedTensor *surd_tensor_to_dlpack(surd_tensor *tensor) {
+    exported *out = hand_out(tensor);
+    return out ? &out->legacy : NULL;
+}
+
+DLManagedTensorVersioned *surd_tensor_to_dlpack_versioned(surd_tensor *tensor) {
+    exported *out = hand_out(tensor);
+    return out ? &out->versioned : NULL;
 }

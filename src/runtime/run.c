@@ -114,6 +114,9 @@ static surd_status check_tensor(const surd_run *run, const char *call, size_t in
                        surd_dtype_name(port->value->dtype), sd_dims_text(&dims, shape).s,
                        surd_dtype_name(tensor->dtype), sd_shape_text(&tensor->layout.shape).s);
     }
+    if (is_written(run, index) && tensor->is_read_only)
+        return sd_fail(SURD_E_ARGUMENT, "%s: '%s' is written to, but the tensor is read-only", call,
+                       port->name);
     if (is_written(run, index) && sd_tensor_repeats(tensor))
         return sd_fail(SURD_E_ARGUMENT, "%s: '%s' is written to, but its strides repeat elements",
                        call, port->name);

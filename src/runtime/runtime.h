@@ -18,6 +18,7 @@ struct surd_tensor {
     sd_layout layout;               /* normalised, so that it can key a plan */
     int64_t strides[SURD_MAX_RANK]; /* as the caller sees them */
     void *data;
+    bool is_read_only;
     void *block; /* if the memory is the tensor's own */
     size_t capacity;
     void (*release)(void *context);

@@ -1,7 +1,20 @@
 #include "support/test.h"
 
 #include <dlpack/dlpack.h>
-#include <surd/dlpack.h>
+#include <surd/surd.h>
+
+#ifndef DLPACK_MAJOR_VERSION /* a header from before DLPack 1 */
+typedef struct DLManagedTensorVersioned {
+    struct {
+        uint32_t major, minor;
+    } version;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor dl_tensor;
+} DLManagedTensorVersioned;
+#define DLPACK_FLAG_BITMASK_READ_ONLY 1UL
+#endif
 
 static void count_deletion(DLManagedTensor *managed) { ++*(int *)managed->manager_ctx; }
 
@@ -64,11 +77,73 @@ static void a_refused_tensor_stays_with_the_caller(void **state) {
     assert_null(surd_tensor_to_dlpack(NULL));
 }
 
+static void count_versioned(DLManagedTensorVersioned *managed) { ++*(int *)managed->manager_ctx; }
+
+static DLManagedTensorVersioned versioned(void *deletions, uint32_t major, uint64_t flags) {
+    return (DLManagedTensorVersioned){
+        {major, 99}, deletions, count_versioned, flags, foreign(NULL).dl_tensor};
+}
+
+static void a_read_only_tensor_is_never_written_to(void **state) {
+    (void)state;
+    surd_graph *g = surd_graph_new();
+    surd_output("y", surd_neg(surd_input(g, "x", SURD_F32, "(3, 2)")));
+    surd_program *program = surd_compile(g, NULL);
+    for (uint64_t flags = 0; flags <= DLPACK_FLAG_BITMASK_READ_ONLY; flags++) {
+        int deletions = 0;
+        DLManagedTensorVersioned in = versioned(&deletions, 1, flags);
+        surd_tensor *tensor = surd_tensor_from_dlpack_versioned(&in);
+        surd_run *run = surd_run_new(program);
+        surd_status writing = flags ? SURD_E_ARGUMENT : SURD_OK;
+        float rows[6];
+        assert_ok(surd_tensor_read(tensor, rows, sizeof rows));
+        assert_ok(surd_bind(run, "x", tensor));
+        assert_int_equal(surd_tensor_write(tensor, rows, sizeof rows), writing);
+        assert_int_equal(surd_bind_output(run, "y", tensor), writing);
+        surd_run_free(run);
+
+        DLManagedTensorVersioned *out = surd_tensor_to_dlpack_versioned(tensor);
+        surd_tensor_free(tensor);
+        assert_int_equal(out->version.major, 1);
+        assert_int_equal(out->flags, flags);
+        assert_ptr_equal(out->dl_tensor.data, numbers + 1);
+        assert_int_equal(deletions, 0);
+        out->deleter(out);
+        assert_int_equal(deletions, 1);
+    }
+    surd_program_free(program);
+    surd_graph_free(g);
+}
+
+static void another_major_version_is_refused(void **state) {
+    (void)state;
+    int deletions = 0;
+    DLManagedTensorVersioned later = versioned(&deletions, 2, 0);
+    assert_null(surd_tensor_from_dlpack_versioned(&later));
+    assert_int_equal(deletions, 0);
+    assert_null(surd_tensor_from_dlpack_versioned(NULL));
+    assert_null(surd_tensor_to_dlpack_versioned(NULL));
+}
+
+static void a_tensor_without_elements_has_no_data(void **state) {
+    (void)state;
+    surd_tensor *tensor = surd_tensor_new(NULL, SURD_F32, 2, (int64_t[]){0, 3});
+    DLManagedTensor *out = surd_tensor_to_dlpack(tensor);
+    surd_tensor_free(tensor);
+    assert_null(out->dl_tensor.data);
+    surd_tensor *back = surd_tensor_from_dlpack(out);
+    assert_int_equal(surd_tensor_shape(back)[1], 3);
+    surd_tensor_free(back);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_is_shared_until_the_last_user_is_done),
         cmocka_unit_test(every_dtype_makes_the_round_trip),
         cmocka_unit_test(a_refused_tensor_stays_with_the_caller),
+        cmocka_unit_test(a_read_only_tensor_is_never_written_to),
+        cmocka_unit_test(another_major_version_is_refused),
+        cmocka_unit_test(a_tensor_without_elements_has_no_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -152,8 +152,42 @@ def test_dlpack_shares_memory_both_ways():
     assert not np.asarray(array).flags.writeable
 
 
+class Old(Foreign):
+    """From before DLPack 1."""
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__(stream=stream)
+
+
+def test_dlpack_of_both_versions():
+    read_only = np.frombuffer(X.tobytes())
+    assert_array_equal(surd.add(Foreign(read_only), 1), read_only + 1)
+    array = surd.from_dlpack(Old(X))
+    assert np.shares_memory(np.from_dlpack(Old(array)), X)
+    assert np.from_dlpack(surd.from_dlpack(X[:0])).shape == (0, 6)
+    for version, name in [(None, "dltensor"), ((0, 8), "dltensor"), ((2, 0), "dltensor_versioned")]:
+        assert f'"{name}"' in repr(array.__dlpack__(max_version=version))
+    assert not np.from_dlpack(array).flags.writeable
+    assert np.from_dlpack(array, copy=True).flags.writeable
+    with pytest.raises(surd.DTypeError, match="a list has no __dlpack__"):
+        surd.from_dlpack([1])
+
+
+def test_a_negation_that_pytorch_has_put_off_is_made():
+    class Negated(Foreign):
+        def resolve_neg(self):
+            return Foreign(-self.array)
+
+    assert_array_equal(surd.add(Negated(X), 0), -X)
+
+
 def test_a_capsule_holds_its_array_whether_or_not_it_is_used():
-    for use in (lambda array: array.__dlpack__(), np.from_dlpack):
+    for use in (
+        lambda array: array.__dlpack__(),
+        lambda array: array.__dlpack__(max_version=(1, 0)),
+        lambda array: np.from_dlpack(Old(array)),
+        np.from_dlpack,
+    ):
         x = np.ones(3)
         gone, holder = weakref.ref(x), use(surd.from_dlpack(x))
         del x
