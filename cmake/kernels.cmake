@@ -37,6 +37,9 @@ function(surd_add_kernels result)
     # These are unrolled and vectorised by hand, so -O3 only makes them larger.
     set_source_files_properties(${root}/real/conv.c ${root}/real/pooling.c PROPERTIES
                                 COMPILE_OPTIONS $<${SURD_OPTIMISED}:-O2>)
+    if(SURD_SANITIZE)
+        set_source_files_properties(${root}/real/gemm.c PROPERTIES COMPILE_DEFINITIONS SD_FEW_UNROLLS)
+    endif()
     set(objects)
     foreach(isa ${SURD_ISAS})
         string(TOUPPER ${isa} upper)

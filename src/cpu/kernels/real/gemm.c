@@ -16,6 +16,13 @@ enum { TERMS_AT_ONCE = 1, TERMS_PER_TURN = 16, HAS_MASKS = true };
 enum { TERMS_AT_ONCE = 4, TERMS_PER_TURN = 64, HAS_MASKS = false };
 #endif
 
+/* With a sanitizer's checks on each access, these loops take minutes to compile unrolled. */
+#ifdef SD_FEW_UNROLLS
+#define UNROLLED_FOR_SPEED
+#else
+#define UNROLLED_FOR_SPEED UNROLLED
+#endif
+
 /* A tile of `rows` by `vectors`. If it is ragged, its columns do not fill the last vector. */
 typedef struct {
     int rows, vectors;
@@ -52,7 +59,7 @@ typedef struct {
 
 SD_INLINE void add_terms(const sd_tiles *t, tile_cursor *at, tile_sums sums, tile_shape s,
                          int terms) {
-    UNROLLED for (int term = 0; term < terms; term++) {
+    UNROLLED_FOR_SPEED for (int term = 0; term < terms; term++) {
         vr row[SD_TILE_VECTORS];
         UNROLLED for (int v = 0; v < s.vectors; v++) row[v] = load_vector(at->b, s, v, t->columns);
         const real *base = at->a;
@@ -102,7 +109,7 @@ SD_INLINE void store_tile(const sd_tiles *t, real *c, tile_sums sums, tile_shape
         return;
     }
     /* A partial store branches on its length, which is better done once for all the rows. */
-    UNROLLED for (int columns = 1; columns < VR_LANES; columns++) {
+    UNROLLED_FOR_SPEED for (int columns = 1; columns < VR_LANES; columns++) {
         if (columns == t->columns) store_rows(t, c, sums, s, columns);
     }
 }
@@ -115,7 +122,7 @@ SD_INLINE void add_dense_terms(const real **a, const real **b, tile_sums sums, t
                                int64_t terms) {
     bool in_panels = s.layout == SD_A_IN_PANELS;
     int pointers = in_panels ? 1 : s.rows;
-    UNROLLED for (int64_t term = 0; term < terms; term++) {
+    UNROLLED_FOR_SPEED for (int64_t term = 0; term < terms; term++) {
         vr row[SD_TILE_VECTORS];
         UNROLLED for (int v = 0; v < s.vectors; v++) {
             row[v] = vr_load(*b + (term * s.vectors + v) * VR_LANES);
