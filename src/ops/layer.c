@@ -2,7 +2,6 @@
 #include "ops/layer.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <surd/random.h>
 #include <surd/state.h>
 
@@ -33,36 +32,10 @@ bool sd_check_between(surd_graph *graph, const char *call, const char *name, dou
     return false;
 }
 
-typedef struct {
-    char subject[64];
-} expectation;
-
-static surd_status infer_expected(const sd_node *node, sd_type *type) {
-    SD_TRY(sd_infer_window(node, type));
-    if (!sd_shapes_differ(node->in[0]->shape, &type->shape)) return SURD_OK;
-    return sd_fail(SURD_E_SHAPE, "%s has shape %s, but must have shape %s",
-                   ((const expectation *)node->attrs.settings)->subject,
-                   sd_value_text(node->in[0]).s, sd_dims_text(&node->graph->dims, &type->shape).s);
-}
-
 surd_value *sd_lower_as_reshape(const sd_node *node) {
     sd_type type = {0};
     if (node->op->infer(node, &type) != SURD_OK) return sd_graph_failed(node->graph);
     return sd_reshape(node->in[0], &type.shape);
-}
-
-static const sd_op expected = {.info = {.name = "check_shape"},
-                               .infer = infer_expected,
-                               .vjp = sd_reshape_vjp,
-                               .lower = sd_lower_as_reshape};
-
-surd_value *sd_expect_shape(const char *call, const char *role, surd_value *x,
-                            const sd_shape *shape) {
-    if (!x || sd_shape_equal(x->shape, shape)) return x;
-    expectation settings = {{0}};
-    (void)snprintf(settings.subject, sizeof settings.subject, "%s: '%s'", call, role);
-    sd_attrs attrs = {.window = &(sd_window){.shape = *shape}, SD_SETTINGS(settings)};
-    return sd_emit_on(&expected, 1, &x, &attrs);
 }
 
 surd_value *sd_count_up(surd_graph *graph, sd_dim count, surd_dtype dtype) {

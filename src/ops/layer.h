@@ -13,10 +13,6 @@ bool sd_widen_operands(const char *call, int count, int required, surd_value **o
 /* False, with an error, unless the number is from `least` to `most`. */
 bool sd_check_between(surd_graph *graph, const char *call, const char *name, double number,
                       double least, double most);
-/* x, with an error now or when shapes are bound unless it has that shape. `role` is one of
- * the call's parameters. */
-surd_value *sd_expect_shape(const char *call, const char *role, surd_value *x,
-                            const sd_shape *shape);
 /* The lowering of a node that only reshapes, by a shape rule of its own. */
 surd_value *sd_lower_as_reshape(const sd_node *node);
 /* 0 to count - 1, in a float dtype. */

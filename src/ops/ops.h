@@ -93,7 +93,11 @@ surd_value *sd_reshape(surd_value *x, const sd_shape *shape);
 void sd_reshape_vjp(surd_value *y, surd_value *dy, surd_value **dx);
 surd_value *sd_broadcast(surd_value *x, const sd_shape *shape);
 surd_value *sd_permute(surd_value *x, const int64_t *order);
-/* x, with an error now or when shapes are bound unless it has the shape of `like`. */
+/* x, with an error now or when shapes are bound unless it has that shape. `role` is one of
+ * the call's parameters. */
+surd_value *sd_expect_shape(const char *call, const char *role, surd_value *x,
+                            const sd_shape *shape);
+/* The same for a gradient that must have the shape of `like`. */
 surd_value *sd_expect_seed(surd_value *x, const surd_value *like);
 /* A tensor like `like`, full of one number. */
 surd_value *sd_full_like(surd_value *like, double number);

@@ -150,22 +150,6 @@ surd_value *sd_broadcast(surd_value *x, const sd_shape *shape) {
     return sd_emit_shaped(&sd_op_broadcast_to, x, shape);
 }
 
-static surd_status infer_seed(const sd_node *node, sd_type *type) {
-    SD_TRY(sd_infer_window(node, type));
-    if (!sd_shapes_differ(node->in[0]->shape, &type->shape)) return SURD_OK;
-    return sd_fail(SURD_E_SHAPE, "grad: the seed has shape %s, but the output has shape %s",
-                   sd_value_text(node->in[0]).s, sd_dims_text(&node->graph->dims, &type->shape).s);
-}
-
-static const sd_op seed = {.info = {.name = "seed"},
-                           .infer = infer_seed,
-                           .vjp = sd_reshape_vjp,
-                           .lower = sd_lower_to_operand};
-
-surd_value *sd_expect_seed(surd_value *x, const surd_value *like) {
-    return x && x->shape != like->shape ? sd_emit_shaped(&seed, x, like->shape) : x;
-}
-
 /* The window's steps hold the order of the axes. */
 static surd_status infer_transpose(const sd_node *node, sd_type *type) {
     const surd_value *x = node->in[0];
