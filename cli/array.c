@@ -3,6 +3,7 @@
 #include "array.h"
 
 #include "base/string.h"
+#include "base/tensors.h"
 #include "number_format.h"
 
 #include <string.h>
@@ -14,7 +15,7 @@ surd_status host_array_read(const surd_tensor *tensor, host_array *array) {
     *array = (host_array){.dtype = surd_tensor_dtype(tensor)};
     SD_TRY(
         sd_shape_from("read", surd_tensor_rank(tensor), surd_tensor_shape(tensor), &array->shape));
-    array->bytes = (size_t)surd_tensor_count(tensor) * surd_dtype_size(array->dtype);
+    array->bytes = sd_tensor_bytes(tensor);
     array->data = sd_alloc_aligned(array->bytes);
     if (!array->data) return SURD_E_MEMORY;
     surd_status status = surd_tensor_read(tensor, array->data, array->bytes);

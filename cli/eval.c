@@ -4,6 +4,7 @@
 #include "json.h"
 #include "process.h"
 #include "profile.h"
+#include "system/clock.h"
 #include "team.h"
 
 #include <stdio.h>
@@ -27,7 +28,7 @@ static surd_status time_runs(surd_run *run, size_t runs, double *median) {
         status = surd_execute(run, NULL);
         times[i] = sd_nanoseconds() - start;
     }
-    *median = median_us(times, runs);
+    *median = sd_median_nanoseconds(times, runs) / 1e3;
     sd_free(times);
     return status;
 }

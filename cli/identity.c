@@ -1,6 +1,7 @@
 #include "identity.h"
 
 #include "base/string.h"
+#include "base/tensors.h"
 #include "internal.h"
 #include "json.h"
 #include "number_format.h"
@@ -28,8 +29,7 @@ static json_t *text_json(const char *text) {
 surd_status identity_add_array(json_t *identity, const char *kind, const input *in) {
     host_array copy = {0};
     if (in->use != INPUT_BATCHED) SD_TRY(host_array_read(in->tensor, &copy));
-    size_t bytes =
-        (size_t)surd_tensor_count(in->tensor) * surd_dtype_size(surd_tensor_dtype(in->tensor));
+    size_t bytes = sd_tensor_bytes(in->tensor);
     unsigned long sum = checksum(copy.data ? copy.data : surd_tensor_data(in->tensor), bytes);
     host_array_free(&copy);
     json_t *key = json_sprintf("%s '%s'", kind, in->name);

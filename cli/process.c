@@ -4,17 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static int compare_times(const void *a, const void *b) {
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
-double median_us(int64_t *times_ns, size_t count) {
-    qsort(times_ns, count, sizeof *times_ns, compare_times);
-    int64_t middle_two = times_ns[(count - 1) / 2] + times_ns[count / 2];
-    return (double)middle_two / 2e3;
-}
-
 static bool is_muted;
 
 void notes_mute(bool mute) { is_muted = mute; }

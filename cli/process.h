@@ -6,9 +6,6 @@
 #include "system/clock.h"
 #include "system/process.h"
 
-/* In microseconds. It sorts the times, of which there is at least one. */
-double median_us(int64_t *times_ns, size_t count);
-
 /* A line on standard error. It may quote a file, whose bytes then cannot control the terminal. */
 void note(const char *format, ...) SD_PRINTF(1, 2);
 void notes_mute(bool mute);

@@ -4,6 +4,7 @@
 #include "process.h"
 #include "profile.h"
 #include "session.h"
+#include "system/clock.h"
 #include "team.h"
 
 #include <inttypes.h>
@@ -65,5 +66,6 @@ surd_status session_report(session *run, json_t *report) {
     SD_TRY(report_set(report, "seconds", json_real(progress_seconds(&run->bar))));
     size_t timed = (size_t)sd_min(run->bar.batches, TIMES_KEPT);
     return report_set(report, "median_us",
-                      timed ? json_real(median_us(run->times, timed)) : json_null());
+                      timed ? json_real(sd_median_nanoseconds(run->times, timed) / 1e3)
+                            : json_null());
 }

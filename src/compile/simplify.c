@@ -69,12 +69,6 @@ static surd_value *filled(surd_graph *graph, const sd_type *type, double number)
     return sd_merge(&view, type);
 }
 
-/* NaN unless every element is one known number. */
-static double number_of(const surd_value *value) {
-    const void *element = sd_uniform_element(value);
-    return element ? sd_to_double(value->dtype, element) : NAN;
-}
-
 static bool is_finite_and_nonzero(double number) { return isfinite(number) && number != 0; }
 
 static surd_value *operand_of(const surd_value *value, sd_primitive primitive) {
@@ -101,23 +95,23 @@ static surd_value *simplify_cast(surd_value *x, surd_dtype dtype) {
 }
 
 static surd_value *simplify_product(sd_primitive primitive, surd_value *a, surd_value *b) {
-    double left = number_of(a), right = number_of(b);
+    double left = sd_number_of(a), right = sd_number_of(b);
     if (left == 1 || right == 1) return left == 1 ? b : a;
     bool is_plain = a == b || is_finite_and_nonzero(left) || is_finite_and_nonzero(right);
     return primitive == SD_CHAIN_MUL && is_plain ? surd_mul(a, b) : NULL;
 }
 
 static surd_value *simplify_quotient(sd_primitive primitive, surd_value *a, surd_value *b) {
-    double divisor = number_of(b);
+    double divisor = sd_number_of(b);
     if (has_exact_reciprocal(divisor)) return surd_mul(a, sd_like(b, 1 / divisor));
-    bool is_plain = is_finite_and_nonzero(divisor) || is_finite_and_nonzero(number_of(a));
+    bool is_plain = is_finite_and_nonzero(divisor) || is_finite_and_nonzero(sd_number_of(a));
     return primitive == SD_CHAIN_DIV && is_plain ? surd_div(a, b) : NULL;
 }
 
 /* An update may have several scalar conditions, each of which can keep the old value. They become
  * one choice per element. */
 static surd_value *simplify_where(surd_value *const *in) {
-    if (!isnan(number_of(in[0]))) return in[number_of(in[0]) != 0 ? 1 : 2];
+    if (!isnan(sd_number_of(in[0]))) return in[sd_number_of(in[0]) != 0 ? 1 : 2];
     for (int side = 1; side <= 2 && sd_rank(in[0]) == 0; side++) {
         surd_value *inner = operand_of(in[side], SD_WHERE), *old = in[3 - side];
         if (!inner || sd_rank(inner) > 0) continue;

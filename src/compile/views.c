@@ -127,7 +127,8 @@ static bool move_into_dot(node_notes *notes, const sd_node *view) {
     return true;
 }
 
-static void count_users(const sd_lowered *lowered, const bool *needed, node_notes *notes) {
+/* Unlike sd_count_users, this counts a node once, however many of its operands are the same. */
+static void note_uses(const sd_lowered *lowered, const bool *needed, node_notes *notes) {
     for (size_t id = 0; id < lowered->graph->nodes.count; id++) {
         const sd_node *node = lowered->graph->nodes.items[id];
         for (int i = 0; needed[id] && i < node->inputs; i++) {
@@ -209,7 +210,7 @@ surd_status sd_move_views(sd_lowered *lowered) {
     node_notes *notes = sd_calloc(lowered->graph->nodes.count, sizeof *notes);
     surd_status status = needed && notes ? SURD_OK : SURD_E_MEMORY;
     if (status == SURD_OK) {
-        count_users(lowered, needed, notes);
+        note_uses(lowered, needed, notes);
         if (choose_moves(lowered->graph, needed, notes)) status = rebuild(lowered, needed, notes);
     }
     sd_free(notes);

@@ -31,10 +31,6 @@ enum {
     DEAR = 8 /* a cost that is worth changing the order of the loops for */
 };
 
-static bool is_write(const sd_instr *instr) {
-    return instr->kind == SD_INSTR_STORE || instr->kind == SD_INSTR_SINK;
-}
-
 /* What a tile keeps in cache per point: its streams, and the most values that are live at once. */
 static int64_t bytes_per_point(const sd_loop *loop, int *last_use) {
     for (int i = 0; i < loop->count; i++) {
@@ -46,7 +42,7 @@ static int64_t bytes_per_point(const sd_loop *loop, int *last_use) {
     for (int i = 0; i < loop->count; i++) {
         const sd_instr *instr = &loop->instrs[i];
         int64_t size = instr->axes ? (int64_t)surd_dtype_size(instr->dtype) : 0;
-        *(instr->kind == SD_INSTR_LOAD || is_write(instr) ? &streams : &live) += size;
+        *(instr->kind == SD_INSTR_LOAD || sd_instr_writes(instr) ? &streams : &live) += size;
         for (int k = 0; k < instr->operand_count; k++) {
             const sd_instr *operand = &loop->instrs[instr->operands[k]];
             if (last_use[instr->operands[k]] != i || operand->kind == SD_INSTR_LOAD) continue;

@@ -12,20 +12,15 @@ enum { OLDEST_ARCHITECTURE_OF_CUDA_13 = 75 };
 
 sd_cuda_functions sd_cu;
 
-typedef struct {
-    const char *name;
-    void *pointer; /* the address of a member of sd_cu */
-} symbol;
-
 #define SYMBOL(result, name, exported, parameters) {#exported, &sd_cu.name},
-static const symbol driver_symbols[] = {SD_CUDA_DRIVER_FUNCTIONS(SYMBOL){0}};
-static const symbol nvrtc_symbols[] = {SD_NVRTC_FUNCTIONS(SYMBOL){0}};
-static const symbol cublas_symbols[] = {SD_CUBLAS_FUNCTIONS(SYMBOL){0}};
-static const symbol nccl_symbols[] = {SD_NCCL_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol driver_symbols[] = {SD_CUDA_DRIVER_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol nvrtc_symbols[] = {SD_NVRTC_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol cublas_symbols[] = {SD_CUBLAS_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol nccl_symbols[] = {SD_NCCL_FUNCTIONS(SYMBOL){0}};
 
 typedef struct {
     const char *title;
-    const symbol *symbols;
+    const sd_wanted_symbol *symbols;
     bool was_tried;
     sd_saved_error failure;
     void *handle;
@@ -74,11 +69,8 @@ static bool open_from_toolkit(library *l, const char *file) {
 }
 
 static surd_status find_symbols(const library *l) {
-    for (const symbol *s = l->symbols; s->name; s++) {
-        void *found = sd_library_symbol(l->handle, s->name);
-        if (!found) return sd_fail(SURD_E_DEVICE, "%s is too old: it lacks %s", l->title, s->name);
-        memcpy(s->pointer, &found, sizeof found);
-    }
+    const char *lacking = sd_bind_symbols(l->handle, l->symbols);
+    if (lacking) return sd_fail(SURD_E_DEVICE, "%s is too old: it lacks %s", l->title, lacking);
     return SURD_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "graph/parse.h"
 
+#include "base/characters.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -25,11 +27,7 @@ sd_dim sd_input_element(const surd_value *input, int64_t index) {
     return SD_DIM_FAILED;
 }
 
-static bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-static bool is_letter(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (unsigned char)c > 127;
-}
+static bool starts_name(char c) { return sd_is_letter(c) || c == '_' || (unsigned char)c > 127; }
 
 static char peek(parser *p) {
     p->next += strspn(p->next, " \t\r\n");
@@ -40,7 +38,8 @@ static bool accept(parser *p, const char *word) {
     peek(p);
     size_t length = strlen(word);
     if (strncmp(p->next, word, length) != 0) return false;
-    if (is_letter(*word) && (is_letter(p->next[length]) || is_digit(p->next[length]))) return false;
+    if (starts_name(*word) && (starts_name(p->next[length]) || sd_is_digit(p->next[length])))
+        return false;
     p->next += length;
     return true;
 }
@@ -52,16 +51,16 @@ static sd_dim expected(parser *p, const char *what) {
 }
 
 static sd_dim parse_number(parser *p) {
-    if (!is_digit(peek(p))) return expected(p, "a number or a name");
+    if (!sd_is_digit(peek(p))) return expected(p, "a number or a name");
     int64_t number = 0;
-    for (; is_digit(*p->next); p->next++)
+    for (; sd_is_digit(*p->next); p->next++)
         number = number > SD_DIM_LIMIT / 10 ? SD_DIM_LIMIT : number * 10 + (*p->next - '0');
     return sd_dim_clamp(number);
 }
 
 static sd_dim parse_name(parser *p) {
     char name[LONGEST_NAME + 1] = {0};
-    for (int length = 0; is_letter(*p->next) || is_digit(*p->next); length++) {
+    for (int length = 0; starts_name(*p->next) || sd_is_digit(*p->next); length++) {
         if (length == LONGEST_NAME) return expected(p, "a shorter name");
         name[length] = *p->next++;
     }
@@ -95,7 +94,7 @@ static sd_dim parse_factor(parser *p) {
         dim = parse_sum(p);
         if (dim != SD_DIM_FAILED && !accept(p, ")")) dim = expected(p, "')'");
     } else {
-        dim = is_letter(peek(p)) ? parse_name(p) : parse_number(p);
+        dim = starts_name(peek(p)) ? parse_name(p) : parse_number(p);
     }
     p->depth--;
     return dim;

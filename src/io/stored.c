@@ -1,6 +1,7 @@
 #include "io/stored.h"
 
 #include "base/memory.h"
+#include "base/tensors.h"
 #include "system/pages.h"
 
 #include <inttypes.h>
@@ -126,7 +127,7 @@ surd_status sd_image_of(const surd_tensor *tensor, sd_image *image) {
     SD_TRY(sd_shape_from("save", rank, surd_tensor_shape(tensor), &image->shape));
     sd_layout layout = {.shape = image->shape};
     for (int i = 0; i < rank; i++) layout.strides[i] = surd_tensor_strides(tensor)[i];
-    image->size = (size_t)surd_tensor_count(tensor) * surd_dtype_size(surd_tensor_dtype(tensor));
+    image->size = sd_tensor_bytes(tensor);
     image->data = surd_tensor_data(tensor);
     bool on_host = strcmp(surd_device_name(surd_tensor_device(tensor)), "cpu") == 0;
     if (on_host && image->data && sd_layout_is_dense(&layout)) return SURD_OK;

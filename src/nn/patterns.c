@@ -9,15 +9,10 @@ static bool is_parameter(const surd_graph *graph, const char *name) {
     return role == SURD_ROLE_PARAM || role == SURD_ROLE_FROZEN;
 }
 
-/* A name with brackets of its own matches itself too. */
-static bool matches(const char *pattern, const char *name) {
-    return strcmp(pattern, name) == 0 || sd_matches_glob(pattern, name);
-}
-
 static bool matches_any(const surd_graph *graph, const char *pattern) {
     const char *name;
     for (size_t i = 0; (name = surd_graph_input(graph, i)) != NULL; i++)
-        if (is_parameter(graph, name) && matches(pattern, name)) return true;
+        if (is_parameter(graph, name) && sd_matches_glob(pattern, name)) return true;
     return false;
 }
 
@@ -46,7 +41,7 @@ surd_status sd_read_patterns(const char *call, const surd_graph *graph, const ch
 bool sd_patterns_match(const sd_patterns *patterns, const char *name) {
     const char *pattern = patterns->text;
     for (size_t i = 0; i < patterns->count; i++, pattern += strlen(pattern) + 1)
-        if (matches(pattern, name)) return true;
+        if (sd_matches_glob(pattern, name)) return true;
     return false;
 }
 

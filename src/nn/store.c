@@ -2,6 +2,7 @@
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "base/table.h"
+#include "base/tensors.h"
 #include "nn/nn.h"
 
 #include <stdatomic.h>
@@ -94,13 +95,6 @@ static surd_status add(surd_store *store, const char *name, surd_tensor *tensor)
     return SURD_E_MEMORY;
 }
 
-static sd_shape shape_of(const surd_tensor *tensor) {
-    sd_shape shape = {.rank = surd_tensor_rank(tensor)};
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = surd_tensor_shape(tensor)[axis];
-    return shape;
-}
-
 static surd_tensor *copy_to(surd_device *device, const surd_tensor *tensor) {
     surd_tensor *copy = surd_tensor_new(device, surd_tensor_dtype(tensor), surd_tensor_rank(tensor),
                                         surd_tensor_shape(tensor));
@@ -118,7 +112,7 @@ static surd_tensor *on_host(const surd_store *store, surd_tensor *held) {
 static surd_status check_type(const char *call, const char *name, const surd_tensor *held,
                               const char *other, surd_dtype dtype, const sd_shape *shape,
                               const char *shape_text) {
-    sd_shape held_shape = shape_of(held);
+    sd_shape held_shape = sd_tensor_shape(held);
     bool same_dtype = surd_tensor_dtype(held) == dtype, fits = held_shape.rank == shape->rank;
     for (int axis = 0; fits && axis < shape->rank; axis++)
         fits = shape->dims[axis] < 0 || shape->dims[axis] == held_shape.dims[axis];
@@ -134,7 +128,7 @@ surd_status surd_store_set(surd_store *store, const char *name, const surd_tenso
     if (!name || !*name) return sd_fail(SURD_E_NAME, "store_set: the name is empty");
     surd_tensor *held = surd_store_get(store, name);
     if (!held) return add(store, name, copy_to(store->device, tensor));
-    sd_shape shape = shape_of(tensor);
+    sd_shape shape = sd_tensor_shape(tensor);
     SD_TRY(check_type("store_set", name, held, "the new one", surd_tensor_dtype(tensor), &shape,
                       sd_shape_text(&shape).s));
     return held == tensor ? SURD_OK : surd_tensor_copy(held, tensor, NULL);
@@ -168,7 +162,7 @@ static bool is_all_finite(surd_dtype dtype, const char *data, size_t bytes) {
 
 static surd_status check_finite(const surd_store *store, const entry *e) {
     surd_dtype dtype = surd_tensor_dtype(e->tensor);
-    size_t bytes = (size_t)surd_tensor_count(e->tensor) * surd_dtype_size(dtype);
+    size_t bytes = sd_tensor_bytes(e->tensor);
     if (!e->is_trained || !sd_is_float(dtype) || !bytes) return SURD_OK;
     surd_tensor *tensor = on_host(store, e->tensor);
     if (!tensor) return sd_failure();

@@ -2,6 +2,7 @@
  * each, which tells every rank the shares, and whether all can go on. */
 #include "base/shape.h"
 #include "base/table.h"
+#include "base/tensors.h"
 #include "nn/consensus.h"
 #include "nn/optimizer.h"
 #include "nn/trainer.h"
@@ -209,22 +210,19 @@ static surd_status describe_model(const surd_trainer *t, sd_string *facts) {
     return SURD_OK;
 }
 
-static size_t bytes_of(const surd_tensor *tensor) {
-    return (size_t)surd_tensor_count(tensor) * surd_dtype_size(surd_tensor_dtype(tensor));
-}
-
 /* A GPU's tensors pass through the host. A rank whose copy fails must still take part. */
 static surd_status copy_first_store(const surd_trainer *t, surd_group *group) {
     bool is_on_host = t->options.device == surd_device_at(0);
     size_t most = 0;
     const char *name;
     for (size_t i = 0; !is_on_host && (name = next_state(t, &i)) != NULL;)
-        most = (size_t)sd_max((int64_t)most, (int64_t)bytes_of(surd_store_get(t->store, name)));
+        most =
+            (size_t)sd_max((int64_t)most, (int64_t)sd_tensor_bytes(surd_store_get(t->store, name)));
     void *passage = sd_calloc(most, 1);
     surd_status status = sd_agree(group, passage ? SURD_OK : SURD_E_MEMORY), own = SURD_OK;
     for (size_t i = 0; status == SURD_OK && (name = next_state(t, &i)) != NULL;) {
         surd_tensor *tensor = surd_store_get(t->store, name);
-        size_t bytes = bytes_of(tensor);
+        size_t bytes = sd_tensor_bytes(tensor);
         if (!is_on_host && own == SURD_OK) own = surd_tensor_read(tensor, passage, bytes);
         status =
             surd_group_broadcast(group, is_on_host ? surd_tensor_data(tensor) : passage, bytes, 0);

@@ -45,6 +45,10 @@ typedef struct {
     uint64_t constant; /* the element is in its first bytes */
 } sd_instr;
 
+static inline bool sd_instr_writes(const sd_instr *instr) {
+    return instr->kind == SD_INSTR_STORE || instr->kind == SD_INSTR_SINK;
+}
+
 typedef struct {
     sd_shape domain; /* every extent is at least 2 */
     sd_axes row_axes;

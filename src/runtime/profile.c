@@ -104,11 +104,6 @@ static bool make_executions(surd_profile *profile, size_t count) {
     return true;
 }
 
-static int compare_times(const void *a, const void *b) {
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
 static void find_medians(surd_profile *profile, int64_t *times) {
     size_t count = profile->execution_count;
     for (size_t row = 0; row < profile->row_count; row++) {
@@ -116,9 +111,7 @@ static void find_medians(surd_profile *profile, int64_t *times) {
             const sd_timed_execution *execution = &profile->executions[i];
             times[i] = execution->ends[row] - sd_row_start(execution, row);
         }
-        qsort(times, count, sizeof *times, compare_times);
-        int64_t middle_two = times[(count - 1) / 2] + times[count / 2];
-        profile->rows[row].seconds = (double)middle_two / 2e9;
+        profile->rows[row].seconds = sd_median_nanoseconds(times, count) / 1e9;
     }
 }
 

@@ -16,6 +16,15 @@ const char *sd_library_refusal(void) {
 
 void *sd_library_symbol(void *library, const char *name) { return dlsym(library, name); }
 
+const char *sd_bind_symbols(void *library, const sd_wanted_symbol *symbols) {
+    for (const sd_wanted_symbol *s = symbols; s->name; s++) {
+        void *found = dlsym(library, s->name);
+        if (!found) return s->name;
+        memcpy(s->pointer, &found, sizeof found);
+    }
+    return NULL;
+}
+
 typedef struct {
     uintptr_t address;
     const char *file;

@@ -4,12 +4,13 @@
 #include <fnmatch.h>
 #include <iconv.h>
 #include <stdint.h>
+#include <string.h>
 #include <strings.h>
 
 bool sd_equal_ignoring_case(const char *a, const char *b) { return strcasecmp(a, b) == 0; }
 
 bool sd_matches_glob(const char *pattern, const char *name) {
-    return fnmatch(pattern, name, 0) == 0;
+    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
 }
 
 sd_conversion sd_utf8_from_utf16(const char *utf16, size_t bytes, char *utf8, size_t *length) {

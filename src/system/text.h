@@ -6,7 +6,8 @@
 #include <stddef.h>
 
 bool sd_equal_ignoring_case(const char *a, const char *b);
-/* A shell's pattern, in which * also matches slashes and dots. */
+/* A shell's pattern, in which * also matches slashes and dots. A name with brackets of its own
+ * matches itself too. */
 bool sd_matches_glob(const char *pattern, const char *name);
 
 typedef enum { SD_CONVERTED, SD_DAMAGED_TEXT, SD_NO_CONVERTER } sd_conversion;

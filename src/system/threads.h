@@ -32,6 +32,5 @@ static inline void sd_await(sd_condition *condition, sd_mutex *mutex) {
 }
 
 static inline void sd_wake_one(sd_condition *condition) { pthread_cond_signal(condition); }
-static inline void sd_wake_all(sd_condition *condition) { pthread_cond_broadcast(condition); }
 
 #endif

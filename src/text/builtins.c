@@ -10,10 +10,6 @@
 #include <math.h>
 #include <string.h>
 
-static bool is_given(const sd_object *argument) {
-    return argument->kind != SD_OBJECT_UNSET && argument->kind != SD_OBJECT_NONE;
-}
-
 static surd_status operand(sd_evaluator *evaluator, const sd_object *object, surd_value **value) {
     if (object->kind == SD_OBJECT_TENSOR) {
         *value = object->as.tensor;
@@ -50,7 +46,7 @@ static surd_status differentiate(surd_value *out, surd_value *seed, sd_object *i
 static surd_status call_grad(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
     surd_value *out = NULL, *seed = NULL;
     SD_TRY(operand(evaluator, &args[0], &out));
-    if (is_given(&args[2])) SD_TRY(operand(evaluator, &args[2], &seed));
+    if (sd_is_given(&args[2])) SD_TRY(operand(evaluator, &args[2], &seed));
     if (!sd_object_is_sequence(&args[1])) {
         *result = args[1];
         return differentiate(out, seed, result, 1);
@@ -92,7 +88,7 @@ static surd_status call_len(sd_evaluator *evaluator, const sd_object *args, sd_o
 
 static surd_status call_array(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
     surd_dtype dtype = SURD_F64;
-    bool typed = is_given(&args[1]);
+    bool typed = sd_is_given(&args[1]);
     if (sd_object_text(&args[1]))
         SD_TRY(surd_dtype_from_name(sd_object_text(&args[1]), &dtype));
     else if (typed)

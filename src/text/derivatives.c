@@ -73,18 +73,8 @@ static surd_status give(sd_evaluator *evaluator, const value_list *like, surd_va
     return sd_sequence_seal(sequence, like->object->kind, result);
 }
 
-/* Whether an argument holds an input that was left out, as the result then does. */
-static bool passes_on_missing(const sd_object *args, int count, sd_object *result) {
-    for (int i = 0; i < count; i++) {
-        if (!sd_object_missing(&args[i])) continue;
-        *result = sd_missing_object(sd_object_missing(&args[i]));
-        return true;
-    }
-    return false;
-}
-
 surd_status sd_call_jvp(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
-    if (passes_on_missing(args, 3, result)) return SURD_OK;
+    if (sd_passes_on_missing(args, 3, result)) return SURD_OK;
     value_list outs, wrt, tangents;
     SD_TRY(read_list(evaluator, "jvp", &args[0], sd_object_is_sequence(&args[0]), &outs));
     SD_TRY(read_wrt(evaluator, "jvp", &args[1], &wrt));
@@ -94,7 +84,7 @@ surd_status sd_call_jvp(sd_evaluator *evaluator, const sd_object *args, sd_objec
 }
 
 surd_status sd_call_hvp(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
-    if (passes_on_missing(args, 3, result)) return SURD_OK;
+    if (sd_passes_on_missing(args, 3, result)) return SURD_OK;
     surd_value *out = NULL;
     value_list wrt, vectors;
     SD_TRY(value_of(evaluator, "hvp", &args[0], &out));
@@ -105,7 +95,7 @@ surd_status sd_call_hvp(sd_evaluator *evaluator, const sd_object *args, sd_objec
 }
 
 surd_status sd_call_jacobian(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
-    if (passes_on_missing(args, 2, result)) return SURD_OK;
+    if (sd_passes_on_missing(args, 2, result)) return SURD_OK;
     surd_value *out = NULL;
     value_list wrt;
     SD_TRY(value_of(evaluator, "jacobian", &args[0], &out));
@@ -115,7 +105,7 @@ surd_status sd_call_jacobian(sd_evaluator *evaluator, const sd_object *args, sd_
 }
 
 surd_status sd_call_hessian(sd_evaluator *evaluator, const sd_object *args, sd_object *result) {
-    if (passes_on_missing(args, 2, result)) return SURD_OK;
+    if (sd_passes_on_missing(args, 2, result)) return SURD_OK;
     surd_value *out = NULL, **blocks = NULL;
     value_list wrt;
     SD_TRY(value_of(evaluator, "hessian", &args[0], &out));

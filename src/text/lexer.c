@@ -1,14 +1,12 @@
 #include "text/lexer.h"
 
+#include "base/characters.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { TAB_WIDTH = 8 };
-
-/* Not <ctype.h>, whose answers depend on the locale. */
-static bool is_digit(char c) { return c >= '0' && c <= '9'; }
-static bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 static sd_place place_of(const sd_lexer *lexer, const char *at) {
     return (sd_place){(uint32_t)(at - lexer->source->text), lexer->line};
@@ -26,7 +24,7 @@ bool sd_token_is(const sd_source_text *source, const sd_token *token, const char
 /* The bytes of the character at `at` if a name may hold it, else 0. Beyond ASCII that is all but
  * the blocks of spaces, signs and punctuation that arrive with pasted text. */
 static int name_character(const char *at) {
-    if (is_letter(*at) || is_digit(*at) || *at == '_') return 1;
+    if (sd_is_letter(*at) || sd_is_digit(*at) || *at == '_') return 1;
     uint32_t code;
     int length = sd_utf8_decode(at, &code);
     bool sign = (code < 0xC0 && code != 0xB5) || code == 0xD7 || code == 0xF7 ||
@@ -73,8 +71,8 @@ static void start_line(sd_lexer *lexer) {
 }
 
 static int digit_value(char c) {
-    if (is_digit(c)) return c - '0';
-    return is_letter(c) ? (c | 0x20) - 'a' + 10 : 99;
+    if (sd_is_digit(c)) return c - '0';
+    return sd_is_letter(c) ? (c | 0x20) - 'a' + 10 : 99;
 }
 
 /* Digits, with single underscores between them. */
@@ -101,7 +99,7 @@ static surd_status read_real(sd_lexer *lexer, const char *at, const char *end, l
     if (!digits) return SURD_E_MEMORY;
     for (bool fraction = false; at < end; at++) {
         fraction |= *at == '.';
-        if (!is_digit(*at)) continue;
+        if (!sd_is_digit(*at)) continue;
         *to++ = *at;
         exponent -= fraction;
     }
@@ -116,7 +114,7 @@ static bool read_exponent(sd_lexer *lexer, long long *exponent) {
     const char *at = lexer->next;
     if ((*at | 0x20) != 'e') return false;
     const char *digits = at + 1 + (at[1] == '+' || at[1] == '-');
-    if (!is_digit(*digits)) return false;
+    if (!sd_is_digit(*digits)) return false;
     lexer->next = skip_digits(digits, 10);
     sd_integer value = digits_value(digits, lexer->next, 10);
     *exponent = (value > INT32_MAX ? INT32_MAX : (long long)value) * (at[1] == '-' ? -1 : 1);
@@ -240,7 +238,7 @@ static surd_status fail_character(const sd_lexer *lexer) {
 
 static surd_status read_token(sd_lexer *lexer) {
     const char *at = lexer->next;
-    if (is_digit(at[0]) || (at[0] == '.' && is_digit(at[1]))) return read_number(lexer);
+    if (sd_is_digit(at[0]) || (at[0] == '.' && sd_is_digit(at[1]))) return read_number(lexer);
     if (*at == '"' || *at == '\'') return read_string(lexer);
     if (name_character(at)) {
         read_word(lexer);

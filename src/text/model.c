@@ -8,20 +8,6 @@
 typedef surd_status (*model_fn)(sd_evaluator *evaluator, const char *call,
                                 const sd_arguments *arguments, sd_object *result);
 
-static bool is_given(const sd_object *argument) {
-    return argument->kind != SD_OBJECT_UNSET && argument->kind != SD_OBJECT_NONE;
-}
-
-/* Whether an input that was left out is among the objects. The result then lacks it too. */
-static bool passes_on_missing(const sd_object *objects, size_t count, sd_object *result) {
-    for (size_t i = 0; i < count; i++) {
-        if (!sd_object_missing(&objects[i])) continue;
-        *result = sd_missing_object(sd_object_missing(&objects[i]));
-        return true;
-    }
-    return false;
-}
-
 static surd_status give(surd_value *value, sd_object *result) {
     *result = sd_tensor_object(value);
     return value ? SURD_OK : sd_failure();
@@ -30,14 +16,14 @@ static surd_status give(surd_value *value, sd_object *result) {
 /* These leave what they fill in alone if the argument is not given. */
 
 static surd_status read_number(const char *call, const sd_object *object, double *number) {
-    if (!is_given(object)) return SURD_OK;
+    if (!sd_is_given(object)) return SURD_OK;
     if (!sd_object_is_number(object)) return sd_fail_kind(call, "a plain number", object);
     *number = sd_object_real(object);
     return SURD_OK;
 }
 
 static surd_status read_count(const char *call, const sd_object *object, int64_t *count) {
-    if (!is_given(object)) return SURD_OK;
+    if (!sd_is_given(object)) return SURD_OK;
     if (object->kind != SD_OBJECT_INT)
         return sd_fail_kind(call, "a plain integer, known when the program is read", object);
     if (object->as.integer < 0 || object->as.integer > INT64_MAX)
@@ -47,7 +33,7 @@ static surd_status read_count(const char *call, const sd_object *object, int64_t
 }
 
 static surd_status read_text(const char *call, const sd_object *object, const char **text) {
-    if (!is_given(object)) return SURD_OK;
+    if (!sd_is_given(object)) return SURD_OK;
     if (object->kind != SD_OBJECT_TEXT) return sd_fail_kind(call, "text in quotes", object);
     *text = object->as.text;
     return SURD_OK;
@@ -55,7 +41,7 @@ static surd_status read_text(const char *call, const sd_object *object, const ch
 
 static surd_status read_tensor(sd_evaluator *evaluator, const char *call, const sd_object *object,
                                surd_value **value) {
-    if (!is_given(object)) return SURD_OK;
+    if (!sd_is_given(object)) return SURD_OK;
     sd_object tensor = *object;
     if (sd_object_is_numeric(object))
         SD_TRY(sd_array_from(evaluator->graph, object, NULL, &tensor));
@@ -104,7 +90,7 @@ static surd_status read_shape(const char *call, const sd_object *object, sd_shap
 static surd_status initial_value(sd_evaluator *evaluator, const char *call, const char *name,
                                  const sd_object *args, surd_value **initial) {
     bool is_param = strcmp(call, "param") == 0;
-    bool is_named = !is_given(&args[INIT]) || args[INIT].kind == SD_OBJECT_TEXT;
+    bool is_named = !sd_is_given(&args[INIT]) || args[INIT].kind == SD_OBJECT_TEXT;
     surd_dtype dtype = SURD_F32;
     sd_shape shape = {0};
     double scale = 1;
@@ -112,10 +98,10 @@ static surd_status initial_value(sd_evaluator *evaluator, const char *call, cons
         dtype = surd_value_dtype(args[INIT].as.tensor);
     if (sd_object_text(&args[DTYPE]))
         SD_TRY(surd_dtype_from_name(sd_object_text(&args[DTYPE]), &dtype));
-    else if (is_given(&args[DTYPE]))
+    else if (sd_is_given(&args[DTYPE]))
         return sd_fail_kind(call, "a dtype", &args[DTYPE]);
     SD_TRY(read_number(call, &args[SCALE], &scale));
-    if (is_given(&args[SHAPE]))
+    if (sd_is_given(&args[SHAPE]))
         SD_TRY(read_shape(call, &args[SHAPE], &shape));
     else if (is_named)
         return sd_fail(SURD_E_ARGUMENT, "%s: give a shape, or values as 'init'", call);
@@ -128,7 +114,7 @@ static surd_status initial_value(sd_evaluator *evaluator, const char *call, cons
     } else {
         SD_TRY(read_tensor(evaluator, call, &args[INIT], initial));
         *initial = surd_astype(sd_nn_scale(*initial, scale), dtype);
-        if (is_given(&args[SHAPE]))
+        if (sd_is_given(&args[SHAPE]))
             *initial = surd_broadcast_to_sized(*initial, (int)shape.rank, shape.dims);
     }
     return *initial ? SURD_OK : sd_failure();
@@ -143,9 +129,9 @@ static surd_status declare(sd_evaluator *evaluator, const char *call, const sd_a
     SD_TRY(sd_bind_arguments(call, parameters, is_param ? DECLARATION_PARAMETERS : TRAINABLE, 0,
                              arguments, args));
     /* The name is used up even if an input is left out, so that later names stay the same. */
-    const char *name = is_given(&args[NAME]) ? "" : sd_name_state(evaluator, call);
+    const char *name = sd_is_given(&args[NAME]) ? "" : sd_name_state(evaluator, call);
     if (!name) return sd_failure();
-    if (passes_on_missing(args, SD_COUNT(args), result)) return SURD_OK;
+    if (sd_passes_on_missing(args, SD_COUNT(args), result)) return SURD_OK;
     double trainable = 1;
     surd_value *initial = NULL;
     SD_TRY(read_text(call, &args[NAME], &name));
@@ -162,9 +148,9 @@ static surd_status update(sd_evaluator *evaluator, const char *call, const sd_ar
                           sd_object *result) {
     sd_object args[2] = {0};
     SD_TRY(sd_bind_arguments(call, (const char *[]){"state", "value"}, 2, 2, arguments, args));
-    if (passes_on_missing(args, SD_COUNT(args), result)) return SURD_OK;
+    if (sd_passes_on_missing(args, SD_COUNT(args), result)) return SURD_OK;
     if (args[0].kind != SD_OBJECT_TENSOR) return sd_fail_kind(call, "state", &args[0]);
-    if (!is_given(&args[1])) return sd_fail_kind(call, "a tensor", &args[1]);
+    if (!sd_is_given(&args[1])) return sd_fail_kind(call, "a tensor", &args[1]);
     surd_value *state = args[0].as.tensor, *value = NULL;
     SD_TRY(read_tensor(evaluator, call, &args[1], &value));
     if (sd_object_is_numeric(&args[1]))
@@ -180,7 +166,7 @@ enum { LOSS, LR, PARAMS, GRADS, BETAS, NO_DECAY, OPTIMIZER_PARAMETERS };
 
 static surd_status read_betas(const char *call, const sd_object *object,
                               surd_optimizer *optimizer) {
-    if (!is_given(object)) return SURD_OK;
+    if (!sd_is_given(object)) return SURD_OK;
     size_t count;
     const sd_object *items = items_of(object, &count);
     if (count != 2 || !sd_object_is_number(&items[0]) || !sd_object_is_number(&items[1]))
@@ -206,7 +192,7 @@ static surd_status read_optimizer(const char *call, const sd_arguments *argument
             SD_TRY(sd_bind_arguments(call, parameters, OPTIMIZER_PARAMETERS, 0, &one, args));
         else if (sd_object_is_number(one.items))
             SD_TRY(surd_optimizer_set(optimizer, *one.keywords, sd_object_real(one.items)));
-        else if (is_given(one.items))
+        else if (sd_is_given(one.items))
             return sd_fail(SURD_E_TYPE, "%s: '%.64s' must be a plain number", call, *one.keywords);
     }
     if (sd_object_is_number(&args[LR]))
@@ -220,12 +206,12 @@ static surd_status optimize_some(sd_evaluator *evaluator, const char *call, cons
     surd_value **params, **grads;
     size_t count, grad_count;
     SD_TRY(read_tensors(evaluator, call, &args[PARAMS], &params, &count));
-    SD_TRY(read_tensors(evaluator, call, &args[is_given(&args[GRADS]) ? GRADS : PARAMS], &grads,
+    SD_TRY(read_tensors(evaluator, call, &args[sd_is_given(&args[GRADS]) ? GRADS : PARAMS], &grads,
                         &grad_count));
     if (count != grad_count)
         return sd_fail(SURD_E_ARGUMENT, "%s: there are %zu parameters, but %zu gradients", call,
                        count, grad_count);
-    if (!is_given(&args[GRADS]))
+    if (!sd_is_given(&args[GRADS]))
         SD_TRY(
             surd_grads(sd_as_scalar("the loss", args[LOSS].as.tensor), NULL, count, params, grads));
     return surd_apply_gradients(count, params, grads, optimizer, lr);
@@ -233,7 +219,7 @@ static surd_status optimize_some(sd_evaluator *evaluator, const char *call, cons
 
 static surd_status optimize(sd_evaluator *evaluator, const char *call,
                             const sd_arguments *arguments, sd_object *result) {
-    if (passes_on_missing(arguments->items, arguments->count, result)) return SURD_OK;
+    if (sd_passes_on_missing(arguments->items, arguments->count, result)) return SURD_OK;
     sd_object args[OPTIMIZER_PARAMETERS] = {0};
     surd_optimizer optimizer = {.size = sizeof optimizer};
     surd_value *lr = NULL;
@@ -242,8 +228,9 @@ static surd_status optimize(sd_evaluator *evaluator, const char *call,
     if (args[LOSS].kind != SD_OBJECT_TENSOR) return sd_fail_kind(call, "a loss", &args[LOSS]);
     SD_TRY(read_tensor(evaluator, call, &args[LR], &lr));
     *result = args[LOSS];
-    if (is_given(&args[PARAMS])) return optimize_some(evaluator, call, args, &optimizer, lr);
-    if (is_given(&args[GRADS])) return sd_fail(SURD_E_ARGUMENT, "%s: 'grads' needs 'params'", call);
+    if (sd_is_given(&args[PARAMS])) return optimize_some(evaluator, call, args, &optimizer, lr);
+    if (sd_is_given(&args[GRADS]))
+        return sd_fail(SURD_E_ARGUMENT, "%s: 'grads' needs 'params'", call);
     return surd_minimize(args[LOSS].as.tensor, &optimizer, lr);
 }
 
@@ -251,7 +238,7 @@ static surd_status clip_grad_norm(sd_evaluator *evaluator, const char *call,
                                   const sd_arguments *arguments, sd_object *result) {
     sd_object args[2] = {0};
     SD_TRY(sd_bind_arguments(call, (const char *[]){"grads", "max_norm"}, 2, 2, arguments, args));
-    if (passes_on_missing(args, SD_COUNT(args), result)) return SURD_OK;
+    if (sd_passes_on_missing(args, SD_COUNT(args), result)) return SURD_OK;
     surd_value **grads;
     size_t count;
     double max_norm = 0;
@@ -272,7 +259,7 @@ static surd_status schedule(sd_evaluator *evaluator, const char *call,
                                              "gamma", "period", "step"};
     sd_object args[COUNT] = {0};
     SD_TRY(sd_bind_arguments(call, parameters, COUNT, 1, arguments, args));
-    if (passes_on_missing(args, COUNT, result)) return SURD_OK;
+    if (sd_passes_on_missing(args, COUNT, result)) return SURD_OK;
     surd_schedule s = {.size = sizeof s};
     surd_value *step = NULL;
     SD_TRY(read_text(call, &args[KIND], &s.name));
@@ -282,7 +269,7 @@ static surd_status schedule(sd_evaluator *evaluator, const char *call,
     SD_TRY(read_number(call, &args[GAMMA], &s.gamma));
     SD_TRY(read_count(call, &args[PERIOD], &s.period));
     SD_TRY(read_tensor(evaluator, call, &args[STEP], &step));
-    if (is_given(&args[GAMMA]) && s.gamma == 0)
+    if (sd_is_given(&args[GAMMA]) && s.gamma == 0)
         return sd_fail(SURD_E_ARGUMENT, "%s: gamma must be above 0", call);
     return give(surd_schedule_factor(step ? step : surd_step(evaluator->graph), &s), result);
 }

@@ -139,3 +139,12 @@ surd_status sd_number_arithmetic(sd_operator op, const sd_object *a, const sd_ob
     }
     return SURD_OK;
 }
+
+bool sd_passes_on_missing(const sd_object *objects, size_t count, sd_object *result) {
+    for (size_t i = 0; i < count; i++) {
+        if (!sd_object_missing(&objects[i])) continue;
+        *result = sd_missing_object(sd_object_missing(&objects[i]));
+        return true;
+    }
+    return false;
+}

@@ -136,6 +136,14 @@ static inline const struct sd_missing *sd_object_missing(const sd_object *object
     if (sd_object_has_items(object)) return object->as.sequence->missing;
     return object->kind == SD_OBJECT_MISSING ? object->as.missing : NULL;
 }
+
+/* Whether an input that was left out is among the objects. The result then lacks it too. */
+bool sd_passes_on_missing(const sd_object *objects, size_t count, sd_object *result);
+
+/* Whether an optional argument was given. */
+static inline bool sd_is_given(const sd_object *argument) {
+    return argument->kind != SD_OBJECT_UNSET && argument->kind != SD_OBJECT_NONE;
+}
 static inline double sd_object_real(const sd_object *number) {
     return number->kind == SD_OBJECT_FLOAT ? number->as.real : (double)number->as.integer;
 }

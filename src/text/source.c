@@ -1,5 +1,7 @@
 #include "text/source.h"
 
+#include "base/characters.h"
+
 #include <string.h>
 
 /* These add up to less than SD_ERROR_CAPACITY, so that the caret is never cut off. */

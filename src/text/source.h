@@ -29,7 +29,6 @@ void sd_source_locate(const sd_source_text *source, sd_place place);
 #define sd_fail_at(source, place, status, ...)                                                     \
     (surd_internal_set_error(status, __VA_ARGS__), sd_source_locate(source, place), (status))
 
-static inline bool sd_is_line_break(char c) { return c == '\n' || c == '\r'; }
 static inline bool sd_is_continuation_byte(char c) { return ((unsigned char)c & 0xC0) == 0x80; }
 
 /* The bytes of the UTF-8 character at `text`, or 0 if it is malformed. */

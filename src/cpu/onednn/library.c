@@ -7,16 +7,11 @@
 
 sd_dnnl_library sd_dnnl;
 
-typedef struct {
-    const char *name;
-    void *pointer; /* the address of a member of sd_dnnl */
-} symbol;
-
 #define SYMBOL(result, name, parameters) {#name, &sd_dnnl.name},
-static const symbol common_symbols[] = {SD_DNNL_FUNCTIONS(SYMBOL){0}};
-static const symbol version_2_symbols[] = {SD_DNNL_2_FUNCTIONS(SYMBOL){0}};
-static const symbol version_3_symbols[] = {SD_DNNL_3_FUNCTIONS(SYMBOL){0}};
-static const symbol openmp_symbols[] = {SD_OPENMP_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol common_symbols[] = {SD_DNNL_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol version_2_symbols[] = {SD_DNNL_2_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol version_3_symbols[] = {SD_DNNL_3_FUNCTIONS(SYMBOL){0}};
+static const sd_wanted_symbol openmp_symbols[] = {SD_OPENMP_FUNCTIONS(SYMBOL){0}};
 
 static surd_status open_library(void **handle) {
     const char *chosen = getenv("SURD_ONEDNN_LIBRARY");
@@ -33,12 +28,9 @@ static surd_status open_library(void **handle) {
                                   "oneDNN, or set SURD_ONEDNN_LIBRARY to its file");
 }
 
-static surd_status find_symbols(void *handle, const symbol *symbols) {
-    for (const symbol *s = symbols; s->name; s++) {
-        void *found = sd_library_symbol(handle, s->name);
-        if (!found) return sd_fail(SURD_E_DEVICE, "the library lacks %s", s->name);
-        memcpy(s->pointer, &found, sizeof found);
-    }
+static surd_status find_symbols(void *handle, const sd_wanted_symbol *symbols) {
+    const char *lacking = sd_bind_symbols(handle, symbols);
+    if (lacking) return sd_fail(SURD_E_DEVICE, "the library lacks %s", lacking);
     return SURD_OK;
 }
 

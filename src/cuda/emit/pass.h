@@ -5,10 +5,6 @@
 
 #include "cuda/emit/generator.h"
 
-static inline bool sd_instr_writes(const sd_instr *instr) {
-    return instr->kind == SD_INSTR_STORE || instr->kind == SD_INSTR_SINK;
-}
-
 static inline bool sd_instr_accesses(const sd_instr *instr) {
     return instr->kind == SD_INSTR_LOAD || sd_instr_writes(instr);
 }

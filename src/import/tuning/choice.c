@@ -4,9 +4,8 @@
 
 #include <string.h>
 
-/* A name with brackets of its own matches itself too. */
 static bool matches(const char *pattern, const char *name) {
-    return name && *name && (strcmp(pattern, name) == 0 || sd_matches_glob(pattern, name));
+    return name && *name && sd_matches_glob(pattern, name);
 }
 
 bool sd_weight_matches(const surd_model *model, const sd_model_weight *weight,

@@ -2,6 +2,7 @@
 #include "import/tuning/tuning.h"
 
 #include "base/dtype.h"
+#include "base/tensors.h"
 
 #include <surd/ops.h>
 
@@ -38,13 +39,6 @@ surd_status sd_is_uniform(const surd_model *model, const sd_model_weight *weight
     return SURD_OK;
 }
 
-static sd_shape shape_of(const surd_tensor *tensor) {
-    sd_shape shape = {.rank = surd_tensor_rank(tensor)};
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = surd_tensor_shape(tensor)[axis];
-    return shape;
-}
-
 /* A row-major copy on the CPU. */
 static surd_status copy_of(const surd_tensor *source, surd_tensor **copy) {
     if (!source) return sd_failure();
@@ -59,7 +53,7 @@ static surd_status fetch(const surd_store *store, const char *name, const sd_sha
     if (!name) return SURD_E_MEMORY;
     const surd_tensor *held = surd_store_get(store, name);
     if (!held) return SURD_OK;
-    sd_shape found = shape_of(held);
+    sd_shape found = sd_tensor_shape(held);
     if (sd_shape_equal(&found, shape)) return copy_of(held, copy);
     return sd_fail(SURD_E_SHAPE, "the stored '%.200s' has the shape %s, but the model needs %s",
                    name, sd_shape_text(&found).s, sd_shape_text(shape).s);

@@ -2,6 +2,8 @@
 #ifndef SD_IO_CSV_CELL_H
 #define SD_IO_CSV_CELL_H
 
+#include "base/characters.h"
+
 #include <surd/core.h>
 
 /* Without its quotes and the blanks around it. */
@@ -22,7 +24,6 @@ typedef struct {
     char grouping;    /* '.', ',', ' ', '\'' or 0 */
 } sd_numeral;
 
-static inline bool sd_is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline char sd_lower(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
 
 /* Whether it is `word`, which is in lower case, in any case. */

@@ -1,17 +1,17 @@
 #include "io/csv/records.h"
 
+#include "base/characters.h"
+
 #include <string.h>
 
 enum { MOST_CELLS = 4000000 };
-
-static bool ends_line(char c) { return c == '\n' || c == '\r'; }
 
 static bool is_blank(const sd_records *r, char c) {
     return c == ' ' || (c == '\t' && r->delimiter != '\t');
 }
 
 static bool ends_cell(const sd_records *r, char c) {
-    return c == r->delimiter || ends_line(c) || (c == '\t' && r->delimiter == SD_BY_BLANKS);
+    return c == r->delimiter || sd_is_line_break(c) || (c == '\t' && r->delimiter == SD_BY_BLANKS);
 }
 
 static const char *skip_blanks(const sd_records *r, const char *at) {
@@ -20,7 +20,7 @@ static const char *skip_blanks(const sd_records *r, const char *at) {
 }
 
 static const char *next_line(const sd_records *r, const char *at) {
-    while (at < r->end && !ends_line(*at)) at++;
+    while (at < r->end && !sd_is_line_break(*at)) at++;
     if (at < r->end && *at++ == '\r' && at < r->end && *at == '\n') at++;
     return at;
 }
@@ -54,7 +54,7 @@ static bool is_comment(const sd_records *r, const char *at) {
 static bool take_quoted(sd_records *r, sd_cell *cell) {
     char quote = *r->at;
     const char *close = r->at + 1;
-    for (; close < r->end && (quote == '"' || !ends_line(*close)); close++) {
+    for (; close < r->end && (quote == '"' || !sd_is_line_break(*close)); close++) {
         if (*close != quote) continue;
         if (close + 1 == r->end || close[1] != quote) break;
         close++;
@@ -85,7 +85,7 @@ static sd_cell take_plain(sd_records *r) {
     if (at == end || ends_cell(r, *at)) return (sd_cell){start, at};
     while (at < r->end && !ends_cell(r, *at) && *at != '#') at++;
     if (at < r->end && *at == '#' && starts_late_comment(r, start, at)) {
-        for (r->at = at; r->at < r->end && !ends_line(*r->at);) r->at++;
+        for (r->at = at; r->at < r->end && !sd_is_line_break(*r->at);) r->at++;
         return trimmed(start, at);
     }
     while (at < r->end && !ends_cell(r, *at)) at++;
@@ -95,10 +95,10 @@ static sd_cell take_plain(sd_records *r) {
 
 /* Moves past the delimiter, unless the record is over. */
 static bool has_another_cell(sd_records *r) {
-    if (r->at == r->end || ends_line(*r->at)) return false;
+    if (r->at == r->end || sd_is_line_break(*r->at)) return false;
     r->at = skip_blanks(r, r->at + 1);
     if (r->delimiter != SD_BY_BLANKS) return true;
-    return r->at < r->end && !ends_line(*r->at) && !(*r->at == '#' && is_comment(r, r->at));
+    return r->at < r->end && !sd_is_line_break(*r->at) && !(*r->at == '#' && is_comment(r, r->at));
 }
 
 /* Leaves no cells if there are only delimiters. */
@@ -124,8 +124,8 @@ surd_status sd_records_next(sd_records *r) {
     r->follows_gap = false;
     while (r->cells.count == 0 && (r->at = skip_blanks(r, r->at)) < r->end) {
         r->start = r->at;
-        if (ends_line(*r->at)) {
-            while (r->at < r->end && ends_line(*r->at)) r->at++;
+        if (sd_is_line_break(*r->at)) {
+            while (r->at < r->end && sd_is_line_break(*r->at)) r->at++;
             r->follows_gap = true;
             continue;
         }
