@@ -3,19 +3,10 @@
 #ifndef TESTS_ACCURACY_RECORDER_H
 #define TESTS_ACCURACY_RECORDER_H
 
+#include "plan/math/recording.h"
 #include "support/test.h"
 
 #include <stdbool.h>
-
-#if defined(SD_TYPE_F32)
-typedef float real;
-typedef uint32_t real_bits;
-#else
-typedef double real;
-typedef uint64_t real_bits;
-#endif
-
-#define SD_INLINE static inline
 
 typedef union {
     real number;

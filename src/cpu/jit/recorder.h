@@ -3,16 +3,7 @@
 #define SD_CPU_JIT_RECORDER_H
 
 #include "cpu/jit/steps.h"
-
-#if defined(SD_TYPE_F32)
-typedef float real;
-typedef uint32_t real_bits;
-#else
-typedef double real;
-typedef uint64_t real_bits;
-#endif
-
-#define SD_INLINE static inline
+#include "plan/math/recording.h"
 
 typedef sd_vectors vs, vs_mask;
 

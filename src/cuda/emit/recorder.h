@@ -3,28 +3,23 @@
 #define SD_CUDA_EMIT_RECORDER_H
 
 #include "cuda/emit/function.h"
+#include "plan/math/recording.h"
 
 #include <string.h>
 
 #if defined(SD_TYPE_F32)
-typedef float real;
-typedef uint32_t real_bits;
 enum { TABLE_ROWS = 8 };
 #define CARRIED "((#0 & 0x7fffffffu) + 0x400000u)"
 #define FRACTION "as_real((" CARRIED " & 0x7fffffu) + 0x3f400000u)"
 #define EXPONENT "as_real(" CARRIED " >> 23 | 0x4b000000u) - 8388735.0f"
 #define NOT_NORMAL "(#0 & 0x7fffffffu) - 0x800000u >= 0x7f000000u"
 #else
-typedef double real;
-typedef uint64_t real_bits;
 enum { TABLE_ROWS = 16 };
 #define CARRIED "((#0 & ~0ull >> 1) + (1ull << 51))"
 #define FRACTION "as_real((" CARRIED " & ~0ull >> 12) + (0x3fe8ull << 48))"
 #define EXPONENT "as_real(" CARRIED " >> 52 | 0x433ull << 52) - 4503599627371519.0"
 #define NOT_NORMAL "(u32)(#0 >> 52 & 0x7ff) - 1 >= 0x7fe"
 #endif
-
-#define SD_INLINE static inline
 
 typedef sd_recorded vs, vs_mask;
 
