@@ -41,8 +41,4 @@ SD_INLINE void sd_map_binary_with(const sd_map_args *args, sd_binary_fn f, int u
     vr_store_partial(out + i, last, n);
 }
 
-SD_INLINE void sd_map_binary(const sd_map_args *args, sd_binary_fn f) {
-    sd_map_binary_with(args, f, -1);
-}
-
 #endif
