@@ -133,7 +133,7 @@ static void state_is_updated_in_place(void **state) {
 
 static void a_long_chain_needs_no_recursion(void **state) {
     (void)state;
-    int length = getenv("SURD_TEST_QUICK") ? 20000 : 200000;
+    int length = is_quick() ? 20000 : 200000;
     surd_graph *g = surd_graph_new();
     surd_value *x = surd_input(g, "x", SURD_F64, "(2,)"), *y = x;
     for (int i = 0; i < length; i++) y = surd_add(surd_abs(y), x);

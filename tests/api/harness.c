@@ -57,10 +57,6 @@ void expect_near(const surd_tensor *tensor, double tolerance, size_t count, cons
     }
 }
 
-void expect_text(const char *text, const char *part) {
-    if (!text || !strstr(text, part)) fail_msg("\"%s\" lacks \"%s\"", text ? text : "NULL", part);
-}
-
 void expect_error(surd_status status, surd_status expected, const char *part) {
     assert_int_not_equal(status, SURD_OK);
     expect_text(surd_last_error(), part);

@@ -25,7 +25,6 @@ double element(const surd_tensor *tensor, int64_t index);
 void expect_near(const surd_tensor *tensor, double tolerance, size_t count, const double *numbers);
 #define expect(tensor, ...) expect_near(tensor, 0, NUMBERS(__VA_ARGS__))
 
-void expect_text(const char *text, const char *part);
 void expect_error(surd_status status, surd_status expected, const char *part);
 /* That the graph fails to compile, with such an error. Frees it. */
 void expect_refusal(surd_graph *graph, surd_status expected, const char *part);

@@ -214,7 +214,7 @@ static void vector_casts_match_scalar_ones(void **state) {
             char source[64];
             snprintf(source, sizeof source, "astype(x, '%s')", surd_dtype_name(to));
             surd_tensor *y = evaluate(source, surd_tensor_retain(x), NULL);
-            for (int64_t i = 0; i < surd_tensor_count(x); i += getenv("SURD_TEST_QUICK") ? 17 : 1) {
+            for (int64_t i = 0; i < surd_tensor_count(x); i += is_quick() ? 17 : 1) {
                 uint64_t want;
                 sd_convert(to, &want, from,
                            (char *)surd_tensor_data(x) + i * surd_dtype_size(from));

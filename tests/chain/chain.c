@@ -184,7 +184,7 @@ static void constant_weights_give_the_same_products(void **state) {
 static void random_programs(void **state) {
     (void)state;
     const char *asked = getenv("SURD_TEST_COUNT");
-    int count = getenv("SURD_TEST_QUICK") ? 10 : 60, chained = 0;
+    int count = is_quick() ? 10 : 60, chained = 0;
     if (asked) count = (int)strtol(asked, NULL, 10);
     for (int seed = 0; seed < count; seed++) {
         char source[2048];

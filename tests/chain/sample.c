@@ -119,7 +119,7 @@ char *check_sample(const sample *s) {
     outcome first = outcome_of(s, (surd_options){.threads = 1});
     compare(s, &first, (surd_options){.threads = 1, .no_fusion = 1});
     compare(s, &first, (surd_options){.threads = 3});
-    if (!getenv("SURD_TEST_QUICK")) compare(s, &first, (surd_options){.threads = 16});
+    if (!is_quick()) compare(s, &first, (surd_options){.threads = 16});
     char *plan = surd_run_describe(first.run, SURD_FORMAT_TEXT);
     surd_run_free(first.run);
     return plan;

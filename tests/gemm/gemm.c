@@ -25,8 +25,6 @@ static uint64_t random_bits(void) {
 
 static int64_t random_below(int64_t limit) { return (int64_t)(random_bits() % (uint64_t)limit); }
 
-static bool is_quick(void) { return getenv("SURD_TEST_QUICK") != NULL; }
-
 static int64_t size_of(surd_dtype dtype) { return dtype == SURD_F32 || dtype == SURD_I32 ? 4 : 8; }
 
 typedef struct {

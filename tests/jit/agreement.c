@@ -11,8 +11,6 @@
 
 static const surd_dtype floats[] = {SURD_F32, SURD_F64, SURD_F16, SURD_BF16};
 
-static bool is_quick(void) { return getenv("SURD_TEST_QUICK") != NULL; }
-
 static void try_floats(trial t, size_t dtypes) {
     for (size_t i = 0; i < dtypes; i++) {
         t.dtype = floats[i];

@@ -120,7 +120,7 @@ static void every_task_runs_once(void **state) {
 /* Workers of a wide job are still about when a narrow one starts. */
 static void jobs_of_changing_width_follow_closely(void **state) {
     (void)state;
-    for (int job = 0; job < (getenv("SURD_TEST_QUICK") ? 2000 : 20000); job++)
+    for (int job = 0; job < (is_quick() ? 2000 : 20000); job++)
         assert_true(runs_each_task_once(job % 3 ? 2 : 2 + job % (MOST_THREADS - 1), 1 + job % 23));
 }
 

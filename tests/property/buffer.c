@@ -1,6 +1,7 @@
 #include "buffer.h"
 
 #include "report.h"
+#include "support/test.h"
 
 #include <stdlib.h>
 #include <string.h>

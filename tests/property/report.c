@@ -18,13 +18,6 @@ bool configure(void) {
     return surd_cpu_isa() != NULL;
 }
 
-surd_device *test_device(void) {
-    const char *name = getenv("SURD_TEST_DEVICE");
-    surd_device *device = NULL;
-    assert_ok(surd_device_find(name ? name : "cpu", &device));
-    return device;
-}
-
 bool complain(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -62,7 +55,7 @@ static bool is_left_out(const program *p) {
 
 bool run_series(profile kind, int count, int quick_count, bool (*check)(const program *)) {
     uint64_t first = setting("SURD_TEST_SEED", 1);
-    int usual = getenv("SURD_TEST_SEED") ? 1 : getenv("SURD_TEST_QUICK") ? quick_count : count;
+    int usual = getenv("SURD_TEST_SEED") ? 1 : is_quick() ? quick_count : count;
     if (!getenv("SURD_TEST_SEED") && strcmp(surd_device_name(test_device()), "cpu") != 0)
         usual = 1 + usual / COMPILED_COST;
     uint64_t cases = setting("SURD_TEST_COUNT", (uint64_t)usual);

@@ -13,7 +13,6 @@
 
 /* Reads the variables. False if SURD_ISA names a set that cannot run here. */
 bool configure(void);
-surd_device *test_device(void);
 
 /* Prints the complaint and gives false. */
 bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

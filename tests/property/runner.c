@@ -4,6 +4,7 @@
 #include "build.h"
 #include "data.h"
 #include "report.h"
+#include "support/test.h"
 #include "text.h"
 
 #include <inttypes.h>

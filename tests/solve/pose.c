@@ -2,17 +2,10 @@
 
 #include <stdlib.h>
 
-static surd_device *device(void) {
-    const char *name = getenv("SURD_TEST_DEVICE");
-    surd_device *found = NULL;
-    assert_ok(surd_device_find(name ? name : "cpu", &found));
-    return found;
-}
-
-bool is_on_gpu(void) { return device() != surd_device_at(0); }
+bool is_on_gpu(void) { return test_device() != surd_device_at(0); }
 
 problem pose(const char *program, int64_t rows) {
-    problem p = {.graph = surd_graph_new(), .store = surd_store_new(device(), 1)};
+    problem p = {.graph = surd_graph_new(), .store = surd_store_new(test_device(), 1)};
     surd_input(p.graph, "x", SURD_F64, "(n,)");
     surd_scope *scope = surd_scope_new(p.graph);
     assert_ok(surd_scope_parse(scope, program, NULL));

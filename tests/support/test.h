@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include <cmocka.h>
 #include <surd/surd.h>
@@ -17,5 +19,20 @@ enum { TEST_SKIPPED = 77 };
     do {                                                                                           \
         if ((call) != SURD_OK) fail_msg("%s", surd_last_error());                                  \
     } while (0)
+
+/* Whether to take fewer and smaller cases, as under a sanitizer or an emulator. */
+static inline bool is_quick(void) { return getenv("SURD_TEST_QUICK") != NULL; }
+
+/* The one that SURD_TEST_DEVICE names, or the CPU. */
+static inline surd_device *test_device(void) {
+    const char *name = getenv("SURD_TEST_DEVICE");
+    surd_device *device = NULL;
+    assert_ok(surd_device_find(name ? name : "cpu", &device));
+    return device;
+}
+
+static inline void expect_text(const char *text, const char *part) {
+    if (!text || !strstr(text, part)) fail_msg("\"%s\" lacks \"%s\"", text ? text : "NULL", part);
+}
 
 #endif

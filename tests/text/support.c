@@ -70,10 +70,6 @@ void expect_outputs(const char *source, const char *outputs) {
     if (strcmp(got, outputs) != 0) fail_msg("%.200s\ngave %s, not %s", source, got, outputs);
 }
 
-void expect_text(const char *text, const char *part) {
-    if (!text || !strstr(text, part)) fail_msg("\"%s\" lacks \"%s\"", text ? text : "", part);
-}
-
 void expect_error(const char *source, surd_status status, const char *message) {
     surd_graph *graph = graph_with_inputs();
     surd_status got = surd_parse(graph, source, NULL);

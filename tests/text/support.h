@@ -11,6 +11,5 @@ const char *outputs_of(surd_graph *graph);
 void expect_outputs(const char *source, const char *outputs);
 /* The last error and the graph's must both hold `message`. */
 void expect_error(const char *source, surd_status status, const char *message);
-void expect_text(const char *text, const char *part);
 
 #endif

@@ -160,13 +160,13 @@ static void limits_end_runaway_programs(void **state) {
     expect_error("t = 1\nfor i in range(40): t = [t]", SURD_E_LIMIT, "more than 32 deep");
     expect_error("9 ** 9 ** 9", SURD_E_LIMIT, "too large");
     expect_error("1000000000000000000000000000000000000000000", SURD_E_SYNTAX, "too large");
-    if (getenv("SURD_TEST_QUICK")) return;
+    if (is_quick()) return;
     expect_error("r = range(10 ** 5)\nfor i in r:\n for j in r: pass", SURD_E_LIMIT, "steps");
 }
 
 static void long_programs_need_no_stack(void **state) {
     (void)state;
-    size_t length = getenv("SURD_TEST_QUICK") ? 20000 : 1000000;
+    size_t length = is_quick() ? 20000 : 1000000;
     static const char *const forms[][3] = {
         {"y = x", " + x", ""}, {"y = x\n", "y = y + x\n", ""}, {"y = m", ".T", ""}};
     for (size_t i = 0; i < SD_COUNT(forms); i++) {
