@@ -13,8 +13,9 @@ endfunction()
 
 surd_add_stand_in(cuda 1 access.c calls.c capture.c context.c grid.c memory.c module.c stream.c)
 # Kernels find libm through the driver. A switch of fibers would leave a shadow stack behind.
+# Clang restores the frame pointer after a switch, so that register must hold nothing else.
 target_link_libraries(emulated_cuda PRIVATE -Wl,--no-as-needed m Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_options(emulated_cuda PRIVATE -fcf-protection=none)
+target_compile_options(emulated_cuda PRIVATE -fcf-protection=none -fno-omit-frame-pointer)
 
 surd_add_stand_in(cublas 13 cublas.c)
 target_link_libraries(emulated_cublas PRIVATE emulated_cuda)
