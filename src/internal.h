@@ -160,5 +160,9 @@ struct surd_trainer;
 SURD_API surd_status surd_internal_prepare_step(struct surd_trainer *trainer);
 /* Whether a distributed trainer has made it a copy of rank 0's, on another rank. */
 SURD_API bool surd_internal_is_replica(const struct surd_store *store);
+/* A call that fails takes back what it has added to a store, by going back to the earlier count.
+ * The store may be NULL. */
+SURD_API size_t surd_internal_store_count(const struct surd_store *store);
+SURD_API void surd_internal_store_truncate(struct surd_store *store, size_t count);
 
 #endif

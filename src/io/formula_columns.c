@@ -1,6 +1,7 @@
 /* Which of a formula's names are columns. A heading matches whatever its case, but a formula may
  * well use both T and t, or start a parameter A beside a column a. */
 #include "base/dtype.h"
+#include "internal.h"
 #include "solve/formula.h"
 
 #include <stdio.h>
@@ -141,11 +142,12 @@ surd_status surd_formula_read(surd_formula *formula, surd_archive *archive,
     }
     reading work = {formula, archive, columns, graph, store};
     SD_TRY(list_headings(&work));
-    size_t count = formula->names.count;
+    size_t count = formula->names.count, stored = surd_internal_store_count(store);
     const char **texts = sd_calloc(2 * count, sizeof *texts);
     surd_tensor **tensors = sd_calloc(count, sizeof(surd_tensor *));
     surd_status status =
         texts && tensors ? read_columns(&work, texts, texts + count, tensors) : SURD_E_MEMORY;
+    if (status != SURD_OK) surd_internal_store_truncate(store, stored);
     sd_free((void *)texts);
     sd_free((void *)tensors);
     return status;

@@ -1,6 +1,7 @@
 #include "io/npz.h"
 
 #include "io/npy.h"
+#include "io/system.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,7 +16,7 @@ static surd_status fail_checksum(void) {
 }
 
 static surd_status fail_zip(zip_error_t *error) {
-    switch (zip_error_code_zip(error)) {
+    switch (sd_memory_ran_out() ? ZIP_ER_MEMORY : zip_error_code_zip(error)) {
     case ZIP_ER_MEMORY: return sd_fail(SURD_E_MEMORY, "out of memory");
     case ZIP_ER_NOZIP: return sd_fail(SURD_E_FORMAT, "the .npz file is truncated or damaged");
     case ZIP_ER_CRC: return fail_checksum();
@@ -28,6 +29,7 @@ static surd_status fail_zip(zip_error_t *error) {
 static surd_status open_zip(sd_npz *npz) {
     zip_error_t error;
     zip_error_init(&error);
+    errno = 0;
     npz->source = zip_source_buffer_create(npz->file->bytes, npz->file->size, 0, &error);
     if (npz->source) npz->zip = zip_open_from_source(npz->source, ZIP_RDONLY, &error);
     if (!npz->zip) zip_source_free(npz->source);
@@ -145,6 +147,7 @@ static surd_status read_in_place(const sd_npz *npz, const zip_stat_t *entry, uin
 
 surd_status sd_npz_read(sd_npz *npz, const sd_npz_member *member, surd_tensor **tensor) {
     *tensor = NULL;
+    errno = 0;
     zip_stat_t entry;
     if (zip_stat_index(npz->zip, member->index, 0, &entry) != 0)
         return fail_zip(zip_get_error(npz->zip));

@@ -1,6 +1,7 @@
 #include "io/safetensors.h"
 
 #include "base/dtype.h"
+#include "io/system.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -27,10 +28,11 @@ static surd_status parse_header(sd_safetensors *set) {
     if (set->data_start > set->file->size)
         return sd_fail(SURD_E_FORMAT, "truncated inside the safetensors header");
     json_error_t error;
+    errno = 0;
     set->header = json_loadb((const char *)set->file->bytes + sizeof length, length,
                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     if (set->header) return SURD_OK;
-    if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory)
+    if (sd_memory_ran_out())
         return sd_fail(SURD_E_MEMORY, "out of memory");
     return sd_fail(SURD_E_FORMAT, "the safetensors header is damaged at byte %d: %s",
                    error.position, error.text);

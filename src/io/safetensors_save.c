@@ -32,7 +32,7 @@ static surd_status put(json_t *object, const char *what, const char *key, json_t
         return sd_fail(SURD_E_NAME, "the %s '%.64s' is given twice", what, key);
     }
     if (json_object_set_new(object, key, value) == 0) return SURD_OK;
-    if (errno == ENOMEM) return sd_fail(SURD_E_MEMORY, "out of memory");
+    if (sd_memory_ran_out()) return sd_fail(SURD_E_MEMORY, "out of memory");
     return sd_fail(SURD_E_ARGUMENT, "the %s '%.64s' has text that is not UTF-8", what, key);
 }
 
@@ -94,7 +94,7 @@ static surd_status format_header(const json_t *header, contents *all) {
 }
 
 static surd_status make_header(contents *all, const char *const *metadata) {
-    errno = 0; /* Jansson tells a lack of memory from bad text in no other way */
+    errno = 0;
     json_t *header = json_object();
     surd_status status = header ? SURD_OK : sd_fail(SURD_E_MEMORY, "out of memory");
     if (status == SURD_OK && metadata && metadata[0]) status = describe_metadata(header, metadata);

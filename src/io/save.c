@@ -64,7 +64,8 @@ static zip_int64_t serve_sink(void *context, void *data, zip_uint64_t length,
 }
 
 static surd_status fail_zip(zip_error_t *error) {
-    if (zip_error_code_zip(error) == ZIP_ER_MEMORY) return sd_fail(SURD_E_MEMORY, "out of memory");
+    if (zip_error_code_zip(error) == ZIP_ER_MEMORY || sd_memory_ran_out())
+        return sd_fail(SURD_E_MEMORY, "out of memory");
     if (zip_error_code_zip(error) != ZIP_ER_WRITE)
         return sd_fail(SURD_E_IO, "cannot write: %s", zip_error_strerror(error));
     errno = zip_error_code_system(error);
@@ -104,6 +105,7 @@ static surd_status write_npz(FILE *file, const void *context) {
     const members *all = context;
     zip_sink sink = {.file = file};
     zip_error_init(&sink.error);
+    errno = 0;
     zip_source_t *source = zip_source_function_create(serve_sink, &sink, &sink.error);
     zip_t *zip = source ? zip_open_from_source(source, ZIP_TRUNCATE, &sink.error) : NULL;
     surd_status status = zip ? SURD_OK : fail_zip(&sink.error);

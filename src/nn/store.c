@@ -43,9 +43,12 @@ void sd_store_make_replica(surd_store *store) { store->is_replica = true; }
 
 bool surd_internal_is_replica(const surd_store *store) { return store->is_replica; }
 
-/* Drops the entries from `count` on. */
-static void truncate_entries(surd_store *store, size_t count) {
-    if (count == store->entries.count) return;
+size_t surd_internal_store_count(const surd_store *store) {
+    return store ? store->entries.count : 0;
+}
+
+void surd_internal_store_truncate(surd_store *store, size_t count) {
+    if (!store || count == store->entries.count) return;
     while (store->entries.count > count) {
         entry *last = store->entries.items[--store->entries.count];
         surd_tensor_free(last->tensor);
@@ -59,7 +62,7 @@ static void truncate_entries(surd_store *store, size_t count) {
 
 void surd_store_free(surd_store *store) {
     if (!store || atomic_fetch_sub(&store->references, 1) > 1) return;
-    truncate_entries(store, 0);
+    surd_internal_store_truncate(store, 0);
     sd_free((void *)store->entries.items);
     sd_table_free(&store->by_name);
     sd_free(store);
@@ -289,7 +292,7 @@ surd_status surd_store_init(surd_store *store, const surd_graph *graph) {
     if (status == SURD_OK)
         mark_trained(store, graph);
     else
-        truncate_entries(store, before);
+        surd_internal_store_truncate(store, before);
     sd_free(pending.items);
     return status;
 }

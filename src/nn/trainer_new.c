@@ -261,8 +261,9 @@ surd_trainer *surd_trainer_new(surd_value *loss, surd_store *store,
     trainer->graph = graph;
     trainer->store = store;
     maker m = {.trainer = trainer, .graph = graph, .updates = &trainer->updates[SD_RUN_STEP]};
-    surd_status status = make(&m, loss, options);
-    if (status == SURD_OK) return trainer;
+    size_t stored = surd_internal_store_count(store);
+    if (make(&m, loss, options) == SURD_OK) return trainer;
+    surd_internal_store_truncate(store, stored);
     surd_trainer_free(trainer);
     return NULL;
 }

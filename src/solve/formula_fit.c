@@ -158,7 +158,9 @@ surd_status surd_formula_fit(surd_formula *formula, surd_graph *graph, surd_stor
     SD_TRY(sd_read_options("formula_fit", options, &work.options, sizeof work.options));
     formula->lacks_column = false;
     surd_solution *found = NULL;
+    size_t stored = surd_internal_store_count(store);
     surd_status status = fit(&work, &found);
+    if (!found) surd_internal_store_truncate(store, stored);
     if (solution)
         *solution = found;
     else

@@ -9,6 +9,7 @@
 
 /* As in "cannot open: No such file or directory", from errno. */
 static inline surd_status sd_fail_system(const char *action) {
+    if (errno == ENOMEM) return sd_fail(SURD_E_MEMORY, "cannot %s: out of memory", action);
     return sd_fail(SURD_E_IO, "cannot %s: %s", action, strerror(errno));
 }
 

@@ -81,4 +81,8 @@ bool sd_seek(FILE *file, uint64_t offset) { return fseeko(file, (off_t)offset, S
 
 bool sd_truncate(FILE *file, uint64_t bytes) { return ftruncate(fileno(file), (off_t)bytes) == 0; }
 
-bool sd_sync(FILE *file) { return fsync(fileno(file)) == 0 || errno == EINVAL; }
+bool sd_sync(FILE *file) {
+    while (fsync(fileno(file)) != 0)
+        if (errno != EINTR) return errno == EINVAL;
+    return true;
+}
