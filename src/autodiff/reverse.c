@@ -3,22 +3,60 @@
 #include "autodiff/reverse.h"
 
 #include "autodiff/custom.h"
+#include "base/queue.h"
 #include "ops/indexing.h"
 
-/* Only the values from the earliest `wrt` up to `out` take part, so each call costs time in
- * proportion to that stretch of the graph. */
+struct entry {
+    bool active; /* it depends on some wrt, through floats */
+    surd_value *gradient;
+    surd_value *pieces; /* further terms, from its slices, which share a buffer */
+};
+
 typedef struct {
-    int first, count; /* value ids */
-    struct entry {
-        bool active; /* it depends on some wrt, through floats */
-        surd_value *gradient;
-        surd_value *pieces; /* further terms, from its slices, which share a buffer */
-    } * entries;
-} sweep;
+    const sd_node *node;
+    struct entry results[SD_MAX_RESULTS];
+} visit;
+
+/* The nodes that the outputs depend on, from the latest back to the earliest `wrt`. A call costs
+ * time in proportion to these, whatever else the graph holds. */
+typedef SD_ARRAY(visit) sweep;
 
 static struct entry *entry_of(const sweep *s, const surd_value *value) {
-    int index = value->id - s->first;
-    return index >= 0 && index < s->count ? &s->entries[index] : NULL;
+    size_t low = 0;
+    for (size_t high = s->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (s->items[middle].node->id > value->node->id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == s->count || s->items[low].node != value->node) return NULL;
+    return &s->items[low].results[value - value->node->out];
+}
+
+static bool enqueue(sd_queue *pending, int first, size_t count, surd_value *const *values) {
+    for (size_t i = 0; i < count; i++)
+        if (values[i] && values[i]->node->id >= first &&
+            !sd_queue_push(pending, (sd_queued){.key = (uint64_t)values[i]->node->id}))
+            return false;
+    return true;
+}
+
+static bool find_visits(const surd_graph *graph, int first, size_t out_count,
+                        surd_value *const *outs, sweep *s) {
+    sd_queue pending = {0};
+    bool has_room = enqueue(&pending, first, out_count, outs);
+    while (has_room && pending.count) {
+        const sd_node *node = graph->nodes.items[sd_queue_pop(&pending).key];
+        if (s->count && s->items[s->count - 1].node == node) continue;
+        has_room = SD_PUSH(s, (visit){.node = node});
+        if (!has_room || !node->op->vjp) continue;
+        const sd_custom_rule *rule = sd_custom_rule_of(node);
+        has_room = enqueue(&pending, first, (size_t)node->inputs, node->in) &&
+                   (!rule || enqueue(&pending, first, rule->count, sd_rule_inputs(rule)));
+    }
+    sd_free(pending.items);
+    return has_room;
 }
 
 static bool is_active(const sweep *s, const surd_value *value) {
@@ -35,12 +73,11 @@ static bool has_active_operand(const sweep *s, const sd_node *node) {
     return false;
 }
 
-static void mark_active(const sweep *s, const sd_node *node) {
+static void mark_active(const sweep *s, visit *at) {
+    const sd_node *node = at->node;
     if (!node->op->vjp || !has_active_operand(s, node)) return;
-    for (int i = 0; i < sd_result_count(node->op); i++) {
-        struct entry *entry = entry_of(s, &node->out[i]);
-        if (entry && sd_is_float(node->out[i].dtype)) entry->active = true;
-    }
+    for (int i = 0; i < sd_result_count(node->op); i++)
+        at->results[i].active |= sd_is_float(node->out[i].dtype);
 }
 
 /* A total of 16-bit terms stays in float32 until it is used. */
@@ -137,35 +174,32 @@ surd_value *sd_seed_for(surd_value *out, surd_value *seed) {
 
 void sd_pull_back(size_t out_count, surd_value *const *outs, surd_value *const *seeds, size_t count,
                   surd_value *const *wrt, surd_value **grads) {
-    const surd_value *latest = NULL;
+    const surd_value *out = NULL;
     for (size_t i = 0; i < count; i++) grads[i] = NULL;
-    for (size_t i = 0; i < out_count; i++)
-        if (outs[i] && (!latest || outs[i]->id > latest->id)) latest = outs[i];
-    if (!latest || sd_graph(latest)->status != SURD_OK) return;
-    surd_graph *graph = sd_graph(latest);
-    const surd_value *earliest = latest;
-    for (size_t i = 0; i < count; i++) earliest = wrt[i]->id < earliest->id ? wrt[i] : earliest;
-    sweep s = {.first = earliest->id, .count = latest->id - earliest->id + 1};
-    s.entries = sd_calloc((size_t)s.count, sizeof *s.entries);
-    if (!s.entries) {
+    for (size_t i = 0; i < out_count && !out; i++) out = outs[i];
+    if (!out || sd_graph(out)->status != SURD_OK) return;
+    surd_graph *graph = sd_graph(out);
+    int first = out->node->id, line = graph->line;
+    for (size_t i = 0; i < count; i++) first = wrt[i]->node->id < first ? wrt[i]->node->id : first;
+    sweep s = {0};
+    if (!find_visits(graph, first, out_count, outs, &s)) {
+        sd_free(s.items);
         sd_graph_failed(graph);
         return;
     }
     for (size_t i = 0; i < count; i++)
         if (entry_of(&s, wrt[i])) entry_of(&s, wrt[i])->active = true;
-    int first = earliest->node->id, last = latest->node->id, line = graph->line;
-    for (int id = first; id <= last; id++) mark_active(&s, graph->nodes.items[id]);
+    for (size_t i = s.count; i-- > 0;) mark_active(&s, &s.items[i]);
 
     for (size_t i = 0; i < out_count; i++)
         if (outs[i] && entry_of(&s, outs[i])) add_term(entry_of(&s, outs[i]), seeds[i]);
     sd_origin origin = graph->origin;
-    for (int id = last; id >= first && graph->status == SURD_OK; id--)
-        pull_back(&s, graph->nodes.items[id]);
+    for (size_t i = 0; i < s.count && graph->status == SURD_OK; i++) pull_back(&s, s.items[i].node);
     graph->line = line;
     graph->origin = origin;
 
     for (size_t i = 0; i < count; i++) grads[i] = gradient_of(&s, wrt[i]);
-    sd_free(s.entries);
+    sd_free(s.items);
 }
 
 static void differentiate(surd_value *out, surd_value *seed, size_t count, surd_value *const *wrt,

@@ -1,4 +1,5 @@
 /* A run: one thread's bindings, results and working memory for a program. */
+#include "base/queue.h"
 #include "plan/describe.h"
 #include "runtime/faults.h"
 
@@ -10,9 +11,10 @@ struct surd_run {
     sd_bindings bound;
     surd_tensor **owned; /* by port: where an output goes that is not bound */
     struct port_notes {
-        bool is_unchecked; /* bound since overlaps were last looked for */
+        sd_addresses addresses; /* of its tensor */
         bool was_refused;  /* its latest binding failed */
     } * notes;             /* by port */
+    sd_queue ends; /* has room for every port */
     bool was_rebound, was_reshaped;
     bool is_ready, has_failed;
     sd_key key;
@@ -44,7 +46,7 @@ surd_run *surd_run_new(surd_program *program) {
                       .owned = sd_calloc(ports, sizeof(surd_tensor *)),
                       .notes = sd_calloc(ports, sizeof(struct port_notes)),
                       .was_reshaped = true};
-    if (run->bound.tensors && run->bound.holds_rows && run->owned && run->notes) return run;
+    if (run->bound.tensors && run->bound.holds_rows && run->owned && run->notes && SD_RESERVE(&run->ends, ports)) return run;
     surd_run_free(run);
     return NULL;
 }
@@ -74,6 +76,7 @@ void surd_run_free(surd_run *run) {
     sd_free(run->bound.holds_rows);
     sd_free(run->owned);
     sd_free(run->notes);
+    sd_free(run->ends.items);
     sd_free(run->key.items);
     sd_free(run->buffers.items);
     sd_free(run);
@@ -128,7 +131,7 @@ static void set_binding(surd_run *run, size_t index, surd_tensor *tensor, bool w
     run->was_reshaped |=
         !old || !tensor || memcmp(&old->layout, &tensor->layout, sizeof old->layout) != 0;
     run->was_rebound = true;
-    run->notes[index] = (struct port_notes){.is_unchecked = true, .was_refused = was_refused};
+    run->notes[index].was_refused = was_refused;
     run->bound.tensors[index] = surd_tensor_retain(tensor);
     surd_tensor_free(old);
 }
@@ -179,24 +182,31 @@ static surd_status check_refusals(const surd_run *run) {
     return SURD_OK;
 }
 
+static surd_status fail_overlap(const surd_run *run, size_t a, size_t b) {
+    const sd_port *ports = source_of(run)->ports;
+    return sd_fail(SURD_E_ARGUMENT,
+                   "the tensors of '%s' and '%s' overlap, and one is written to; use surd_update "
+                   "to change a tensor in place",
+                   ports[a < b ? a : b].name, ports[a < b ? b : a].name);
+}
+
+/* Going down by their ends, a tensor meets an earlier one if it meets the one that starts lowest. */
 static surd_status check_overlaps(surd_run *run) {
-    const sd_source *source = source_of(run);
-    size_t first_written = 0;
-    while (first_written < source->port_count && !is_written(run, first_written)) first_written++;
-    for (size_t i = 0; i < source->port_count; i++) {
-        for (size_t k = is_written(run, i) ? 0 : first_written;
-             run->notes[i].is_unchecked && run->bound.tensors[i] && k < source->port_count; k++) {
-            /* Two unchecked ones meet when it is the turn of the later. */
-            if (!run->bound.tensors[k] || run->notes[k].is_unchecked ||
-                !(is_written(run, i) || is_written(run, k)))
-                continue;
-            if (sd_tensors_overlap(run->bound.tensors[i], run->bound.tensors[k]))
-                return sd_fail(SURD_E_ARGUMENT,
-                               "the tensors of '%s' and '%s' overlap, and one is written to; use "
-                               "surd_update to change a tensor in place",
-                               source->ports[k].name, source->ports[i].name);
-        }
-        run->notes[i].is_unchecked = false;
+    run->ends.count = 0;
+    for (size_t i = 0; i < source_of(run)->port_count; i++) {
+        if (surd_tensor_count(run->bound.tensors[i]) == 0) continue;
+        run->notes[i].addresses = sd_tensor_addresses(run->bound.tensors[i]);
+        (void)sd_queue_push(&run->ends, (sd_queued){run->notes[i].addresses.end, i});
+    }
+    sd_queued lowest = {.key = UINT64_MAX}, lowest_written = lowest;
+    while (run->ends.count) {
+        sd_queued end = sd_queue_pop(&run->ends);
+        sd_queued start = {run->notes[end.item].addresses.start, end.item};
+        bool writes = is_written(run, end.item);
+        sd_queued rival = writes ? lowest : lowest_written;
+        if (rival.key < end.key) return fail_overlap(run, rival.item, end.item);
+        if (start.key < lowest.key) lowest = start;
+        if (writes) lowest_written = start;
     }
     return SURD_OK;
 }

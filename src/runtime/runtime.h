@@ -30,7 +30,14 @@ surd_tensor *sd_tensor_allocate(const char *what, surd_device *device, surd_dtyp
                                 const sd_shape *shape, bool zeroed);
 /* Gives a tensor that owns enough memory another shape. */
 void sd_tensor_reshape(surd_tensor *tensor, const sd_shape *shape);
-/* Whether the ranges of addresses that they span meet. */
+
+typedef struct {
+    uintptr_t start, end;
+} sd_addresses;
+
+/* The range that its elements span. */
+sd_addresses sd_tensor_addresses(const surd_tensor *tensor);
+/* Whether those ranges meet. */
 bool sd_tensors_overlap(const surd_tensor *a, const surd_tensor *b);
 /* Whether two of its elements may be one in memory. */
 bool sd_tensor_repeats(const surd_tensor *tensor);

@@ -150,18 +150,17 @@ int64_t surd_tensor_count(const surd_tensor *tensor) {
 
 void *surd_tensor_data(const surd_tensor *tensor) { return tensor ? tensor->data : NULL; }
 
-static void span_of(const surd_tensor *tensor, uintptr_t *start, uintptr_t *end) {
+sd_addresses sd_tensor_addresses(const surd_tensor *tensor) {
     int64_t lowest, highest, size = (int64_t)surd_dtype_size(tensor->dtype);
     sd_layout_span(&tensor->layout, &lowest, &highest);
-    *start = (uintptr_t)tensor->data + (uintptr_t)(lowest * size);
-    *end = (uintptr_t)tensor->data + (uintptr_t)((highest + 1) * size);
+    return (sd_addresses){(uintptr_t)tensor->data + (uintptr_t)(lowest * size),
+                          (uintptr_t)tensor->data + (uintptr_t)((highest + 1) * size)};
 }
 
 bool sd_tensors_overlap(const surd_tensor *a, const surd_tensor *b) {
-    uintptr_t a_start, a_end, b_start, b_end;
-    span_of(a, &a_start, &a_end);
-    span_of(b, &b_start, &b_end);
-    return a_start < b_end && b_start < a_end && surd_tensor_count(a) && surd_tensor_count(b);
+    sd_addresses one = sd_tensor_addresses(a), other = sd_tensor_addresses(b);
+    return one.start < other.end && other.start < one.end && surd_tensor_count(a) &&
+           surd_tensor_count(b);
 }
 
 /* No elements meet if each axis steps over all that the finer ones reach. */
