@@ -34,10 +34,13 @@ surd_value *sd_batch_size(surd_graph *graph, surd_value *batch) {
     return batch ? surd_astype(surd_size(batch, 0), SURD_F64) : sd_nn_scalar(graph, SURD_F64, 1);
 }
 
+/* The squares are float64, where those of float32 cannot overflow. */
 static surd_value *clip_norm(surd_graph *graph, size_t count, surd_value **grads, double max_norm) {
     surd_value *squares = NULL;
+    surd_dtype dtype = SURD_F32;
     for (size_t i = 0; i < count; i++) {
-        surd_value *wide = widened(grads[i]), *sum = surd_sum_all(surd_mul(wide, wide));
+        surd_value *wide = sd_nn_cast(grads[i], SURD_F64), *sum = surd_sum_all(surd_mul(wide, wide));
+        if (surd_value_dtype(grads[i]) == SURD_F64) dtype = SURD_F64;
         squares = i ? surd_add(squares, sum) : sum;
     }
     surd_value *norm = surd_sqrt(squares), *divisor = surd_add(norm, surd_float(graph, 1e-6));
@@ -48,7 +51,7 @@ static surd_value *clip_norm(surd_graph *graph, size_t count, surd_value **grads
         surd_value *scaled = surd_mul(wide, sd_nn_cast(factor, surd_value_dtype(wide)));
         grads[i] = sd_nn_cast(scaled, surd_value_dtype(grads[i]));
     }
-    return norm;
+    return sd_nn_cast(norm, dtype);
 }
 
 /* The graph of the first value that is not NULL. */

@@ -93,6 +93,18 @@ static void a_prediction_program_does_not_train(void **state) {
     free_model(&m);
 }
 
+static void gradients_whose_squares_overflow_are_clipped_too(void **state) {
+    (void)state;
+    surd_optimizer sgd = optimizer_named("sgd");
+    sgd.lr = 1;
+    sgd.clip_norm = 5;
+    model m = start_model("a = param(2); loss = 3e30 * a[0] + 4e30 * a[1]",
+                          (surd_trainer_options){.optimizer = &sgd});
+    step_on(&m, 0, 1);
+    expect_near(surd_store_get(m.store, "a"), 1e-6, NUMBERS(-3, -4));
+    free_model(&m);
+}
+
 static void parameters_can_have_optimizers_of_their_own(void **state) {
     (void)state;
     surd_optimizer sgd = optimizer_named("sgd");
@@ -215,6 +227,7 @@ int main(void) {
         cmocka_unit_test(losses_follow_pytorch),
         cmocka_unit_test(the_trainer_takes_the_same_steps),
         cmocka_unit_test(a_prediction_program_does_not_train),
+        cmocka_unit_test(gradients_whose_squares_overflow_are_clipped_too),
         cmocka_unit_test(parameters_can_have_optimizers_of_their_own),
         cmocka_unit_test(sixteen_bit_parameters_keep_float32_moments),
         cmocka_unit_test(moments_decay_to_zero_and_not_to_a_denormal),
