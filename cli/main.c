@@ -70,10 +70,12 @@ int main(int count, char **arguments) {
         json_object_clear(report);
         report_set(report, "error", report_string(surd_last_error()));
     }
+    errno = 0;
     bool written =
         !line.json || !team_leads() || (json_dumpf(report, stdout, 0) == 0 && putchar('\n') != EOF);
     if (fflush(stdout) != 0 || ferror(stdout) || !written) {
-        fprintf(stderr, "surd: cannot write to standard output: %s\n", strerror(errno));
+        fprintf(stderr, "surd: cannot write to standard output: %s\n",
+                errno ? strerror(errno) : "an earlier write failed");
         if (code == EXIT_OK) code = EXIT_FAILED;
     }
     json_decref(report);

@@ -4,8 +4,8 @@
 
 #include "system/error.h"
 
-/* libzip and Jansson do not always say that an allocation was what failed, but errno does, if it was
- * cleared before they were called. */
+/* libzip and Jansson do not always say that an allocation was what failed, but errno does, if it
+ * was cleared before they were called. */
 static inline bool sd_memory_ran_out(void) { return errno == ENOMEM; }
 
 /* Puts the file's name before the last error, unless `status` is SURD_OK. */

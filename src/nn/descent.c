@@ -39,7 +39,8 @@ static surd_value *clip_norm(surd_graph *graph, size_t count, surd_value **grads
     surd_value *squares = NULL;
     surd_dtype dtype = SURD_F32;
     for (size_t i = 0; i < count; i++) {
-        surd_value *wide = sd_nn_cast(grads[i], SURD_F64), *sum = surd_sum_all(surd_mul(wide, wide));
+        surd_value *wide = sd_nn_cast(grads[i], SURD_F64),
+                   *sum = surd_sum_all(surd_mul(wide, wide));
         if (surd_value_dtype(grads[i]) == SURD_F64) dtype = SURD_F64;
         squares = i ? surd_add(squares, sum) : sum;
     }

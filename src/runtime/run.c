@@ -12,9 +12,9 @@ struct surd_run {
     surd_tensor **owned; /* by port: where an output goes that is not bound */
     struct port_notes {
         sd_addresses addresses; /* of its tensor */
-        bool was_refused;  /* its latest binding failed */
-    } * notes;             /* by port */
-    sd_queue ends; /* has room for every port */
+        bool was_refused;       /* its latest binding failed */
+    } * notes;                  /* by port */
+    sd_queue ends;              /* has room for every port */
     bool was_rebound, was_reshaped;
     bool is_ready, has_failed;
     sd_key key;
@@ -46,7 +46,9 @@ surd_run *surd_run_new(surd_program *program) {
                       .owned = sd_calloc(ports, sizeof(surd_tensor *)),
                       .notes = sd_calloc(ports, sizeof(struct port_notes)),
                       .was_reshaped = true};
-    if (run->bound.tensors && run->bound.holds_rows && run->owned && run->notes && SD_RESERVE(&run->ends, ports)) return run;
+    if (run->bound.tensors && run->bound.holds_rows && run->owned && run->notes &&
+        SD_RESERVE(&run->ends, ports))
+        return run;
     surd_run_free(run);
     return NULL;
 }
@@ -190,7 +192,8 @@ static surd_status fail_overlap(const surd_run *run, size_t a, size_t b) {
                    ports[a < b ? a : b].name, ports[a < b ? b : a].name);
 }
 
-/* Going down by their ends, a tensor meets an earlier one if it meets the one that starts lowest. */
+/* Going down by their ends, a tensor meets an earlier one if it meets the one that starts lowest.
+ */
 static surd_status check_overlaps(surd_run *run) {
     run->ends.count = 0;
     for (size_t i = 0; i < source_of(run)->port_count; i++) {
