@@ -87,58 +87,81 @@ static surd_status store_targets(const sd_lowered *lowered, sd_storage *storage,
     return SURD_OK;
 }
 
-/* Whether each point of the loop loads only the element of `state` that it then stores. */
-static bool stores_where_it_loads(const sd_step *step, int state, int fresh) {
-    if (step->kind != SD_STEP_LOOP) return false;
-    const sd_access *store = NULL;
+/* By buffer. */
+typedef struct {
+    int renamed;
+    int fresh;              /* of state: the buffer of its new value; else -1 */
+    const sd_access *store; /* of a buffer that the loop which starts it stores at each point */
+    bool strays;            /* of state: that loop loads other elements than it then stores */
+} buffer_notes;
+
+static void note_loop(const sd_plan *plan, int index, buffer_notes *notes) {
+    const sd_step *step = &plan->steps.items[index];
     for (int i = 0; i < step->loop.count; i++) {
         const sd_instr *instr = &step->loop.instrs[i];
-        if (instr->kind == SD_INSTR_STORE && step->accesses[instr->access].buffer == fresh &&
-            instr->axes == sd_first_axes(step->loop.domain.rank))
-            store = &step->accesses[instr->access];
+        if (instr->kind != SD_INSTR_STORE || instr->axes != sd_first_axes(step->loop.domain.rank))
+            continue;
+        const sd_access *store = &step->accesses[instr->access];
+        if (plan->buffers.items[store->buffer].first_step == index)
+            notes[store->buffer].store = store;
     }
-    for (int i = 0; store && i < step->access_count; i++) {
+    for (int i = 0; i < step->access_count; i++) {
         const sd_access *load = &step->accesses[i];
-        if (load->buffer == state &&
-            (load->offset != store->offset ||
-             memcmp(load->strides, store->strides, sizeof load->strides) != 0))
-            return false;
+        int fresh = notes[load->buffer].fresh;
+        if (fresh < 0 || plan->buffers.items[fresh].first_step != index) continue;
+        const sd_access *store = notes[fresh].store;
+        notes[load->buffer].strays |=
+            !store || load->offset != store->offset ||
+            memcmp(load->strides, store->strides, sizeof load->strides) != 0;
     }
-    return store != NULL;
 }
 
-static bool can_overwrite(const sd_plan *plan, const sd_target *target, int fresh) {
+static bool can_overwrite(const sd_plan *plan, const sd_target *target, const buffer_notes *notes) {
+    int fresh = notes[target->buffer].fresh;
     int last_read = plan->buffers.items[target->buffer].last_step;
     int written = plan->buffers.items[fresh].first_step;
     if (!sd_layout_is_dense(&target->layout) || last_read > written) return false;
-    return last_read < written ||
-           stores_where_it_loads(&plan->steps.items[written], target->buffer, fresh);
+    return last_read < written || (notes[fresh].store && !notes[target->buffer].strays);
+}
+
+static buffer_notes *take_notes(const sd_lowered *lowered, const sd_storage *storage,
+                                const sd_plan *plan) {
+    buffer_notes *notes = sd_calloc(plan->buffers.count, sizeof *notes);
+    if (!notes) return NULL;
+    for (size_t i = 0; i < plan->buffers.count; i++)
+        notes[i] = (buffer_notes){.renamed = (int)i, .fresh = -1};
+    for (size_t i = 0; i < lowered->targets.count; i++) {
+        const sd_target *target = &lowered->targets.items[i];
+        if (target->is_update) notes[target->buffer].fresh = storage[target->value->id].buffer;
+    }
+    for (int i = 0; i < (int)plan->steps.count; i++)
+        if (plan->steps.items[i].kind == SD_STEP_LOOP) note_loop(plan, i, notes);
+    return notes;
 }
 
 /* Writes new state straight over the old where nothing reads the old afterwards, and else copies
  * it there at the end. */
 static surd_status place_updates(const sd_lowered *lowered, const sd_storage *storage,
                                  sd_plan *plan) {
-    int *renamed = sd_calloc(plan->buffers.count, sizeof *renamed);
-    if (!renamed) return SURD_E_MEMORY;
-    for (size_t i = 0; i < plan->buffers.count; i++) renamed[i] = (int)i;
     sd_find_lifetimes(plan);
+    buffer_notes *notes = take_notes(lowered, storage, plan);
+    if (!notes) return SURD_E_MEMORY;
     bool ok = true;
     for (size_t i = 0; ok && i < lowered->targets.count; i++) {
         const sd_target *target = &lowered->targets.items[i];
         int fresh = storage[target->value->id].buffer;
         if (!target->is_update) continue;
-        if (can_overwrite(plan, target, fresh))
-            renamed[fresh] = target->buffer;
+        if (can_overwrite(plan, target, notes))
+            notes[fresh].renamed = target->buffer;
         else
             ok = sd_emit_copy(plan, fresh, target->buffer, &target->layout);
     }
     for (size_t i = 0; i < plan->steps.count; i++) {
         const sd_step *step = &plan->steps.items[i];
         for (int k = 0; k < step->access_count; k++)
-            step->accesses[k].buffer = renamed[step->accesses[k].buffer];
+            step->accesses[k].buffer = notes[step->accesses[k].buffer].renamed;
     }
-    sd_free(renamed);
+    sd_free(notes);
     return ok ? SURD_OK : SURD_E_MEMORY;
 }
 

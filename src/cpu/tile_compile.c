@@ -144,8 +144,10 @@ static int compile_reduction(sd_tile_compiler *c, const sd_instr *instr, int val
 
 /* State that is updated in place must not be overwritten while the old value is still wanted. */
 static bool is_read_after(const sd_tile_compiler *c, const sd_access *access, int op) {
+    enum { MOST_SEARCHED = 1024 }; /* keeps the time linear, and costs the rest a copy in cache */
     if (!sd_is_updated(c, access)) return false;
     if (c->has_sweeps) return true; /* they read it without a register */
+    if (c->regs.count > MOST_SEARCHED) return true;
     for (size_t i = 0; i < c->regs.count; i++) {
         const sd_reg *r = sd_reg_at(c, (int)i);
         if (r->source && r->source->buffer == access->buffer &&
