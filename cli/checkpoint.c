@@ -98,7 +98,9 @@ static surd_status check_agreement(const session *run, json_t *notes) {
                            line->output, surd_last_error());
         note("continuing with changes:%s", surd_last_error());
     }
-    if (line->force || log_can_continue(&run->log, saved_mark(notes))) return SURD_OK;
+    bool may_go_on = line->force;
+    if (!may_go_on) SD_TRY(log_can_continue(&run->log, saved_mark(notes), &may_go_on));
+    if (may_go_on) return SURD_OK;
     return sd_fail(SURD_E_FORMAT,
                    "%.400s is not the log that goes with %.400s; name another, or add --force to "
                    "overwrite it",

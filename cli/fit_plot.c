@@ -137,7 +137,9 @@ static bool trace_between(drawing *d, surd_value *x, const points *fitted, point
 static surd_status trace_curve(drawing *d, surd_value *x) {
     points fitted;
     SD_TRY(compute(d, x, d->work->formula->right, NULL, &fitted));
+    surd_internal_set_error(SURD_OK, "%s", "");
     if (!d->column || !trace_between(d, x, &fitted, &d->curve)) {
+        if (surd_last_status() == SURD_E_MEMORY) return SURD_E_MEMORY;
         d->curve = fitted;
         SD_TRY(thin_out(d, &d->curve));
         qsort(d->curve.items, d->curve.count, sizeof(point), compare_across);

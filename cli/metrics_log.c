@@ -16,21 +16,27 @@ static void advance(log_mark *mark, const char *bytes, size_t count) {
     mark->checksum = (uint32_t)crc32_z(mark->checksum, (const unsigned char *)bytes, count);
 }
 
-static bool starts_with(const char *path, log_mark mark) {
-    FILE *file = file_is_regular(path) ? fopen(path, "rb") : NULL;
-    if (!file) return false;
+/* A log that cannot be read must not be taken for another, and overwritten. */
+static surd_status starts_with(const char *path, log_mark mark, bool *does) {
+    *does = false;
+    if (!file_is_regular(path)) return SURD_OK;
+    FILE *file = fopen(path, "rb");
+    if (!file) return sd_blame_file(path, sd_fail_system("open"));
     log_mark seen = {0};
     char piece[BUFSIZ];
     for (size_t count = 1; count && seen.bytes < mark.bytes;) {
         count = fread(piece, 1, (size_t)sd_min(sizeof piece, mark.bytes - seen.bytes), file);
         advance(&seen, piece, count);
     }
+    surd_status status = ferror(file) ? sd_fail_system("read") : SURD_OK;
     fclose(file);
-    return seen.bytes == mark.bytes && seen.checksum == mark.checksum;
+    *does = seen.bytes == mark.bytes && seen.checksum == mark.checksum;
+    return sd_blame_file(path, status);
 }
 
-bool log_can_continue(const metrics_log *log, log_mark mark) {
-    return !log->path || !file_is_regular(log->path) || starts_with(log->path, mark);
+surd_status log_can_continue(const metrics_log *log, log_mark mark, bool *can) {
+    *can = !log->path || !file_is_regular(log->path);
+    return *can ? SURD_OK : starts_with(log->path, mark, can);
 }
 
 static surd_status set_means(json_t *object, const metrics_log *log, const char *prefix,
@@ -112,9 +118,10 @@ static surd_status write_line(metrics_log *log, json_t *object, bool is_heading)
 surd_status log_open(metrics_log *log, log_mark mark) {
     log->mark.bytes = -1;
     if (!log->path) return SURD_OK;
+    bool continues = false;
+    if (mark.bytes > 0) SD_TRY(starts_with(log->path, mark, &continues));
     json_t *heading = row_json(log, &(log_row){.kind = ""});
     if (!heading) return sd_failure();
-    bool continues = mark.bytes > 0 && starts_with(log->path, mark);
     log->mark = continues ? mark : (log_mark){0};
     log->file = fopen(log->path, continues ? "abe" : "wbe");
     bool is_open = log->file && (!continues || sd_truncate(log->file, (uint64_t)mark.bytes));

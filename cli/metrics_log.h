@@ -30,8 +30,8 @@ typedef struct {
     const tally *training, *validation; /* the second may be NULL */
 } log_row;
 
-/* False if there is a file, and it does not start with what `mark` has seen. */
-bool log_can_continue(const metrics_log *log, log_mark mark);
+/* It cannot if there is a file, and it does not start with what `mark` has seen. */
+surd_status log_can_continue(const metrics_log *log, log_mark mark, bool *can);
 /* Keeps what `mark` has seen, if the file starts with it, and drops the rest. */
 surd_status log_open(metrics_log *log, log_mark mark);
 surd_status log_write(metrics_log *log, const log_row *row);
