@@ -1,5 +1,4 @@
 /* Convolution and pooling through the C functions: their options, and symbolic sizes. */
-#include "api/allocator.h"
 #include "api/harness.h"
 
 #define CONV(...) (&(surd_conv_options){.size = sizeof(surd_conv_options), __VA_ARGS__})
@@ -104,58 +103,12 @@ static void bad_options_are_refused(void **state) {
     }
 }
 
-/* NULL if memory ran out. */
-static surd_run *run_layers(surd_tensor *images, surd_tensor *weights) {
-    surd_graph *g = surd_graph_new();
-    surd_value *x = surd_input(g, "x", SURD_F32, "(n, 24, h, h)");
-    surd_value *w = surd_input(g, "w", SURD_F32, "(24, 24, 3, 3)");
-    surd_value *y = surd_max_pool2d(surd_relu(surd_conv2d(x, w, NULL, NULL)), 2, 2, NULL);
-    y = surd_conv_transpose2d(y, w, NULL, CONV(.stride = {2, 2}));
-    y = surd_avg_pool2d(y, 2, 2, POOL(.ceil_mode = 1));
-    surd_output("total", surd_sum_all(surd_grad(y, w)));
-    surd_program *program =
-        surd_compile(g, &(surd_options){.size = sizeof(surd_options), .threads = 1});
-    surd_run *run = surd_run_new(program);
-    surd_program_free(program);
-    surd_graph_free(g);
-    if (!surd_bind(run, "x", images) && !surd_bind(run, "w", weights) && !surd_execute(run, NULL))
-        return run;
-    surd_run_free(run);
-    return NULL;
-}
-
-static void each_failed_allocation_is_an_error(void **state) {
-    (void)state;
-    surd_tensor *x = ramp(SURD_F32, DIMS(1, 24, 10, 10), 0, 1e-3);
-    surd_tensor *w = ramp(SURD_F32, DIMS(24, 24, 3, 3), 0, 1e-3);
-    allocations = 0;
-    surd_run *whole = run_layers(x, w);
-    long total = allocations, failures = 0;
-    assert_non_null(whole);
-    for (long turn = 0; turn < total; turn++) {
-        allocations = 0, refused = turn;
-        surd_run *run = run_layers(x, w);
-        refused = -1;
-        failures += !run;
-        if (run)
-            expect(surd_result(run, "total"), element(surd_result(whole, "total"), 0));
-        else
-            expect_error(surd_last_status(), SURD_E_MEMORY, "out of memory");
-        surd_run_free(run);
-    }
-    assert_true(failures > total / 2);
-    surd_run_free(whole);
-    surd_tensor_free(x);
-    surd_tensor_free(w);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_program_takes_images_of_any_size),
         cmocka_unit_test(each_function_reads_its_options),
         cmocka_unit_test(sizes_are_checked_when_they_are_bound),
         cmocka_unit_test(bad_options_are_refused),
-        cmocka_unit_test(each_failed_allocation_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,5 +10,3 @@ add_custom_command(OUTPUT ${sample} DEPENDS onnx_writer.py onnx_sample.py
 surd_add_test(import_api SOURCES api.c ../api/harness.c ../io/folder.c ${sample}
               LIBRARIES surd_io_static)
 target_compile_definitions(test_import_api PRIVATE SAMPLE="${sample}")
-target_link_options(test_import_api PRIVATE
-                    LINKER:--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)

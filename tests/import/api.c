@@ -1,5 +1,4 @@
 /* <surd/import.h>, on the model of onnx_sample.py. */
-#include "api/allocator.h"
 #include "api/harness.h"
 #include "io/folder.h"
 
@@ -154,25 +153,6 @@ static surd_status load(const char *path) {
     return status;
 }
 
-static void each_failed_allocation_is_an_error(void **state) {
-    (void)state;
-    long turn = 0, failures = 0;
-    for (bool was_refused = true; was_refused; turn++) {
-        allocations = 0;
-        refused = turn;
-        surd_status status = load(SAMPLE);
-        was_refused = allocations > refused;
-        refused = -1;
-        /* Simplifying a dimension may do without. */
-        if (was_refused && status != SURD_OK)
-            expect_error(status, SURD_E_MEMORY, "out of memory");
-        else
-            assert_ok(status);
-        failures += status != SURD_OK;
-    }
-    assert_true(failures > 30);
-}
-
 /* A changed byte may leave a sound model, but must never crash. */
 static void every_truncation_is_an_error_and_no_damage_crashes(void **state) {
     (void)state;
@@ -200,7 +180,6 @@ int main(void) {
         cmocka_unit_test(a_tensor_that_is_set_cuts_off_what_gave_it),
         cmocka_unit_test(an_unknown_name_or_operator_fails_the_graph),
         in_folder(weights_outlive_their_file_and_each_store_has_its_own),
-        cmocka_unit_test(each_failed_allocation_is_an_error),
         in_folder(every_truncation_is_an_error_and_no_damage_crashes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

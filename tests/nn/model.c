@@ -3,14 +3,26 @@
 #include <math.h>
 #include <string.h>
 
-model parse_model(const char *source, uint64_t seed) {
-    model m = {.graph = surd_graph_new()};
-    surd_input(m.graph, "x", SURD_F64, "(n, 3)");
-    surd_input(m.graph, "y", SURD_F64, "(n,)");
-    surd_scope *scope = surd_scope_new(m.graph);
-    if (surd_scope_parse(scope, source, NULL) == SURD_OK) m.loss = surd_scope_value(scope, "loss");
+static surd_value *parse_into(surd_graph *graph, const char *source) {
+    surd_input(graph, "x", SURD_F64, "(n, 3)");
+    surd_input(graph, "y", SURD_F64, "(n,)");
+    surd_scope *scope = surd_scope_new(graph);
+    bool is_parsed = surd_scope_parse(scope, source, NULL) == SURD_OK;
+    surd_value *loss = is_parsed ? surd_scope_value(scope, "loss") : NULL;
     surd_scope_free(scope);
-    m.store = surd_store_new(NULL, seed);
+    return loss;
+}
+
+surd_value *parse_loss(const char *source) {
+    surd_graph *graph = surd_graph_new();
+    surd_value *loss = parse_into(graph, source);
+    if (!loss) surd_graph_free(graph);
+    return loss;
+}
+
+model parse_model(const char *source, uint64_t seed) {
+    model m = {.graph = surd_graph_new(), .store = surd_store_new(NULL, seed)};
+    m.loss = parse_into(m.graph, source);
     return m;
 }
 

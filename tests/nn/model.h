@@ -27,6 +27,8 @@ typedef struct {
     surd_trainer *trainer;
 } model;
 
+/* In a new graph, which the caller frees. NULL on failure. */
+surd_value *parse_loss(const char *source);
 /* This one checks nothing, and makes no trainer. */
 model parse_model(const char *source, uint64_t seed);
 /* `options` needs no size. */

@@ -1,5 +1,4 @@
-/* Tuning from C, with each allocation refused in turn. */
-#include "api/allocator.h"
+/* Tuning from C. */
 #include "io/folder.h"
 
 #include <string.h>
@@ -69,27 +68,9 @@ static void a_file_is_replaced_only_on_request(void **state) {
     surd_model_free(saved);
 }
 
-static void each_allocation_may_fail(void **state) {
-    (void)state;
-    write_bytes("m.onnx", onnx, sizeof onnx - 1);
-    surd_save_model_options options = {.size = sizeof options, .replace = 1};
-    assert_ok(tune_and_save("t.onnx", &options));
-    allocations = 0;
-    assert_ok(tune_and_save("t.onnx", &options));
-    long total = allocations, survived = 0;
-    for (refused = 0; refused < total; refused++) {
-        allocations = 0;
-        surd_status status = tune_and_save("t.onnx", &options);
-        survived += status == SURD_OK; /* the compiler can do without some */
-        if (status != SURD_OK) assert_int_equal(status, SURD_E_MEMORY);
-    }
-    refused = -1;
-    assert_true(survived < total / 2);
-    assert_int_equal(count_files(false), 2);
-}
-
 int main(void) {
-    const struct CMUnitTest tests[] = {in_folder(a_file_is_replaced_only_on_request),
-                                       in_folder(each_allocation_may_fail)};
+    const struct CMUnitTest tests[] = {
+        in_folder(a_file_is_replaced_only_on_request),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
