@@ -2,6 +2,8 @@
  * the run's identity, its record, and how far its log had come. */
 #include "files.h"
 #include "identity.h"
+#include "io/json_text.h"
+#include "io/system.h"
 #include "json.h"
 #include "process.h"
 #include "session.h"
@@ -70,13 +72,13 @@ static surd_status read_notes(const char *path, json_t **notes) {
     surd_archive *archive = surd_archive_open(path);
     if (!archive) return sd_failure();
     const char *text = surd_archive_metadata(archive, CHECKPOINT_NOTES);
-    *notes = text ? json_loads(text, 0, NULL) : NULL;
-    surd_status status = SURD_OK;
+    *notes = NULL;
+    surd_status status = text ? sd_parse_json(text, strlen(text), notes, NULL) : SURD_OK;
     if (!surd_archive_checkpoint_version(archive))
         status = sd_fail(
             SURD_E_FORMAT,
             "%.400s is not a checkpoint; to start from its arrays, give it as --weights", path);
-    else if (text && !*notes)
+    else if (text && !*notes && status == SURD_OK)
         status = sd_fail(SURD_E_FORMAT, "%.400s: its notes of the run are damaged", path);
     surd_archive_free(archive);
     return status;
@@ -110,7 +112,9 @@ static surd_status check_agreement(const session *run, json_t *notes) {
 static surd_status load(session *run, json_t *notes) {
     const char *path = run->line->output;
     surd_batches *batches = run->data.training;
-    record_read(&run->past, json_object_get(notes, "record"));
+    errno = 0;
+    if (!record_read(&run->past, json_object_get(notes, "record")) && sd_memory_ran_out())
+        return sd_fail(SURD_E_MEMORY, "out of memory");
     if (surd_load_checkpoint(path, run->work.store, batches) != SURD_OK) {
         if (!run->line->force) return sd_failure();
         /* The position means nothing in other batches, so the epoch starts again. */
@@ -186,7 +190,13 @@ surd_status checkpoint_save(session *run) {
     json_t *notes = json_pack("{s:O, s:o, s:I, s:I}", "identity", run->identity, "record",
                               record_json(&run->past), "log_bytes", (json_int_t)run->log.mark.bytes,
                               "log_checksum", (json_int_t)run->log.mark.checksum);
-    char *text = json_dumps(notes, JSON_COMPACT);
+    /* json_dumps would go on without a key for which it had no memory. */
+    size_t length = json_dumpb(notes, NULL, 0, JSON_COMPACT);
+    char *text = length ? calloc(length + 1, 1) : NULL;
+    if (text && json_dumpb(notes, text, length, JSON_COMPACT) != length) {
+        free(text);
+        text = NULL;
+    }
     json_decref(notes);
     if (!text) return sd_fail(SURD_E_MEMORY, "out of memory");
     surd_checkpoint_options options = {.size = sizeof options,

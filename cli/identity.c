@@ -3,6 +3,7 @@
 #include "base/string.h"
 #include "base/tensors.h"
 #include "internal.h"
+#include "io/system.h"
 #include "json.h"
 #include "number_format.h"
 #include "tuning.h"
@@ -32,7 +33,9 @@ surd_status identity_add_array(json_t *identity, const char *kind, const input *
     size_t bytes = sd_tensor_bytes(in->tensor);
     unsigned long sum = checksum(copy.data ? copy.data : surd_tensor_data(in->tensor), bytes);
     host_array_free(&copy);
+    errno = 0;
     json_t *key = json_sprintf("%s '%s'", kind, in->name);
+    if (!key && sd_memory_ran_out()) return sd_fail(SURD_E_MEMORY, "out of memory");
     surd_status status = report_set(identity, key ? json_string_value(key) : "an input",
                                     json_sprintf("%s with checksum %08lx", input_type(in).s, sum));
     json_decref(key);

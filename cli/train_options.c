@@ -124,6 +124,7 @@ static surd_status check_schedule(train_options *options) {
     surd_graph *graph = surd_graph_new();
     bool is_valid = surd_schedule_factor(surd_step(graph), &schedule) != NULL;
     surd_graph_free(graph);
+    if (!is_valid && surd_last_status() == SURD_E_MEMORY) return SURD_E_MEMORY;
     if (!is_valid) return sd_fail(SURD_E_ARGUMENT, "--schedule: %s", surd_last_error());
     if (!has_end(&schedule) && schedule.steps)
         return sd_fail(SURD_E_ARGUMENT, "--schedule-steps is only for linear and cosine");

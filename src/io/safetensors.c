@@ -1,7 +1,7 @@
 #include "io/safetensors.h"
 
 #include "base/dtype.h"
-#include "io/system.h"
+#include "io/json_text.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -17,34 +17,6 @@ const char *sd_safetensors_dtype_name(surd_dtype dtype) {
     return names[dtype];
 }
 
-typedef struct {
-    const unsigned char *text;
-    size_t length, given;
-    bool lacked_memory;
-} feed;
-
-/* Short of memory, Jansson may drop a character and go on, and clears errno at the next number. So
- * it gets a byte at a time, and errno is looked at in between. */
-static size_t give_byte(void *to, size_t room, void *context) {
-    (void)room;
-    feed *input = context;
-    input->lacked_memory |= sd_memory_ran_out();
-    if (input->lacked_memory || input->given == input->length) return 0;
-    *(unsigned char *)to = input->text[input->given++];
-    return 1;
-}
-
-static json_t *parse(feed *input, json_error_t *error) {
-    *input = (feed){.text = input->text, .length = input->length};
-    errno = 0;
-    json_t *header =
-        json_load_callback(give_byte, input, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, error);
-    input->lacked_memory |= sd_memory_ran_out();
-    if (!input->lacked_memory) return header;
-    json_decref(header);
-    return NULL;
-}
-
 static surd_status parse_header(sd_safetensors *set) {
     uint64_t length;
     memcpy(&length, set->file->bytes, sizeof length);
@@ -56,13 +28,8 @@ static surd_status parse_header(sd_safetensors *set) {
     if (set->data_start > set->file->size)
         return sd_fail(SURD_E_FORMAT, "truncated inside the safetensors header");
     json_error_t error;
-    const unsigned char *text = set->file->bytes + sizeof length;
-    feed input = {.text = text, .length = length};
-    set->header = parse(&input, &error);
-    /* An allocation that succeeds only by another route sets errno too. */
-    if (input.lacked_memory) set->header = parse(&input, &error);
+    SD_TRY(sd_parse_json(set->file->bytes + sizeof length, length, &set->header, &error));
     if (set->header) return SURD_OK;
-    if (input.lacked_memory) return sd_fail(SURD_E_MEMORY, "out of memory");
     return sd_fail(SURD_E_FORMAT, "the safetensors header is damaged at byte %d: %s",
                    error.position, error.text);
 }
