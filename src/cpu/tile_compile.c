@@ -230,12 +230,29 @@ void sd_interpret(sd_tile_compiler *c, int index) {
     }
 }
 
-static void find_updates(const sd_step *step, bool *is_updated) {
+static bool find_updates(const sd_step *step, bool *is_updated) {
+    enum { READ = 1, WRITTEN = 2 };
     const sd_access *accesses = step->accesses;
-    for (int write = 0; write < step->access_count; write++)
+    int first = INT32_MAX, last = 0;
+    for (int i = 0; i < step->access_count; i++) {
+        first = (int)sd_min(first, accesses[i].buffer);
+        last = (int)sd_max(last, accesses[i].buffer);
+    }
+    /* Few accesses are compared in pairs, since their buffers may lie far apart. */
+    bool is_small = (int64_t)step->access_count * step->access_count <= (int64_t)last - first;
+    for (int write = 0; is_small && write < step->access_count; write++)
         for (int read = 0; accesses[write].writes && read < step->access_count; read++)
             if (accesses[read].buffer == accesses[write].buffer && !accesses[read].writes)
                 is_updated[read] = is_updated[write] = true;
+    if (is_small || !step->access_count) return true;
+    unsigned char *uses = sd_calloc((size_t)(last - first) + 1, 1);
+    if (!uses) return false;
+    for (int i = 0; i < step->access_count; i++)
+        uses[accesses[i].buffer - first] |= accesses[i].writes ? WRITTEN : READ;
+    for (int i = 0; i < step->access_count; i++)
+        is_updated[i] = uses[accesses[i].buffer - first] == (READ | WRITTEN);
+    sd_free(uses);
+    return true;
 }
 
 static sd_axes fastest_axis(const sd_tiling *t) {
@@ -349,10 +366,9 @@ const sd_tile_program *sd_tile_compile(const sd_cpu_context *context, const sd_s
                           .first_bypassing = find_first_bypassing(step),
                           .values = sd_calloc((size_t)loop->count, sizeof(int)),
                           .partials = sd_arena_alloc(arena, sinks, sizeof(sd_partials))};
-    c.failed = !c.is_updated || !c.values || !c.partials ||
+    c.failed = !c.is_updated || !c.values || !c.partials || !find_updates(step, c.is_updated) ||
                !SD_PUSH(&c.regs, (sd_reg){.is_placed = true, .expansion = SD_NONE});
     if (!c.failed) {
-        find_updates(step, c.is_updated);
         sd_choose_tiling(step, takes_large_tiles, c.values, &c.tiling);
         memset(c.values, 0, (size_t)loop->count * sizeof *c.values);
         c.fastest = fastest_axis(&c.tiling);
