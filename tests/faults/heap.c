@@ -32,7 +32,7 @@ EARLY static int64_t size_of(void *block) {
 }
 
 EARLY static void *counted(void *block) {
-    int64_t now = held += size_of(block);
+    int64_t size = size_of(block), now = atomic_fetch_add(&held, size) + size;
     if (now > peak) peak = now;
     return block;
 }
