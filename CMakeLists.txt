@@ -13,6 +13,7 @@ option(SURD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SURD_PYTHON "Build the Python package (needs Python 3.11 or later, and its headers)" OFF)
 option(SURD_TESTS "Build the tests" OFF)
 option(SURD_WERROR "Treat warnings as errors" OFF)
+option(SURD_COVERAGE "Count the lines that run, with Clang" OFF)
 set(SURD_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined")
 
 find_package(Threads REQUIRED)

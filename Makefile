@@ -5,6 +5,7 @@
 #                        two install no system package, and build what can be built
 #   make wheel           the Python package's sdist and wheel, in build/dist
 #   make test            all the tests; TESTS=property runs those whose names match
+#   make coverage        the share of the lines that the tests run; it fails below 90%
 #   make demo            trains a classifier of handwritten digits
 #   make fashion         trains on Fashion-MNIST; MODEL=cnn takes the place of mlp
 #   make gpt             trains a GPT on the manual, or on TEXT=FILE, and prints what it writes
@@ -67,7 +68,7 @@ sources = $$(find $(wildcard include src cli python examples bench tests) -name 
 .PHONY: jit-encodings bench bench-publish cuda-emulator cuda-compile gpu-check gpu-rehearsal
 .PHONY: tensorflow-check safetensors-check bench-fit bench-python onnx-check
 .PHONY: fuzz fashion gpt parity-check
-.PHONY: finetune exports-check pretrained-check
+.PHONY: coverage finetune exports-check pretrained-check
 .PHONY: install uninstall install-check wheel wheel-check
 .NOTPARALLEL:
 
@@ -146,6 +147,16 @@ configure-tests:
 test: configure-tests
 	cmake --build build -j $(JOBS)
 	ctest --preset test -j $(JOBS) -R '$(TESTS)'
+
+coverage: $(ONNX)/installed
+	@$(REQUIRE) core io test onednn mpi coverage
+	cmake --preset coverage -DPython3_EXECUTABLE=$(python) $(OPTIONS)
+	cmake --build build/coverage -j $(JOBS)
+	rm -rf build/coverage/counts
+	ctest --preset coverage -j $(JOBS)
+	SURD_COMMAND="'$$PWD/build/coverage/surd'" \
+	    $(ONNX)/bin/python -B -m pytest -q -p no:cacheprovider tests/import/node_tests.py
+	$(python) -B tools/coverage.py build/coverage
 
 ulp-exhaustive: configure-tests
 	cmake --build build -j $(JOBS) --target ulp-exhaustive

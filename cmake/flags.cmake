@@ -34,3 +34,11 @@ if(SURD_SANITIZE)
     add_compile_options(-fsanitize=${SURD_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${SURD_SANITIZE})
 endif()
+if(SURD_COVERAGE)
+    # Each binary's processes add to one file, whatever their environment and working directory.
+    set(counting -fprofile-instr-generate=${PROJECT_BINARY_DIR}/counts/%m.profraw)
+    add_link_options(${counting})
+    # Atomic counters would slow the kernels many times over.
+    set(kernel $<BOOL:$<TARGET_PROPERTY:SURD_ISA>>)
+    add_compile_options(${counting} -fcoverage-mapping $<IF:${kernel},-O1,-fprofile-update=atomic>)
+endif()

@@ -21,6 +21,7 @@ endforeach()
 # Gives a target what it needs to include cpu/simd/simd.h.
 function(surd_target_isa target isa)
     string(TOUPPER ${isa} upper)
+    set_target_properties(${target} PROPERTIES SURD_ISA ${isa})
     target_compile_definitions(${target} PRIVATE SD_ISA=${isa} SD_ISA_${upper})
     # Neither errno nor the exception flags are read, and neither option changes a value.
     target_compile_options(${target} PRIVATE ${SURD_FLAGS_${isa}} -fno-math-errno

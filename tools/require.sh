@@ -30,9 +30,9 @@ has_python_headers() {
     [ -f "$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
 }
 
-links_sanitizer() {
+clang_links() {
     scratch=$(mktemp)
-    echo 'int main(void) { return 0; }' | clang -fsanitize=address -x c - -o "$scratch" && linked=0 || linked=1
+    echo 'int main(void) { return 0; }' | clang "$1" -x c - -o "$scratch" && linked=0 || linked=1
     rm -f "$scratch"
     return $linked
 }
@@ -87,7 +87,11 @@ needs() {
     venv) need python3-venv has_venv ;;
     format) need clang-format eval 'have clang-format-14 || have clang-format' ;;
     tidy) need clang-tidy eval 'have clang-tidy-14 || have clang-tidy' ;;
-    sanitize) need 'clang libclang-rt-dev llvm' links_sanitizer ;;
+    sanitize) need 'clang libclang-rt-dev llvm' clang_links -fsanitize=address ;;
+    coverage)
+        need 'clang libclang-rt-dev' clang_links -fprofile-instr-generate
+        need llvm eval 'have llvm-cov && have llvm-profdata'
+        ;;
     api)
         need g++ have c++
         need libopenmpi-dev pkg-config --exists mpi-c
