@@ -156,7 +156,7 @@ coverage: $(ONNX)/installed
 	ctest --preset coverage -j $(JOBS)
 	SURD_COMMAND="'$$PWD/build/coverage/surd'" \
 	    $(ONNX)/bin/python -B -m pytest -q -p no:cacheprovider tests/import/node_tests.py
-	$(python) -B tools/coverage.py build/coverage
+	$(python) -B tools/check_coverage.py build/coverage
 
 ulp-exhaustive: configure-tests
 	cmake --build build -j $(JOBS) --target ulp-exhaustive

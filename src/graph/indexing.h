@@ -1,10 +1,14 @@
 /* The routines that pick, accumulate and order elements. Indices are int64.
  *
- * SD_GATHER       (x, indices) gives, in the shape of the indices, x at each one's place on the
- * axis. On the other axes x has that shape too. SD_SCATTER_ADD  (x, indices, values) gives x with
- * each value added, in order, at its index's place on the middle axis. x is dense, or one number
- * with no strides. SD_CUMSUM       (x) gives running sums along the middle axis. SD_ARGSORT (x)
- * gives the first indices of a stable sort along the middle axis.
+ * SD_GATHER (x, indices) gives, in the shape of the indices, x at each one's place on the axis. On
+ * the other axes x has that shape too.
+ *
+ * SD_SCATTER_ADD (x, indices, values) gives x with each value added, in order, at its index's place
+ * on the middle axis. x is dense, or one number with no strides.
+ *
+ * SD_CUMSUM (x) gives running sums along the middle axis.
+ *
+ * SD_ARGSORT (x) gives the first indices of a stable sort along the middle axis.
  *
  * The last three take arrays of three axes, in float32, float64, int64 or uint64. */
 #ifndef SD_GRAPH_INDEXING_H

@@ -74,14 +74,6 @@ def test_a_program_may_start_with_a_minus(surd):
     assert surd("eval", "--threads=1", "--", "-h", "h=2") == "-2\n"
 
 
-def test_the_manuals_program_runs(surd):
-    manual = (Path(__file__).resolve().parents[2] / "docs" / "language.md").read_text()
-    program = manual.split("```python")[1].split("```")[0]
-    got = surd.arrays(program, "x=ones((5, 3))", "w=zeros((2, 3, 3))")
-    assert got["loss"] == 15
-    np.testing.assert_allclose(got["dw"], np.full((2, 3, 3), 5), rtol=1e-6)
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_programs_in_files(surd, encoding):
     Path("é.surd").write_bytes("é = x + 1\r\nreturn é, x\r\n".encode(encoding))

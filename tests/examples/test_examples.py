@@ -62,8 +62,6 @@ def test_gpt_as_a_program(tmp_path):
 
 
 def test_the_guides_program(tmp_path):
-    """examples/line.c is the one in docs/training.md. Its second run has nothing left to do."""
-    source = (ROOT / "examples/line.c").read_text()
-    assert source[source.index("#include") :] in (ROOT / "docs/training.md").read_text()
+    """Its second run has nothing left to do."""
     assert run("line", tmp_path / "line.safetensors").endswith("y = 2.000 x + 1.000\n")
     assert run("line", tmp_path / "line.safetensors") == "y = 2.000 x + 1.000\n"

@@ -1,11 +1,21 @@
-"""The structs that training, fitting and import declare for ctypes, against the headers."""
+"""The structs that the package declares for ctypes, against the headers."""
 
 import ctypes
 import re
 from pathlib import Path
 
 import pytest
-from surd import _batches, _checkpoints, _fit, _losses, _model, _optimizers, _solve, _stepper
+from surd import (
+    _batches,
+    _checkpoints,
+    _fit,
+    _library,
+    _losses,
+    _model,
+    _optimizers,
+    _solve,
+    _stepper,
+)
 
 HEADERS = "".join(path.read_text() for path in Path(__file__).parents[2].glob("include/surd/*.h"))
 CODES = {"size_t": "L", "uint64_t": "L", "int64_t": "l", "double": "d"}
@@ -23,6 +33,7 @@ CODES = {"size_t": "L", "uint64_t": "L", "int64_t": "l", "double": "d"}
         ("metric", _stepper._Metric),
         ("save_model_options", _model._SaveOptions),
         ("optimizer", _optimizers.COptimizer),
+        ("options", _library.COptions),
         ("parse_options", _losses._ParseOptions),
         ("schedule", _optimizers.CSchedule),
         ("solution", _solve._CSolution),

@@ -1,6 +1,7 @@
 """Adds up the lines that the tests have run in a build with SURD_COVERAGE, and fails below 90%.
 
-It prints each folder, then the files with the most lines that never ran. FILEs are listed line by line.
+It prints each folder, then the files with the most lines that never ran.
+Given files, it shows those line by line instead.
 """
 
 import argparse
