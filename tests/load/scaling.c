@@ -132,7 +132,8 @@ static cost cost_of(const family *f, int size) {
  * hundredth of the work may be in any phase of its growth. */
 static void grows_in_proportion(void **state) {
     enum { MOST_WORK = 20, MOST_MEMORY = 20 };
-    int size = getenv("SURD_TEST_SIZE") ? (int)strtol(getenv("SURD_TEST_SIZE"), NULL, 10) : 200;
+    const char *asked = getenv("SURD_TEST_SIZE");
+    int size = asked ? (int)strtol(asked, NULL, 10) : 200;
     cost small = cost_of(*state, size), large = cost_of(*state, 10 * size);
     int64_t total = 0;
     for (int stage = 0; stage < STAGES; stage++) total += large.work[stage];

@@ -65,7 +65,7 @@ static bool bind_own(surd_run *run, const char *name, void *data, int rank, cons
     return status == SURD_OK;
 }
 
-static bool runs_rightly(const caller *c, surd_run *run, int shape, double *total) {
+static bool runs_rightly(const caller *c, surd_run *run, int shape, const double *total) {
     const answer *wanted = &answers[c->number][shape];
     double before = *total;
     if (!bind_own(run, "x", xs[c->number], DIMS(rows_of(shape), WIDTH)) ||
