@@ -101,9 +101,16 @@ static surd_status check(int kind, const setting *s, double number) {
                    number, ranges[s->range]);
 }
 
+/* The struct of the first release. A program built then has no room for a later field. */
+enum { FIRST_SIZE = offsetof(surd_optimizer, accumulate) + sizeof(int64_t) };
+
+static size_t common_size(const surd_optimizer *optimizer) {
+    return optimizer->size < sizeof *optimizer ? optimizer->size : sizeof *optimizer;
+}
+
 static surd_status check_struct(const char *call, const surd_optimizer *optimizer, bool is_filled) {
     if (!optimizer) return sd_fail(SURD_E_ARGUMENT, "%s: the optimizer is NULL", call);
-    if (optimizer->size < sizeof *optimizer)
+    if (optimizer->size < FIRST_SIZE)
         return sd_fail(SURD_E_ARGUMENT, "%s: set optimizer.size to the size of the struct", call);
     if (!is_filled || sd_optimizer_name(optimizer->kind)) return SURD_OK;
     return sd_fail(SURD_E_ARGUMENT, "%s: fill in the optimizer with surd_optimizer_defaults", call);
@@ -115,7 +122,8 @@ surd_status surd_optimizer_defaults(surd_optimizer *optimizer, const char *name)
     for (int kind = SD_SGD; name && sd_optimizer_name(kind); kind++) {
         if (strcmp(name, kinds[kind].name) != 0) continue;
         memset(optimizer, 0, size);
-        *optimizer = kinds[kind].defaults;
+        optimizer->size = size;
+        memcpy(optimizer, &kinds[kind].defaults, common_size(optimizer));
         optimizer->size = size;
         optimizer->kind = kind;
         return SURD_OK;
@@ -129,7 +137,7 @@ surd_status surd_optimizer_defaults(surd_optimizer *optimizer, const char *name)
 surd_status surd_optimizer_set(surd_optimizer *optimizer, const char *name, double number) {
     SD_TRY(check_struct("optimizer_set", optimizer, true));
     for (size_t i = 0; name && i < SD_COUNT(settings); i++) {
-        if (strcmp(name, settings[i].name) != 0) continue;
+        if (strcmp(name, settings[i].name) != 0 || settings[i].offset >= optimizer->size) continue;
         SD_TRY(check(optimizer->kind, &settings[i], number));
         set(optimizer, &settings[i], number);
         return SURD_OK;
@@ -145,6 +153,10 @@ surd_status sd_read_optimizer(const surd_optimizer *given, surd_optimizer *optim
     }
     SD_TRY(check_struct("optimizer", given, true));
     SD_TRY(sd_read_options("optimizer", given, optimizer, sizeof *optimizer));
+    size_t known = common_size(given);
+    memcpy((char *)optimizer + known, (const char *)&kinds[given->kind].defaults + known,
+           sizeof *optimizer - known);
+    optimizer->size = sizeof *optimizer;
     for (size_t i = 0; i < SD_COUNT(settings); i++) {
         double number = get(optimizer, &settings[i]);
         if (number != 0) SD_TRY(check(optimizer->kind, &settings[i], number));
