@@ -149,8 +149,6 @@ SURD_API surd_status surd_internal_bind_rows(surd_run *run, const char *name, su
 SURD_API void surd_internal_set_share(surd_run *run, const sd_share *share);
 /* Whether surd_prepare would keep the run's plan and memory. */
 SURD_API bool surd_internal_keeps_plan(surd_run *run);
-/* A hash of all that the program computes. It is the same in every process. */
-SURD_API surd_status surd_internal_fingerprint(const surd_program *program, uint64_t *hash);
 
 /* Fails with SURD_E_NOT_FINITE if a parameter that trains, or a moment, is infinite or NaN. */
 struct surd_store;

@@ -2,7 +2,7 @@
 #ifndef SURD_BINDING_H
 #define SURD_BINDING_H
 
-#include <surd/graph.h>
+#include <surd/program.h>
 
 /* Says where the nodes that are built from now on come from, as in "model.py:12"; NULL for nowhere.
  * They and their gradients remember it, and an error that is found only when shapes are bound, or
@@ -15,7 +15,11 @@ SURD_API surd_status surd_graph_recover(surd_graph *graph);
 /* x again, as a value of its own. A derivative by it counts no other use of x. */
 SURD_API surd_value *surd_alias(surd_value *x);
 /* A bool, int64, uint64 or float64 scalar, which then takes the dtype of the tensor that it meets,
- * as a literal does. An integer that does not fit wraps. */
+ * as a literal does. An integer that does not fit fails the run, with SURD_E_TYPE. */
 SURD_API surd_value *surd_weak(surd_value *x);
+
+/* A hash of what the program computes, constants included, but not of its options or of inputs that
+ * it does not read. It is the same in every process, but may change between releases. */
+SURD_API surd_status surd_program_fingerprint(const surd_program *program, uint64_t *hash);
 
 #endif

@@ -24,6 +24,8 @@ SURD_API surd_status surd_pow_grad(surd_value *x, surd_value *y, surd_value *dz,
 
 /* The flags swap the last two axes of an operand. Batch axes broadcast. */
 SURD_API surd_value *surd_matmul(surd_value *a, surd_value *b, bool trans_a, bool trans_b);
+/* NumPy's: it sums over the last axis of a, and the only or the second last of b. */
+SURD_API surd_value *surd_dot(surd_value *a, surd_value *b);
 /* NumPy's notation, as in "...ij,jk->...ik", for 1 to 64 operands. */
 SURD_API surd_value *surd_einsum(const char *subscripts, size_t count, surd_value *const *operands);
 
@@ -51,6 +53,7 @@ SURD_API surd_value *surd_equal(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_not_equal(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_logical_and(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_logical_or(surd_value *a, surd_value *b);
+SURD_API surd_value *surd_logical_xor(surd_value *a, surd_value *b);
 SURD_API surd_value *surd_logical_not(surd_value *x);
 SURD_API surd_value *surd_isnan(surd_value *x);
 SURD_API surd_value *surd_isinf(surd_value *x);
@@ -110,6 +113,12 @@ SURD_API surd_value *surd_max_all(surd_value *x);
 SURD_API surd_value *surd_min(surd_value *x, int axis, bool keepdims);
 SURD_API surd_value *surd_min_axes(surd_value *x, int count, const int *axes, bool keepdims);
 SURD_API surd_value *surd_min_all(surd_value *x);
+SURD_API surd_value *surd_any(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_any_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_any_all(surd_value *x);
+SURD_API surd_value *surd_all(surd_value *x, int axis, bool keepdims);
+SURD_API surd_value *surd_all_axes(surd_value *x, int count, const int *axes, bool keepdims);
+SURD_API surd_value *surd_all_all(surd_value *x);
 SURD_API surd_value *surd_var(surd_value *x, int axis, bool keepdims);
 SURD_API surd_value *surd_var_axes(surd_value *x, int count, const int *axes, bool keepdims);
 SURD_API surd_value *surd_var_all(surd_value *x);

@@ -35,7 +35,8 @@ SURD_API void surd_program_free(surd_program *program);
 /* Inputs (state included) and outputs in the order they were declared. NULL past the last. */
 SURD_API const char *surd_program_input(const surd_program *program, size_t index);
 SURD_API const char *surd_program_output(const surd_program *program, size_t index);
-/* Whether that input or state has to be bound. */
+/* Whether to bind that input or state: the program reads it, or takes a size from it. Of several
+ * that could give the same size, only the first is needed. */
 SURD_API bool surd_program_needs(const surd_program *program, const char *name);
 
 SURD_API surd_run *surd_run_new(surd_program *program);

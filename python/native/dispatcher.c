@@ -268,6 +268,13 @@ static PyObject *find_program(walk *w, PyObject *args, PyObject *kwargs) {
     return program;
 }
 
+/* `found` is a program, or a pair of one and its supply for this call. */
+static PyObject *call_found(PyObject *found, walk *w) {
+    PyObject *program = found, *supply = NULL;
+    if (PyTuple_CheckExact(found) && !PyArg_ParseTuple(found, "OO", &program, &supply)) return NULL;
+    return program_call(program, supply, w->leaves, w->leaf_count);
+}
+
 static PyObject *run_compiled(dispatcher *self, PyObject *args, PyObject *kwargs) {
     walk w; /* its arrays are left uninitialised, to save the time */
     w.function = self;
@@ -277,7 +284,7 @@ static PyObject *run_compiled(dispatcher *self, PyObject *args, PyObject *kwargs
     w.objects = NULL;
     w.has_no_key = false;
     PyObject *program = walk_call(&w, args, kwargs) ? find_program(&w, args, kwargs) : NULL;
-    PyObject *result = program ? program_call(program, w.leaves, w.leaf_count) : NULL;
+    PyObject *result = program ? call_found(program, &w) : NULL;
     Py_XDECREF(program);
     Py_XDECREF(w.objects);
     for (Py_ssize_t i = 0; i < w.leaf_count; i++) Py_XDECREF(w.leaves[i].owner);

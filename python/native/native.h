@@ -82,7 +82,8 @@ typedef struct {
     Py_ssize_t position; /* among all the leaves, static ones too */
 } leaf;
 
-/* Runs a Program, and gives the tree of its results. It may replace leaves by copies. */
-PyObject *program_call(PyObject *program, leaf *leaves, Py_ssize_t count);
+/* Runs a Program, and gives the tree of its results. It may replace leaves by copies. `supply`,
+ * unless it is NULL, stands in for the program's own. */
+PyObject *program_call(PyObject *program, PyObject *supply, leaf *leaves, Py_ssize_t count);
 
 #endif

@@ -112,8 +112,9 @@ static bool bind_inputs(const program_object *self, runner *r, Py_ssize_t first,
 }
 
 /* Binds the inputs that follow the arguments. Gives a list of what must outlast the execution. */
-static PyObject *bind_supplied(const program_object *self, runner *r, Py_ssize_t first) {
-    PyObject *arrays = PyObject_CallNoArgs(self->supply);
+static PyObject *bind_supplied(const program_object *self, runner *r, PyObject *supply,
+                               Py_ssize_t first) {
+    PyObject *arrays = PyObject_CallNoArgs(supply ? supply : self->supply);
     for (Py_ssize_t i = first; arrays && i < self->input_count; i++) {
         leaf supplied = {.owner = Py_XNewRef(PyList_GetItem(arrays, i - first))};
         int found = supplied.owner ? view_of(supplied.owner, &supplied.elements) : -1;
@@ -230,7 +231,7 @@ static PyObject *build_tree(PyObject *skeleton, PyObject *results) {
     return PyObject_CallFunctionObjArgs(state.unflatten, skeleton, results, NULL);
 }
 
-PyObject *program_call(PyObject *program, leaf *leaves, Py_ssize_t count) {
+PyObject *program_call(PyObject *program, PyObject *supply, leaf *leaves, Py_ssize_t count) {
     static unsigned long long calls;
     program_object *self = (program_object *)program;
     if (!PyObject_TypeCheck(program, program_type) || count > self->input_count)
@@ -239,10 +240,11 @@ PyObject *program_call(PyObject *program, leaf *leaves, Py_ssize_t count) {
     runner *r = take_runner(self);
     if (!r) return NULL;
     PyObject *supplied = NULL, *results = PyTuple_New(self->port_count - self->input_count);
-    bool is_done = results && bind_inputs(self, r, 0, leaves, count) &&
-                   (count == self->input_count || (supplied = bind_supplied(self, r, count))) &&
-                   bind_outputs(self, r, results) && execute(self, r) &&
-                   (!self->has_open_shapes || take_open_outputs(self, r, results));
+    bool is_done =
+        results && bind_inputs(self, r, 0, leaves, count) &&
+        (count == self->input_count || (supplied = bind_supplied(self, r, supply, count))) &&
+        bind_outputs(self, r, results) && execute(self, r) &&
+        (!self->has_open_shapes || take_open_outputs(self, r, results));
     r->next = self->idle;
     self->idle = r;
     PyObject *tree = is_done ? build_tree(self->skeleton, results) : NULL;
@@ -332,7 +334,12 @@ static PyObject *program_last_used(PyObject *self, PyObject *unused) {
     return PyLong_FromUnsignedLongLong(((program_object *)self)->last_used);
 }
 
-static PyMethodDef program_methods[] = {{"last_used", program_last_used, METH_NOARGS, NULL}, {0}};
+static PyObject *program_run(PyObject *self, PyObject *supply) {
+    return program_call(self, supply, NULL, 0);
+}
+
+static PyMethodDef program_methods[] = {
+    {"last_used", program_last_used, METH_NOARGS, NULL}, {"run", program_run, METH_O, NULL}, {0}};
 
 static PyType_Slot program_slots[] = {SLOT(Py_tp_new, program_new),
                                       SLOT(Py_tp_traverse, program_traverse),

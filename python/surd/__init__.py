@@ -29,6 +29,7 @@ from surd._function import Function as Function
 from surd._function import clear_caches as clear_caches
 from surd._function import jit as jit
 from surd._function import training as training
+from surd._mapping import vmap as vmap
 from surd._operators import *  # noqa: F403
 from surd._parallel import Group as Group
 from surd._parallel import world as world

@@ -195,7 +195,7 @@ def apply(name: str, /, *args: Any, **kwargs: Any) -> Any:
     return _eager(name)(*args, **kwargs)
 
 
-def asarray(value: Any, dtype: Any = None) -> Any:
+def asarray(value: Any, /, dtype: Any = None) -> Any:
     """An array from any array, a number, or nested lists of them, which may hold traced values.
 
     During a trace the result is a traced value, which other traced values can index.

@@ -5,18 +5,19 @@ counts no other use of the same array: by a closure, another argument or an oute
 """
 
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from ctypes import c_int, c_size_t, c_void_p
 from typing import Any, Unpack
 
-import numpy as np
-
 from surd import _random
-from surd._apply import apply
-from surd._dtypes import NAMES, is_float
+from surd._apply import apply, asarray
+from surd._arrays import Array, bindable, is_array
+from surd._dtypes import NAMES, code_of, is_float
 from surd._errors import ArgumentError, DTypeError, ShapeError, located
 from surd._function import FLOATS, Function, Options
 from surd._library import declare, pointers
+from surd._programs import compile_trace
 from surd._tracing import Trace, Traced, thread
 from surd._tree import flatten, tree_leaves, tree_map, unflatten
 
@@ -64,13 +65,20 @@ def _pull_back(trace: Trace, out: Traced, seed: Traced | None, wrt: list[Traced]
     return [trace.made(value) for value in found]
 
 
-class _Derivative(Function[..., Any]):
+class Transform(Function[..., Any]):
+    """A function made from another, such as its derivative."""
+
     # As in JAX without jit, the other arguments may be anything, and integers stay plain.
     _numbers = FLOATS
     _takes_any_object = True
 
+    def __init__(self, function: Any, options: Options) -> None:
+        super().__init__(function, options)
+        # Only jit may freeze what a function closes over.
+        self._traces_each_call = not isinstance(function, Function) or function._traces_each_call
 
-class _ByArguments(_Derivative):
+
+class _ByArguments(Transform):
     def __init__(self, function: Any, argnums: ArgNums, has_aux: bool, options: Options) -> None:
         if isinstance(function, Function):  # what it needs plain must reach it so
             inner: Options = {
@@ -157,7 +165,10 @@ def grad(
     has_aux: bool = False,
     **options: Unpack[Options],
 ) -> Function[..., Any]:
-    """The gradient of a function that returns a scalar. It is compiled and cached, as by jit.
+    """The gradient of a function that returns a scalar.
+
+    Unless it is within jit, or `function` is from jit, each call traces the function again, and so
+    sees what that closes over as it is then. It compiles again only if the trace differs.
 
     Args:
         argnums: The position of the argument to differentiate by, or a sequence of positions,
@@ -208,7 +219,7 @@ def _direction(trace: Trace, title: str, like: Traced, given: Any) -> Traced:
     return direction
 
 
-class _Jvp(_Derivative):
+class _Jvp(Transform):
     _title = "jvp"
 
     def _body(self, trace: Trace, args: Any, kwargs: Any) -> Any:
@@ -237,7 +248,7 @@ def jvp(
 ) -> Any:
     """Forward mode: (function(*primals), how that changes as the primals move along the tangents).
 
-    With has_aux the function returns a pair, whose second item comes third. To compile only once,
+    With has_aux the function returns a pair, whose second item comes third. To trace only once,
     pass a function from jit, or call this within one.
     """
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
@@ -268,31 +279,75 @@ def _vjp_in(trace: Trace, function: Any, primals: Any, has_aux: bool) -> tuple[A
     return out, pull_back, aux
 
 
+def _kept(primal: Any) -> Any:
+    """With the elements that it has now."""
+    return bindable(primal).copy() if is_array(primal) else primal
+
+
+def _as_input(trace: Trace, primal: Any) -> Traced:
+    if not isinstance(primal, float) and not is_array(primal):
+        return trace.lift(primal)
+    array = bindable(primal)
+    if isinstance(array, Array) and array.device != "cpu":
+        trace.options.setdefault("device", array.device)
+    return trace.supplied(
+        code_of(array.dtype), array.shape, lambda: array, weak=type(primal) is float
+    )
+
+
+def _cotangent(like: Any, given: Any) -> Any:
+    if isinstance(given, int | float):
+        return apply("full", like.shape, given, like.dtype)
+    if (given := asarray(given, like.dtype)).shape != like.shape:
+        raise located(
+            ShapeError, f"vjp: shape {given.shape} is given as the direction of shape {like.shape}"
+        )
+    return given
+
+
+def _vjp_at_once(function: Any, primals: Any, has_aux: bool) -> tuple[Any, Any, Any]:
+    """Both sweeps come from one trace, since by the second the function may see other values."""
+    primals = tree_map(_kept, primals)
+    trace, waiting = Trace(is_fleeting=True), threading.local()
+    trace.suppliers[_random.STATE] = _random.next_key().copy
+    with trace:
+        inputs = tree_map(functools.partial(_as_input, trace), primals)
+        traced, sweep, traced_aux = _vjp_in(trace, function, inputs, has_aux)
+        trace.options.setdefault("device", "cpu")
+        forward, supply = compile_trace(trace, (), (traced, traced_aux))
+    out, aux = forward.run(supply)
+    leaves, skeleton = flatten(out)
+
+    def seed(index: int) -> Traced:
+        like = leaves[index]
+        return trace.supplied(code_of(like.dtype), like.shape, lambda: waiting.seeds[index])
+
+    with trace:
+        backward, supply = compile_trace(trace, (), sweep(tree_map(seed, skeleton)))
+
+    def pull_back(cotangents: Any) -> Any:
+        if outer := thread.trace:
+            return _vjp_in(outer, function, primals, has_aux)[1](cotangents)
+        waiting.seeds = tree_leaves(tree_map(_cotangent, unflatten(skeleton, leaves), cotangents))
+        return backward.run(supply)
+
+    return out, pull_back, aux
+
+
 def vjp(function: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
     """Reverse mode: (function(*primals), pull_back), and with has_aux the function's second result.
 
     pull_back takes the gradient of the result, and gives a tuple with that of each primal. Outside
-    jit it computes the function again.
+    jit it computes the function again, from the values that it had the first time.
     """
     if trace := thread.trace:
         out, pull_back, aux = _vjp_in(trace, function, primals, has_aux)
-        return (out, pull_back, aux) if has_aux else (out, pull_back)
-    key = _random.next_key()
-    primals = tree_map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, primals)
-
-    def sweep(values: Any, *cotangents: Any) -> Any:
-        assert thread.trace
-        thread.trace.suppliers[_random.STATE] = key.copy  # both sweeps draw the same numbers
-        out, pull_back, aux = _vjp_in(thread.trace, function, values, has_aux)
-        return pull_back(*cotangents) if cotangents else (out, aux)
-
-    compiled = _Derivative(sweep, {})
-    out, aux = compiled(primals)
-    pull_back = functools.partial(compiled, primals)
+    else:
+        out, pull_back, aux = _vjp_at_once(function, primals, has_aux)
     return (out, pull_back, aux) if has_aux else (out, pull_back)
 
 
-class _Custom(_Derivative):
+class _Custom(Transform):
     _title = "custom_gradient"
 
     def __init__(self, function: Any, backward: Any) -> None:

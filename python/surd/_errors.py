@@ -95,7 +95,7 @@ class NoSolutionError(Error, RuntimeError):
     solution: Any = None
 
 
-class UnavailableError(Error, ImportError):
+class UnavailableError(Error, ImportError, RuntimeError):
     """An optional part was not built, or is not installed."""
 
 

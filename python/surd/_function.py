@@ -1,13 +1,12 @@
 """jit: a Python function, with a compiled program for each kind of call."""
 
-import ctypes
 import enum
 import functools
 import inspect
 import types
 import weakref
-from collections.abc import Callable, Iterable, Sequence
-from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
+from collections.abc import Callable, Iterable
+from ctypes import c_void_p
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -21,19 +20,19 @@ from typing import (
 
 import numpy as np
 
-from surd import _native, _random
+from surd import _native
 from surd._arrays import bindable, is_array
-from surd._dtypes import CODES, numpy_dtype
-from surd._errors import ArgumentError, BadNameError, DTypeError, located
-from surd._library import COptions, checked, declare, find_device
+from surd._dtypes import CODES
+from surd._errors import ArgumentError, DTypeError, located
+from surd._library import declare
 from surd._parallel import Group
+from surd._programs import Launch, compile_trace, remember, shared
 from surd._tracing import Trace, Traced, leak, thread
 from surd._tree import flatten, tree_map, unflatten
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-CACHE_SIZE = 64
 # Which Python numbers a program takes as inputs. Each value of the others has its own program.
 NO_NUMBERS, FLOATS, ALL_NUMBERS = 0, 1, 3
 # These never change, so they are static without being listed.
@@ -42,12 +41,7 @@ _ALWAYS_STATIC = (
     *(types.FunctionType, types.BuiltinFunctionType, _native.Dispatcher),
 )
 
-_output = declare("output", c_int, c_char_p, c_void_p)
-_compile = declare("compile", c_void_p, c_void_p, c_void_p, slow=True)
-_graph_input = declare("graph_input", c_char_p, c_void_p, c_size_t)
-_needs = declare("program_needs", c_bool, c_void_p, c_char_p)
 _training = declare("training", c_void_p, c_void_p)
-_program_free = declare("program_free", None, c_void_p)
 
 _functions: "weakref.WeakSet[Function[..., Any]]" = weakref.WeakSet()
 
@@ -67,57 +61,6 @@ class Options(TypedDict, total=False):
     no_fusion: bool
     no_jit: bool
     no_replay: bool
-
-
-def c_options(options: dict[str, Any]) -> COptions:
-    """surd_options, from those of `Options` that the library has."""
-    made = COptions(ctypes.sizeof(COptions), find_device(options.get("device", "cpu")))
-    for name, value in options.items():
-        if name == "group":
-            made.group = value._address
-        elif name != "device":
-            setattr(made, name, max(-1, min(value, 1 << 30)))  # ctypes would wrap it
-    return made
-
-
-def _output_port(name: str, value: Traced, on_host: bool) -> Any:
-    shape = value._extents
-    dtype = numpy_dtype(value._code) if on_host else None
-    return name, value._code, (None if -1 in shape else shape, dtype)
-
-
-def compile_trace(trace: Trace, arguments: Sequence[str], results: Any) -> _native.Program:
-    """The program that takes the inputs named in `arguments`, and gives the tree `results`."""
-    leaves, indices = flatten(results)
-    values = [trace.lift(leaf) for leaf in leaves if not isinstance(leaf, str)]
-    numbers = iter(range(len(values)))
-    skeleton = unflatten(indices, [x if isinstance(x, str) else next(numbers) for x in leaves])
-    on_host = trace.options.get("device", "cpu") == "cpu"
-    outputs = []
-    for index, value in enumerate(values or [trace.lift(0)]):  # a program must have one
-        outputs.append(_output_port(f"result {index}", value, on_host))
-        trace.check(_output(outputs[-1][0].encode(), value._value))
-
-    options = c_options(trace.options)
-    program = checked(_compile(trace.graph, ctypes.byref(options)))
-    suppliers = {_random.STATE: _random.next_key} | trace.suppliers
-    others, index = [], len(arguments)
-    while name := _graph_input(trace.graph, index):
-        others += [name.decode()] if _needs(program, name) else []
-        index += 1
-    if missing := [name for name in others if name not in suppliers]:
-        _program_free(program)
-        raise located(BadNameError, f"nothing gives {missing[0]!r} its elements in this function")
-    needed = [suppliers[name] for name in others]
-    return _native.Program(
-        program,
-        options.device,
-        (*arguments, *others),
-        tuple(outputs),
-        skeleton,
-        lambda: [bindable(supply()) for supply in needed],
-        np.empty,
-    )
 
 
 def _static_parameters(function: Any, options: Options) -> tuple[frozenset[int], frozenset[str]]:
@@ -152,6 +95,7 @@ class Function(_native.Dispatcher, Generic[P, R]):
     _numbers = ALL_NUMBERS
     _takes_any_object = False  # True: one that is no array has the call traced afresh
     _has_places = True
+    _traces_each_call = False  # True: it sees what the function closes over as it is then
 
     def __init__(self, function: Callable[P, R], options: Options, *, ignored: int = 0) -> None:
         if not callable(function):
@@ -248,11 +192,11 @@ class Function(_native.Dispatcher, Generic[P, R]):
 
     def _compile(
         self, key: Any, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: list[Any]
-    ) -> _native.Program:
+    ) -> _native.Program | Launch:
         """Each input is (its place among the leaves, surd_dtype, shape, device, is a number)."""
         leaves, skeleton = flatten((args[self._ignored :], kwargs))
         names = [f"argument {position}" for position, *_ in inputs]
-        with Trace(has_places=self._has_places) as trace:
+        with Trace(has_places=self._has_places, is_fleeting=self._traces_each_call) as trace:
             trace.adopt_options(self._settings())
             for name, (position, code, shape, _, is_number) in zip(names, inputs, strict=True):
                 leaves[position] = trace.input(name, code, shape, weak=is_number)
@@ -260,9 +204,11 @@ class Function(_native.Dispatcher, Generic[P, R]):
             results = self._body(trace, args[: self._ignored] + traced_args, traced_kwargs)
             gpus = (device for *_, device, _ in inputs if device != "cpu")
             trace.options.setdefault("device", next(gpus, "cpu"))
-            program = compile_trace(trace, names, results)
+            program, supply = compile_trace(trace, names, results)
+        if trace.is_fleeting:
+            return program, supply
         if key is not None:
-            self._remember(key, program)
+            remember(self._programs, key, program)
         return program
 
     def _inline(self, trace: Trace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -281,13 +227,6 @@ class Function(_native.Dispatcher, Generic[P, R]):
             tuple(lifted(a, bool(static & {i, i - len(args)})) for i, a in enumerate(args)),
             {name: lifted(a, name in self._names) for name, a in kwargs.items()},
         )
-
-    def _remember(self, key: Any, program: _native.Program) -> None:
-        entries = list(self._programs.copy().items())  # another thread may be changing it
-        entries.sort(key=lambda entry: -entry[1].last_used())
-        for old, _ in entries[CACHE_SIZE - 1 :]:
-            self._programs.pop(old, None)
-        self._programs[key] = program
 
 
 def _is_data(leaf: Any) -> bool:
@@ -325,6 +264,7 @@ def clear_caches() -> None:
     """Forgets every compiled program, and frees the memory that is kept for later results."""
     for function in list(_functions):
         function.clear_cache()
+    shared.clear()
     _native.drop_spares()
 
 

@@ -52,6 +52,8 @@ class Program:
         follow a call's arguments.
         """
 
+    def run(self, supply: Callable[[], list[Any]], /) -> Any:
+        """Runs one that has no arguments, with `supply` in place of its own."""
     def last_used(self) -> int: ...
 
 class Dispatcher:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surd._errors import DTypeError, ShapeError, located
+from surd._errors import DTypeError, located
 from surd._library import declare
 from surd._table import OTHER_NAMES, operators
 
@@ -97,18 +97,6 @@ class Operand:
         """The same elements."""
         return _apply("getitem", self, ...)
 
-    def any(self, axis: Any = None, keepdims: bool = False) -> Any:
-        """Whether any element is nonzero."""
-        return _apply("max", self != 0, axis, keepdims)
-
-    def all(self, axis: Any = None, keepdims: bool = False) -> Any:
-        """Whether every element is nonzero."""
-        return _apply("min", self != 0, axis, keepdims)
-
-    def dot(self, other: Any) -> Any:
-        """np.dot, for a right operand of at most two axes."""
-        return _dot(self, other)
-
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in _METHODS:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
@@ -155,6 +143,7 @@ class Operand:
     __matmul__, __rmatmul__ = _binary("matmul"), _reflected("matmul")
     __and__, __rand__ = _binary("and"), _reflected("and")
     __or__, __ror__ = _binary("or"), _reflected("or")
+    __xor__, __rxor__ = _binary("xor"), _reflected("xor")
     __lt__, __le__ = _binary("less"), _binary("less_equal")
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
     __eq__, __ne__ = _binary("equal"), _binary("not_equal")
@@ -177,12 +166,8 @@ class Operand:
         return _apply(_operator_for(name), *args, **kwargs)
 
 
-def _dot(a: Any, b: Any) -> Any:
-    if not np.ndim(a) or not np.ndim(b):
-        return _apply("mul", a, b)
-    if np.ndim(b) > 2:
-        raise located(ShapeError, "dot: b has more than two axes; use matmul or einsum")
-    return _apply("matmul", a, b)
+def _size(a: Operand, axis: int | None = None) -> Any:
+    return a.size if axis is None else a.shape[axis]
 
 
 _METHODS = {
@@ -191,12 +176,9 @@ _METHODS = {
     if TABLE[found].parameters and TABLE[found].parameters[0][0] in ("x", "a")
 }
 _NUMPY_SPECIALS: dict[str, Callable[..., Any]] = {
-    "shape": lambda a: a.shape,
-    "ndim": lambda a: a.ndim,
-    "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
+    "shape": operator.attrgetter("shape"),
+    "ndim": operator.attrgetter("ndim"),
+    "size": _size,
     "ravel": Operand.ravel,
     "copy": Operand.copy,
-    "any": Operand.any,
-    "all": Operand.all,
-    "dot": _dot,
 }

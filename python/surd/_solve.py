@@ -22,9 +22,9 @@ from numpy.typing import NDArray
 from surd._arguments import Arguments, named_leaves, positional_parameters
 from surd._arrays import as_tensor
 from surd._errors import ArgumentError, DTypeError, NoSolutionError, NotFiniteError, located
-from surd._function import c_options
 from surd._handles import Handle, Sized, compile_options, host_copy, whole
 from surd._library import COptions, declare, encode, last_error
+from surd._programs import c_options
 from surd._state import INPUT, Store, declare_like, freeze_one, role
 from surd._tracing import Trace, thread
 from surd._tree import unflatten

@@ -16,10 +16,10 @@ from ctypes import (
 from surd import _ranks
 from surd._arrays import Array, device_put
 from surd._batches import Batches
-from surd._function import c_options
 from surd._handles import Handle, Sized
 from surd._library import check, declare, encode
 from surd._optimizers import Optimizer, Schedule
+from surd._programs import c_options
 from surd._state import Store
 from surd._tracing import Trace, Traced
 

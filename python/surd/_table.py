@@ -11,7 +11,7 @@ OTHER_NAMES = {
     **{"permute_dims": "transpose", "remainder": "mod", "subtract": "sub", "true_divide": "div"},
     **{f"a{name}": f"arc{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tan2", "tanh")},
     **{"cat": "concat", "clamp": "clip", "rint": "round", "topk": "top_k"},
-    **{"unsqueeze": "expand_dims", "bitwise_and": "and", "bitwise_or": "or"},
+    **{"unsqueeze": "expand_dims", "bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"},
 }
 
 

@@ -4,7 +4,7 @@ A thread has one current trace. Transforms that are called during it add to the 
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from ctypes import c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import Any, NoReturn, Self
 
@@ -38,6 +38,8 @@ _value_dtype = declare("value_dtype", c_int, c_void_p)
 _value_rank = declare("value_rank", c_int, c_void_p)
 _value_dim = declare("value_dim", c_int64, c_void_p, c_int)
 _value_shape = declare("value_shape", c_char_p, c_void_p)
+
+_MOST_SETTINGS = 16  # so short an array may hold axes, pads or scales, which must be constants
 
 
 class _Thread(threading.local):
@@ -143,19 +145,27 @@ class Traced(Operand):
 
 
 class Trace:
-    """A surd_graph that is being built. Within `with`, it is the thread's current trace."""
+    """A surd_graph that is being built. Within `with`, it is the thread's current trace.
+
+    A fleeting one serves a single call. Arrays that it meets become inputs rather than constants,
+    so that the next call can use the same program on other elements.
+    """
 
     _free = declare("graph_free", None, c_void_p)
     graph = 0
 
-    def __init__(self, *, has_places: bool = True) -> None:
+    def __init__(self, *, has_places: bool = True, is_fleeting: bool = False) -> None:
         self.graph = checked(_graph_new())
+        self.is_fleeting = is_fleeting
         self.place = ""
+        self.places: list[str] = []
+        self.output_count = 0
         self.options: dict[str, Any] = {}  # what the functions in it were compiled with
         # What gives the array for each input or state that is no argument, at each call.
         self.suppliers: dict[str, Callable[[], Any]] = {}
         self._has_places = has_places
         self._constants: dict[tuple[int, tuple[int, ...], bytes], Traced] = {}
+        self._input_types: list[tuple[int, tuple[int, ...]]] = []
         self._outer: Trace | None = None
 
     def __del__(self) -> None:
@@ -174,6 +184,7 @@ class Trace:
         """Marks the nodes that follow with the user's line."""
         if (place := user_place()) != self.place:
             self.place = place
+            self.places.append(place)
             if self._has_places:
                 traced_places.add(place)
                 _set_place(self.graph, encode(place))  # a failure stays with the graph
@@ -197,7 +208,19 @@ class Trace:
 
     def input(self, name: str, code: int, shape: Sequence[int], *, weak: bool = False) -> Traced:
         value = _input(self.graph, encode(name), code, len(shape), extents(shape))
+        self._input_types.append((code, tuple(shape)))
         return self.made(_weak(value) if weak else value)
+
+    def input_types(self) -> Hashable:
+        return tuple(self._input_types)
+
+    def supplied(
+        self, code: int, shape: Sequence[int], supply: Callable[[], Any], *, weak: bool = False
+    ) -> Traced:
+        """An input that gets its array from `supply`."""
+        name = f"array {len(self._input_types)}"
+        self.suppliers[name] = supply
+        return self.input(name, code, shape, weak=weak)
 
     def pointer(self, value: Any) -> int:
         """The surd_value for what `lift` takes."""
@@ -224,10 +247,14 @@ class Trace:
         code = array._describe()[0] if is_ours else CODES[array.dtype]
         # By the contents, since the array may be changed between two uses.
         key = (code, array.shape, (host_bits(array) if is_ours else array).tobytes())
-        if key not in self._constants:
-            made = _constant(self.graph, code, array.ndim, extents(array.shape), key[2])
-            self._constants[key] = self.made(made)
-        return self._constants[key]
+        if key in self._constants:
+            return self._constants[key]
+        if self.is_fleeting and not is_ours and array.size > _MOST_SETTINGS:
+            copy = np.frombuffer(key[2], array.dtype).reshape(array.shape)
+            made = self.supplied(code, array.shape, lambda: copy)
+        else:
+            made = self.made(_constant(self.graph, code, array.ndim, extents(array.shape), key[2]))
+        return self._constants.setdefault(key, made)
 
     def adopt_options(self, options: dict[str, Any]) -> None:
         """All the functions in a trace become one program, so they must agree."""

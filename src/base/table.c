@@ -7,8 +7,10 @@ struct sd_table_slot {
     void *item;
 };
 
+/* After one round, flipping signs in the next word would cancel a sign flipped in this one. */
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9E3779B97F4A7C15U + 1;
+    hash = (hash ^ (hash >> 29)) * 0xBF58476D1CE4E5B9U;
     return hash ^ (hash >> 32);
 }
 

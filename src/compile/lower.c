@@ -91,6 +91,7 @@ static surd_status lower_node(const sd_request *request, surd_graph *graph, cons
     graph->origin = node->origin;
     if (!graph->origin.op) graph->origin.op = node->op;
     SD_TRY(sd_translate(graph, node, &attrs, map));
+    sd_require_fit(node, map);
     /* An input node stands for the memory itself; its strides make a view of that. */
     if (node->op->kind == SD_OP_INPUT && !request->share)
         map[node->out->id] = sd_view(map[node->out->id], request->layouts[attrs.param[1]]);

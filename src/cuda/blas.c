@@ -116,7 +116,8 @@ static surd_status check(const char *function, int result) {
 
 surd_status sd_blas_open(sd_gpu *gpu) {
     if (sd_cuda_load_cublas() != SURD_OK)
-        return sd_fail(SURD_E_DEVICE, "cannot run matmul on %s: %s", gpu->name, surd_last_error());
+        return sd_fail(surd_last_status(), "cannot run matmul on %s: %s", gpu->name,
+                       surd_last_error());
     sd_lock(&gpu->blas.lock);
     sd_cublas_handle handle = gpu->blas.handle;
     surd_status status = handle ? SURD_OK : CUBLAS(cublasCreate, &handle);

@@ -74,7 +74,7 @@ const char *sd_cuda_library_at(size_t index) {
 
 surd_status sd_cuda_open(size_t ordinal, surd_device **device) {
     surd_device *found = sd_cuda_device_at(ordinal);
-    if (!gpu_count) return sd_fail(SURD_E_DEVICE, "%s", absence.text);
+    if (!gpu_count) return sd_fail(absence.status, "%s", absence.text);
     if (!found)
         return sd_fail(SURD_E_DEVICE, "the last CUDA device is %s", gpus[gpu_count - 1].name);
     SD_TRY(SD_WITHIN(sd_gpu_of(found), SURD_OK));

@@ -70,7 +70,8 @@ static bool open_from_toolkit(library *l, const char *file) {
 
 static surd_status find_symbols(const library *l) {
     const char *lacking = sd_bind_symbols(l->handle, l->symbols);
-    if (lacking) return sd_fail(SURD_E_DEVICE, "%s is too old: it lacks %s", l->title, lacking);
+    if (lacking)
+        return sd_fail(SURD_E_UNAVAILABLE, "%s is too old: it lacks %s", l->title, lacking);
     return SURD_OK;
 }
 
@@ -80,7 +81,7 @@ static surd_status open_versioned(library *l, const char *stem, int *major) {
         (void)snprintf(file, sizeof file, "%s.%d", stem, *major);
         if (open_from_toolkit(l, file)) return find_symbols(l);
     }
-    return sd_fail(SURD_E_DEVICE, "%s of CUDA 12%s (%s.%d) was not found%s; %s", l->title,
+    return sd_fail(SURD_E_UNAVAILABLE, "%s of CUDA 12%s (%s.%d) was not found%s; %s", l->title,
                    newest_major > SD_CUDA_OLDEST ? " or 13" : "", stem, newest_major, l->refusal,
                    chosen_folders() ? "only the folders in SURD_CUDA_PATH were searched"
                                     : "install the CUDA toolkit, or set CUDA_HOME to it");
@@ -91,7 +92,7 @@ static surd_status load_driver(void) {
     if (!open_in(&driver, "", 0, "", SD_CUDA_DRIVER_LIBRARY) &&
         !open_in_any(&driver, "/usr/local/nvidia/lib64:/usr/lib/wsl/lib", "/",
                      SD_CUDA_DRIVER_LIBRARY))
-        return sd_fail(SURD_E_DEVICE,
+        return sd_fail(SURD_E_UNAVAILABLE,
                        "the CUDA driver (%s) was not found%s; it comes with "
                        "NVIDIA's driver for the GPU",
                        SD_CUDA_DRIVER_LIBRARY, driver.refusal);
@@ -100,10 +101,10 @@ static surd_status load_driver(void) {
     int version = 0;
     if (sd_cu.cuDriverGetVersion &&
         sd_cu.cuDriverGetVersion(&version) == SD_CUDA_ERROR_STUB_LIBRARY)
-        return sd_fail(SURD_E_DEVICE, "the CUDA driver that was found is the toolkit's stub");
+        return sd_fail(SURD_E_UNAVAILABLE, "the CUDA driver that was found is the toolkit's stub");
     int major = version / 1000, minor = version % 1000 / 10;
     if (version && major < SD_CUDA_OLDEST)
-        return sd_fail(SURD_E_DEVICE,
+        return sd_fail(SURD_E_UNAVAILABLE,
                        "the CUDA driver is too old: it runs CUDA %d.%d, and surd "
                        "needs %d.0",
                        major, minor, SD_CUDA_OLDEST);

@@ -15,6 +15,7 @@ typedef struct {
     const char *place;       /* the source graph's, or NULL */
     const char *call, *what; /* literals; no `what` if it checks that a pick mixes no rows */
     bool is_unsigned;
+    bool is_cast; /* it checks that an integer fits the dtype that `call` names */
 } sd_range_site;
 
 typedef struct {

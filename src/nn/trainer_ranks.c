@@ -203,7 +203,7 @@ static surd_status describe_model(const surd_trainer *t, sd_string *facts) {
         sd_string_printf(facts, "the metric '%.200s'\n", t->outputs[i].name);
     for (int which = SD_RUN_EVALUATION; which >= SD_RUN_STEP; which--) {
         uint64_t hash;
-        SD_TRY(surd_internal_fingerprint(surd_internal_run_program(t->runs[which]), &hash));
+        SD_TRY(surd_program_fingerprint(surd_internal_run_program(t->runs[which]), &hash));
         sd_string_printf(facts, "%s with the fingerprint %016" PRIx64 "\n",
                          which == SD_RUN_STEP ? "a training step" : "a model", hash);
     }

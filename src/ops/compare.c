@@ -71,6 +71,15 @@ static const sd_op logical_and = {
 static const sd_op logical_or = {.info = {"logical_or", "a, b", "Whether a or b is nonzero.", 1},
                                  SD_PRIMITIVE(SD_MAXIMUM, SD_TYPES_TO_BOOL)};
 
+static surd_value *lower_xor(const sd_node *node) {
+    return surd_not_equal(node->in[0], node->in[1]);
+}
+
+static const sd_op logical_xor = {
+    .info = {"logical_xor", "a, b", "Whether just one of a and b is nonzero.", 1},
+    SD_ELEMENTWISE(SD_TYPES_TO_BOOL),
+    .lower = lower_xor};
+
 static surd_value *lower_not(const sd_node *node) {
     return surd_equal(node->in[0], sd_like(node->in[0], 0));
 }
@@ -79,12 +88,16 @@ static const sd_op logical_not = {.info = {"logical_not", "x", "Whether x is zer
                                   SD_ELEMENTWISE(SD_TYPES_TO_BOOL),
                                   .lower = lower_not};
 
-/* Python's & | ~ work on the bits of integers, so they must not pass for the three above. */
+/* Python's & | ^ ~ work on the bits of integers, so they must not pass for the four above. */
 static const sd_op and_op = {.info = {"and", "a, b", "logical_and, for bools only.", 1},
                              SD_PRIMITIVE(SD_MINIMUM, SD_TYPES_ONLY_BOOL)};
 
 static const sd_op or_op = {.info = {"or", "a, b", "logical_or, for bools only.", 1},
                             SD_PRIMITIVE(SD_MAXIMUM, SD_TYPES_ONLY_BOOL)};
+
+static const sd_op xor_op = {.info = {"xor", "a, b", "logical_xor, for bools only.", 1},
+                             SD_ELEMENTWISE(SD_TYPES_ONLY_BOOL),
+                             .lower = lower_xor};
 
 static const sd_op invert = {.info = {"invert", "x", "logical_not, for bools only.", 1},
                              SD_ELEMENTWISE(SD_TYPES_ONLY_BOOL),
@@ -134,6 +147,7 @@ surd_value *surd_equal(surd_value *a, surd_value *b) { return compare(&equal, a,
 surd_value *surd_not_equal(surd_value *a, surd_value *b) { return compare(&not_equal, a, b); }
 surd_value *surd_logical_and(surd_value *a, surd_value *b) { return sd_binary(&logical_and, a, b); }
 surd_value *surd_logical_or(surd_value *a, surd_value *b) { return sd_binary(&logical_or, a, b); }
+surd_value *surd_logical_xor(surd_value *a, surd_value *b) { return sd_binary(&logical_xor, a, b); }
 surd_value *surd_logical_not(surd_value *x) { return sd_unary(&logical_not, x); }
 
 surd_value *surd_isnan(surd_value *x) { return surd_not_equal(x, x); }
@@ -167,6 +181,6 @@ static const sd_op isfinite_op = {
     .build = build_isfinite};
 
 const sd_op *const sd_compare_ops[] = {
-    &less,        &less_equal, &greater,     &greater_equal, &equal, &not_equal,
-    &logical_and, &logical_or, &logical_not, &and_op,        &or_op, &invert,
-    &where,       &isnan_op,   &isinf_op,    &isfinite_op,   NULL};
+    &less,       &less_equal,  &greater,     &greater_equal, &equal, &not_equal, &logical_and,
+    &logical_or, &logical_xor, &logical_not, &and_op,        &or_op, &xor_op,    &invert,
+    &where,      &isnan_op,    &isinf_op,    &isfinite_op,   NULL};

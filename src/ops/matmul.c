@@ -199,4 +199,23 @@ static const sd_op matmul = {
     .axis_role = matmul_role,
 };
 
-const sd_op *const sd_matmul_ops[] = {&matmul, NULL};
+surd_value *surd_dot(surd_value *a, surd_value *b) {
+    if (!sd_graph_of("dot", 2, (surd_value *[]){a, b})) return NULL;
+    if (sd_rank(a) == 0 || sd_rank(b) == 0) return surd_mul(a, b);
+    if (sd_rank(a) == 1 || sd_rank(b) <= 2) return surd_matmul(a, b, false, false);
+    /* a's rows become a batch of their own, in front of b's. */
+    for (int i = 1; i < sd_rank(b); i++) a = surd_expand_dims(a, -2);
+    return surd_squeeze(surd_matmul(a, b, false, false), -2);
+}
+
+static surd_value *build_dot(const sd_call *call) {
+    surd_value *a = sd_arg_tensor(call, 0);
+    return surd_dot(a, sd_arg_tensor(call, 1));
+}
+
+static const sd_op numpy_dot = {
+    .info = {"dot", "a, b",
+             "As in NumPy: a * b for a scalar, and a @ b unless b has more than two axes.", 1},
+    .build = build_dot};
+
+const sd_op *const sd_matmul_ops[] = {&matmul, &numpy_dot, NULL};

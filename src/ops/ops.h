@@ -107,6 +107,8 @@ surd_value *sd_iota(surd_graph *graph, const sd_shape *shape);
 double sd_number_of(const surd_value *x);
 /* A weak integer that holds a dimension. */
 surd_value *sd_size_of(surd_graph *graph, sd_dim dim);
+/* Whether a weak value is known only in a run, since it depends on one from surd_weak. */
+bool sd_is_weak_data(const surd_value *x);
 /* The dimension that element `index` of an integer value stands for. */
 sd_dim sd_dim_of(const char *call, const surd_value *value, int64_t index);
 extern const sd_op sd_op_reshape, sd_op_broadcast_to, sd_op_transpose, sd_op_slice;
@@ -125,6 +127,9 @@ surd_value *sd_bernoulli(surd_value *key, surd_value *p, const sd_shape *shape);
  * for all the checks of one node. */
 void sd_require_range(surd_value *indices, int64_t low, int64_t high, const char *call,
                       const char *what);
+/* After `node` is lowered into `map`: if it casts weak data to an integer dtype, has the run fail
+ * where that does not fit. */
+void sd_require_fit(const sd_node *node, surd_value *const *map);
 /* The indices as int64, with such a check that they lie on an axis. `call` is a literal. */
 surd_value *sd_checked_indices(const char *call, surd_value *indices, sd_dim extent,
                                bool from_either_end);

@@ -18,6 +18,20 @@ void sd_require_range(surd_value *indices, int64_t low, int64_t high, const char
         sd_graph_failed(sd_graph(indices));
 }
 
+void sd_require_fit(const sd_node *node, surd_value *const *map) {
+    bool must_fit = node->op == &sd_op_cast && node->attrs.param[1];
+    if (!must_fit || !sd_is_integer(node->out->dtype) || !sd_is_weak_data(node->in[0])) return;
+    surd_value *x = map[node->in[0]->id];
+    surd_value *misfit = surd_where(surd_equal(x, map[node->out->id]), sd_like(x, 0), x);
+    if (!misfit) return;
+    sd_range_site site = {.call = surd_dtype_name(node->out->dtype),
+                          .what = "integer",
+                          .is_unsigned = sd_is_unsigned(x->dtype),
+                          .is_cast = true};
+    if (!SD_PUSH(&sd_graph(x)->checks, (sd_range_check){misfit, 0, 1, site}))
+        sd_graph_failed(sd_graph(x));
+}
+
 /* The window's first two starts are the range. data: the operator's name. It is a node of its own
  * so that an operator and its gradients share it, and so that it runs where they are empty. */
 static surd_status infer_checked(const sd_node *node, sd_type *type) {

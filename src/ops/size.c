@@ -79,6 +79,16 @@ surd_value *surd_weak(surd_value *x) {
 
 enum { MOST_STEPS = 256 };
 
+/* A walk that runs out of steps says yes, which costs only a check. */
+static bool comes_from_data(const surd_value *x, int *steps) {
+    if (x->node->op == &weak || ++*steps > MOST_STEPS) return true;
+    for (int i = 0; i < x->node->inputs; i++)
+        if (comes_from_data(x->node->in[i], steps)) return true;
+    return false;
+}
+
+bool sd_is_weak_data(const surd_value *x) { return comes_from_data(x, &(int){0}); }
+
 typedef struct {
     const char *call;
     sd_dims *dims;

@@ -22,6 +22,7 @@
     X(sd_activation_ops)                                                                           \
     X(sd_reduce_ops)                                                                               \
     X(sd_product_ops)                                                                              \
+    X(sd_quantifier_ops)                                                                           \
     X(sd_random_ops)                                                                               \
     X(sd_layer_ops)                                                                                \
     X(sd_norm_ops)                                                                                 \

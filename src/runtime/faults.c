@@ -35,6 +35,9 @@ static surd_status describe(const sd_fault *fault, const sd_range_site *site) {
                        fault->low, fault->high);
     bool is_negative = fault->index < 0 && !site->is_unsigned;
     uint64_t size = is_negative ? -(uint64_t)fault->index : (uint64_t)fault->index;
+    if (site->is_cast)
+        return sd_fail(SURD_E_TYPE, "%sthe integer %s%" PRIu64 " does not fit %s", line,
+                       is_negative ? "-" : "", size, site->call);
     return sd_fail(SURD_E_INDEX, "%s%s: the %s %s%" PRIu64 " is out of range%s", line, site->call,
                    site->what, is_negative ? "-" : "", size, range);
 }

@@ -1,4 +1,4 @@
-/* A hash of what a program computes, for processes to compare. It holds no address, and nothing of
+/* A hash of what a program computes, to compare it with others. It holds no address, and nothing of
  * nodes that the program does not need. */
 #include "runtime/runtime.h"
 
@@ -32,7 +32,9 @@ static uint64_t hash_of(const sd_source *source, const sd_node *node, const uint
     return sd_hash(hash, attrs->settings, attrs->settings_size);
 }
 
-surd_status surd_internal_fingerprint(const surd_program *program, uint64_t *hash) {
+surd_status surd_program_fingerprint(const surd_program *program, uint64_t *hash) {
+    if (!program) return sd_failure();
+    if (!hash) return sd_fail(SURD_E_ARGUMENT, "program_fingerprint: hash is NULL");
     const sd_source *source = &program->source;
     uint64_t *hashes = sd_calloc((size_t)source->value_count, sizeof *hashes);
     if (!hashes) return SURD_E_MEMORY;

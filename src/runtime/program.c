@@ -29,7 +29,7 @@ static surd_status index_source(surd_program *program) {
             return SURD_E_MEMORY;
     for (size_t i = 0; i < source->dim_count; i++)
         program->has_deciding_inputs |= source->dims[i]->kind == SD_DIM_ELEMENT;
-    return SURD_OK;
+    return sd_find_needs(program);
 }
 
 surd_program *surd_compile(const surd_graph *graph, const surd_options *options) {
@@ -76,9 +76,4 @@ const char *surd_program_input(const surd_program *program, size_t index) {
 const char *surd_program_output(const surd_program *program, size_t index) {
     if (!program || index >= program->source.port_count - program->source.input_count) return NULL;
     return program->source.ports[program->source.input_count + index].name;
-}
-
-bool surd_program_needs(const surd_program *program, const char *name) {
-    const sd_port *port = program && name ? sd_table_find_named(&program->inputs, name) : NULL;
-    return port && program->source.needed[port->slot];
 }

@@ -301,7 +301,8 @@ static surd_status report_earlier_fault(surd_run *run) {
 static surd_status conclude(surd_run *run, surd_status status) {
     if (status == SURD_OK && sd_can_fault(run->current->plan))
         status = sd_faults_report(&run->faults);
-    if (status == SURD_E_INDEX || status == SURD_E_SHAPE || status == SURD_E_PEER)
+    if (status == SURD_E_INDEX || status == SURD_E_SHAPE || status == SURD_E_TYPE ||
+        status == SURD_E_PEER)
         run->is_ready = false, run->has_failed = true;
     return status;
 }

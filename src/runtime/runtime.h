@@ -63,6 +63,7 @@ struct surd_program {
     sd_source source;
     sd_table inputs, outputs; /* the source's ports, by name */
     surd_options options;     /* with the defaults filled in */
+    const bool *needs;        /* by input: it is read, or gives a size */
     bool has_deciding_inputs;
 
     sd_mutex lock; /* guards what follows */
@@ -76,6 +77,9 @@ typedef struct {
     bool is_shared;        /* the batch is divided among ranks */
     sd_share share;
 } sd_bindings;
+
+/* Fills in `needs` (needs.c). */
+surd_status sd_find_needs(surd_program *program);
 
 /* Describes the bindings, as far as they decide the plan (bindings.c). */
 surd_status sd_make_key(const surd_program *program, const sd_bindings *bound, sd_key *key);

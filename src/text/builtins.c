@@ -8,6 +8,7 @@
 #include "text/model.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static surd_status operand(sd_evaluator *evaluator, const sd_object *object, surd_value **value) {
@@ -214,6 +215,15 @@ sd_object sd_builtin_name(const char *name) {
     return (sd_object){.kind = strcmp(name, "np") == 0 ? SD_OBJECT_NUMPY : SD_OBJECT_UNSET};
 }
 
+static surd_status refuse_keyword(const char *call, const char *const *parameters, size_t count,
+                                  size_t required, const char *keyword) {
+    char list[256] = "";
+    for (size_t i = 0, used = 0; i < count && used < sizeof list; i++)
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s%s", i ? ", " : "",
+                                 parameters[i], i < required ? "" : "=...");
+    return sd_fail(SURD_E_ARGUMENT, "%.64s(%s) has no argument '%.64s'", call, list, keyword);
+}
+
 surd_status sd_bind_arguments(const char *call, const char *const *parameters, size_t count,
                               size_t required, const sd_arguments *arguments, sd_object *bound) {
     size_t positional = arguments->count - arguments->keyword_count;
@@ -225,8 +235,7 @@ surd_status sd_bind_arguments(const char *call, const char *const *parameters, s
         const char *keyword = arguments->keywords[i - positional];
         size_t at = 0;
         while (at < count && strcmp(parameters[at], keyword) != 0) at++;
-        if (at == count)
-            return sd_fail(SURD_E_ARGUMENT, "%.64s: has no parameter '%.64s'", call, keyword);
+        if (at == count) return refuse_keyword(call, parameters, count, required, keyword);
         if (bound[at].kind)
             return sd_fail(SURD_E_ARGUMENT, "%.64s: '%.64s' is given twice", call, keyword);
         bound[at] = arguments->items[i];

@@ -52,11 +52,51 @@ static void aliases_and_weak_values(void **state) {
     surd_run_free(run);
 }
 
+static uint64_t fingerprint_of(const char *source) {
+    surd_graph *g = surd_graph_new();
+    surd_input(g, "x", SURD_F32, "(4,)");
+    assert_ok(surd_parse(g, source, NULL));
+    surd_program *program = surd_compile(g, NULL);
+    uint64_t hash = 0;
+    assert_ok(surd_program_fingerprint(program, &hash));
+    expect_error(surd_program_fingerprint(program, NULL), SURD_E_ARGUMENT, "hash is NULL");
+    surd_program_free(program);
+    surd_graph_free(g);
+    return hash;
+}
+
+static void a_fingerprint_tells_what_is_computed(void **state) {
+    (void)state;
+    uint64_t plain = fingerprint_of("x * array([1, 2, 3, 4], float32)");
+    assert_true(plain == fingerprint_of("unused = -x; x * array([1, 2, 3, 4], float32)"));
+    assert_true(plain != fingerprint_of("x * array([1, -2, -3, -4], float32)"));
+    assert_true(plain != fingerprint_of("x + array([1, 2, 3, 4], float32)"));
+}
+
+static void an_input_that_only_gives_a_size_is_needed(void **state) {
+    (void)state;
+    static const char *const inputs[][2] = {
+        {"k", "()"},      {"idle", "()"}, {"odd", "(2 * n + 1,)"}, {"twin", "(n,)"},
+        {"same", "(m,)"}, {"x", "(m,)"},  {"other", "(p,)"}};
+    surd_graph *g = surd_graph_new();
+    for (size_t i = 0; i < 7; i++) surd_input(g, inputs[i][0], SURD_I64, inputs[i][1]);
+    assert_non_null(surd_zeros(g, SURD_F32, "(idle, p)"));
+    surd_output("y", surd_mul(surd_ones(g, SURD_I64, "(k // 2, n, m)"), surd_graph_find(g, "x")));
+    surd_program *program = surd_compile(g, NULL);
+    static const bool needed[] = {true, false, true, false, false, true, false};
+    for (size_t i = 0; i < 7; i++)
+        assert_int_equal(surd_program_needs(program, inputs[i][0]), needed[i]);
+    surd_program_free(program);
+    surd_graph_free(g);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_place_is_copied_and_starts_a_runs_error),
         cmocka_unit_test(a_graph_recovers_unless_an_input_was_not_made),
         cmocka_unit_test(aliases_and_weak_values),
+        cmocka_unit_test(a_fingerprint_tells_what_is_computed),
+        cmocka_unit_test(an_input_that_only_gives_a_size_is_needed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "api/harness.h"
 
 #include <pthread.h>
+#include <string.h>
 
 static surd_run *start_doubling(const char *shape) {
     surd_graph *g = surd_graph_new();
@@ -208,7 +209,9 @@ static void what_is_too_large_is_an_error(void **state) {
 static void options_devices_and_streams(void **state) {
     (void)state;
     surd_device *device;
-    expect_error(surd_device_find("cuda:99", &device), SURD_E_DEVICE, "CUDA");
+    surd_status status = surd_device_find("cuda:99", &device);
+    bool lacks_library = strstr(surd_last_error(), "was not found") != NULL;
+    expect_error(status, lacks_library ? SURD_E_UNAVAILABLE : SURD_E_DEVICE, "CUDA");
     expect_error(surd_device_find("tpu", &device), SURD_E_NAME, "unknown device 'tpu'");
     assert_ok(surd_device_find("cpu", &device));
     surd_graph *g = surd_graph_new();

@@ -43,21 +43,61 @@ def test_trees_argnums_and_aux():
     assert (gradient.tolist(), aux["y"].tolist()) == ([1, 2, 3], [2, 5, 10])
 
 
-def test_a_derivative_is_cached_and_takes_any_other_argument():
-    traces = []
-
+def test_a_derivative_takes_any_other_argument():
     def power(x, n, scale, settings=None):
-        traces.append(1)
         for _ in range(n):
             x = x * x
         return x * scale * (settings.scale if settings else 1)
 
     slope = grad(power)
     assert [slope(1.0, 2, 1.0), slope(2.0, 2, 0.5), slope(1.0, 3, 1.0)] == [4, 16, 8]
-    assert len(traces) == 2
     settings = type("Settings", (), {})()
     for settings.scale in (2, 3):
         assert slope(1.0, 1, 1.0, settings) == 2 * settings.scale
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_only_jit_freezes_what_a_function_closes_over(mode):
+    rate, few, many = 2.0, np.ones(4, np.float32), np.ones(100)
+
+    def f(x):
+        return x * rate + (x * few * np.arange(4)).sum() + (x * many).sum()
+
+    live, frozen = mode(f), [jit(mode(f)), mode(jit(f))]
+    assert [g(1.0) for g in (live, *frozen)] == [108] * 3
+    rate = 3.0
+    assert live(1.0) == 109
+    few[1:] = -1  # which a weak hash would not notice
+    assert live(1.0) == 97
+    many[0] = 4
+    assert (live(1.0), frozen[0](1.0)) == (100, 108)
+
+
+def test_a_derivative_compiles_once_for_all_arrays_of_a_shape():
+    surd.clear_caches()
+    for batch in np.arange(300.0).reshape(3, 100):
+        assert grad(lambda w, batch=batch: (w * batch).sum())(1.0) == batch.sum()
+    assert len(surd._programs.shared) == 1
+    kinds = [{"a": 1.0}, {"b": 1.0}, [1.0], (1.0,)]
+    assert [grad(lambda tree: surd.tree_leaves(tree)[0])(tree) for tree in kinds] == kinds
+    unread = [grad(lambda x, y: x * x)(3.0, np.zeros(n)) for n in (1, 2)]
+    assert unread == [6, 6]
+
+
+def test_a_derivative_of_a_compiled_function_traces_once():
+    traces = []
+    slope = grad(grad(jit(lambda x: traces.append(1) or x**3)))
+    assert [slope(1.0), slope(2.0), len(traces)] == [6, 12, 1]
+
+
+def test_a_pull_back_keeps_what_its_function_closed_over():
+    pull_backs = []
+    for scale in (np.full(20, 2.0), np.full(20, 3.0), 4.0):
+        pull_backs.append(vjp(lambda x: x * scale, np.ones(20))[1])  # noqa: B023
+    assert [pull_back(1.0)[0][0] for pull_back in pull_backs] == [2, 3, 4]
+    assert_array_equal(jit(vjp(surd.square, X)[1])(X)[0], 2 * X**2)
+    with pytest.raises(surd.ShapeError, match="direction"):
+        pull_backs[0](X)
 
 
 def test_a_derivative_keeps_a_compiled_functions_static_arguments():
@@ -176,3 +216,36 @@ def test_misuse(call, kind, text):
         call()
     assert isinstance(caught.value, surd.Error)
     assert str(caught.value).startswith(__file__)
+
+
+def test_vmap():
+    rows, w = np.arange(12.0).reshape(4, 3), {"a": X, "b": 2.0}
+
+    def loss(w, row, scale):
+        return ((w["a"] * row).sum() + w["b"]) ** 2 * scale
+
+    each = surd.vmap(grad(loss), (None, 0))(w, rows, scale=np.arange(4))
+    slopes = 2 * (rows @ X + 2) * np.arange(4)
+    assert_array_equal(each["a"], slopes[:, None] * rows)
+    assert_array_equal(each["b"], slopes)
+    table = surd.vmap(surd.vmap(surd.sub, (None, 0)), (0, None), out_axes=1)
+    assert_array_equal(jit(table)(X, rows[:, 0]), X - rows[:, :1])
+    pairs = surd.vmap(lambda d: (d["x"] * d["y"], d["x"].sum()), [{"x": -1, "y": None}], (1, 0))
+    scaled, sums = pairs({"x": rows, "y": 2})
+    assert (scaled.tolist(), sums.tolist()) == ((2 * rows).tolist(), rows.sum(0).tolist())
+    assert_array_equal(grad(lambda x: surd.vmap(surd.square)(x).sum())(X), 2 * X)
+
+
+@pytest.mark.parametrize(
+    ("axes", "message"),
+    [
+        ((0, 0), r"one fixed length above 0, but have \[2, 3\]"),
+        ((None, 0), r"but have \[\]"),
+        ((1, 0), "has no axis 1"),
+        (((0,), 0), "do not fit"),
+        (((0, None), None), "needs an axis"),
+    ],
+)
+def test_vmap_refuses(axes, message):
+    with pytest.raises(ValueError, match=message):
+        surd.vmap(lambda a, b: a, *axes)(X, X[:2])

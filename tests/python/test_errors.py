@@ -164,7 +164,9 @@ def test_a_traced_value_in_another_thread():
 
 
 def test_devices_and_memory_that_are_not_there():
-    with pytest.raises(surd.DeviceError, match=f"^{re.escape(__file__)}.*cuda:63"):
+    with pytest.raises(
+        (surd.DeviceError, surd.UnavailableError), match=f"^{re.escape(__file__)}.*cuda:63"
+    ):
         surd.jit(surd.neg, device="cuda:63")(X)
     with pytest.raises(MemoryError, match="too large"):
         surd.neg(np.broadcast_to(1.0, (1 << 25, 1 << 25)))

@@ -232,3 +232,19 @@ def test_a_function_in_a_cycle_is_collected():
     gone = make()
     gc.collect()
     assert gone() is None
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fits", "misfits"),
+    [
+        (np.int8, (-128, 127), (-129, 128, 2**40, 2**64 - 1)),
+        (np.uint64, (0, 2**63 - 1, 2**64 - 1), (-1,)),
+        (np.int64, (-(2**63),), (2**63,)),
+    ],
+)
+def test_an_integer_argument_must_fit_as_a_literal_must(dtype, fits, misfits):
+    add, x = surd.jit(lambda x, n: x + n * 1), np.zeros(2, dtype)
+    for number in misfits:
+        with pytest.raises(surd.DTypeError, match=f"integer {number} does not fit {x.dtype}"):
+            add(x, number)
+    assert [int(add(x, number)[0]) for number in fits] == list(fits)

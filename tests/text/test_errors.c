@@ -100,7 +100,7 @@ static void misuse_is_refused(void **state) {
     expect_error("grad(x)", SURD_E_ARGUMENT, "'wrt' is not given");
     expect_error("def f(a): return a\nf(1, 2)", SURD_E_ARGUMENT, "at most 1 argument,");
     expect_error("def f(a): return a\nf(1, a=2)", SURD_E_ARGUMENT, "given twice");
-    expect_error("def f(a): return a\nf(b=2)", SURD_E_ARGUMENT, "no parameter 'b'");
+    expect_error("def f(a): return a\nf(b=2)", SURD_E_ARGUMENT, "f(a) has no argument 'b'");
 }
 
 /* `head`, then `piece` many times, then `tail`. For sd_free. */

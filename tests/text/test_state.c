@@ -95,7 +95,7 @@ static void bad_declarations_are_refused(void **state) {
     expect_error("w = param(2, dtype=int32)", SURD_E_TYPE, "only floats can be trained");
     expect_error("x = param(3)", SURD_E_NAME, "there is an input called 'x' too");
     expect_error("for i in range(2): w = param(1, name='w')", SURD_E_NAME, "'w' is taken");
-    expect_error("t = state(1, trainable=True)", SURD_E_ARGUMENT, "no parameter 'trainable'");
+    expect_error("t = state(1, trainable=True)", SURD_E_ARGUMENT, "no argument 'trainable'");
     expect_error("t = step(1)", SURD_E_ARGUMENT, "takes no arguments");
     expect_error("x * trainig", SURD_E_NAME, "did you mean 'training'?");
 }

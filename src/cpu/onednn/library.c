@@ -18,30 +18,31 @@ static surd_status open_library(void **handle) {
     if (chosen && *chosen) {
         *handle = sd_open_library(chosen, false);
         if (*handle) return SURD_OK;
-        return sd_fail(SURD_E_DEVICE, "SURD_ONEDNN_LIBRARY cannot be loaded: %s",
+        return sd_fail(SURD_E_UNAVAILABLE, "SURD_ONEDNN_LIBRARY cannot be loaded: %s",
                        sd_library_refusal());
     }
     *handle = sd_open_library("libdnnl.so.3", false);
     if (!*handle) *handle = sd_open_library("libdnnl.so.2", false);
     if (*handle) return SURD_OK;
-    return sd_fail(SURD_E_DEVICE, "neither libdnnl.so.3 nor libdnnl.so.2 can be loaded; install "
-                                  "oneDNN, or set SURD_ONEDNN_LIBRARY to its file");
+    return sd_fail(SURD_E_UNAVAILABLE,
+                   "neither libdnnl.so.3 nor libdnnl.so.2 can be loaded; install "
+                   "oneDNN, or set SURD_ONEDNN_LIBRARY to its file");
 }
 
 static surd_status find_symbols(void *handle, const sd_wanted_symbol *symbols) {
     const char *lacking = sd_bind_symbols(handle, symbols);
-    if (lacking) return sd_fail(SURD_E_DEVICE, "the library lacks %s", lacking);
+    if (lacking) return sd_fail(SURD_E_UNAVAILABLE, "the library lacks %s", lacking);
     return SURD_OK;
 }
 
 static surd_status bind_version(void *handle, const sd_dnnl_version *version) {
     if (version->major != 2 && version->major != 3)
-        return sd_fail(SURD_E_DEVICE, "the library is version %d.%d, and surd knows 2 and 3",
+        return sd_fail(SURD_E_UNAVAILABLE, "the library is version %d.%d, and surd knows 2 and 3",
                        version->major, version->minor);
     SD_TRY(find_symbols(handle, version->major == 2 ? version_2_symbols : version_3_symbols));
     if (version->cpu_runtime == SD_DNNL_RUNTIME_SEQ) return SURD_OK;
     if (version->cpu_runtime == SD_DNNL_RUNTIME_OMP) return find_symbols(handle, openmp_symbols);
-    return sd_fail(SURD_E_DEVICE,
+    return sd_fail(SURD_E_UNAVAILABLE,
                    "version %d.%d is built for threads that surd cannot control, such as TBB's or "
                    "SYCL's; it takes a build for OpenMP, or a sequential one",
                    version->major, version->minor);
@@ -55,7 +56,7 @@ static surd_status start(void) {
         sd_dnnl.dnnl_primitive_attr_set_scratchpad_mode(sd_dnnl.attributes,
                                                         SD_dnnl_scratchpad_mode_user) ||
         sd_dnnl.dnnl_primitive_attr_set_fpmath_mode(sd_dnnl.attributes, SD_dnnl_fpmath_mode_strict))
-        return sd_fail(SURD_E_DEVICE, "the library fails to start");
+        return sd_fail(SURD_E_UNAVAILABLE, "the library fails to start");
     return SURD_OK;
 }
 
