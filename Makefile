@@ -21,6 +21,8 @@
 #   make exports-check   small models from PyTorch's exporters: outputs, gradients and tuned files
 #   make pretrained-check  the same for models from Hugging Face. For these two and for finetune,
 #                        EXPORT_PYTHON names a Python that has tests/tuning/requirements.txt
+#   make api-check       the headers and the libraries' ABI against their records in tests/compatibility
+#   make api-record      adds what is new in C, the language, the command and Python to those records
 #   make install-check   installs and uninstalls, and builds the core inside another project
 #   make wheel-check     installs the Python package from a wheel, an sdist and git, and runs each
 #   make ulp-exhaustive  measures the unary float32 functions on every input
@@ -69,6 +71,7 @@ sources = $$(find $(wildcard include src cli python examples bench tests) -name 
 .PHONY: tensorflow-check safetensors-check bench-fit bench-python onnx-check
 .PHONY: fuzz fashion gpt parity-check
 .PHONY: coverage finetune exports-check pretrained-check
+.PHONY: api-check api-record
 .PHONY: install uninstall install-check wheel wheel-check
 .NOTPARALLEL:
 
@@ -79,6 +82,19 @@ all:
 
 install uninstall:
 	@DESTDIR='$(DESTDIR)' tools/install.sh $@ build '$(PREFIX)' $(JOBS) $(OPTIONS)
+
+api-check: configure-tests
+	@$(REQUIRE) api
+	cmake --build build -j $(JOBS) --target surd surd_io
+	tools/check_api.sh build
+	$(python) -B -m pytest -q -p no:cacheprovider tests/compatibility/abi_rules.py
+	$(python) -B tests/compatibility/abi.py build
+
+api-record: configure-tests
+	@$(REQUIRE) api
+	cmake --build build -j $(JOBS) --target surd surd_io surd_command surd_python_package
+	$(python) -B tests/compatibility/abi.py build --record
+	PYTHONPATH=build/python SURD_COMMAND=build/surd $(python) -B tests/compatibility/surface.py
 
 install-check: configure-tests
 	$(python) -B -m pytest -q -p no:cacheprovider tests/install/from_source.py

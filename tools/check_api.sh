@@ -1,6 +1,6 @@
 #!/bin/sh
-# Checks that each public header compiles alone as C99 and as C++, and that the shared libraries
-# export what the headers declare and nothing else but surd_internal_*.
+# Checks that each public header compiles alone as C99 and as C++, that no struct ends in padding,
+# and that the shared libraries export what the headers declare and nothing else but surd_internal_*.
 #
 #   check_api.sh BUILD_FOLDER
 set -eu
@@ -17,6 +17,16 @@ for header in "$root"/include/surd/*.h; do
     ${CC:-cc} -std=c99 $strict -I "$root/include" -x c "$scratch/alone"
     ${CXX:-c++} -std=c++11 $strict -I "$root/include" -x c++ "$scratch/alone"
 done
+
+# A field that was added in such padding would leave the struct's size as it was.
+for header in "$root"/include/surd/*.h; do
+    [ "${header##*/}" = mpi.h ] || echo "#include <surd/${header##*/}>"
+done >"$scratch/all"
+if LC_ALL=C gcc -Wpadded -fsyntax-only -I "$root/include" -x c "$scratch/all" 2>&1 |
+    grep 'surd/.*to alignment boundary'; then
+    echo "A public struct must not end in padding: make its last field 8 bytes wide." >&2
+    exit 1
+fi
 
 cat "$root"/include/surd/*.h | tr '\n' ' ' | grep -o 'SURD_API [^;(#]*(' |
     sed 's/.*[ *]\([a-z_0-9]*\)($/\1/' | sort -u >"$scratch/declared"

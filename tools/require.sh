@@ -94,6 +94,8 @@ needs() {
         ;;
     api)
         need g++ have c++
+        need gcc have gcc
+        need abigail-tools have abidiff
         need libopenmpi-dev pkg-config --exists mpi-c
         ;;
     graphviz) need graphviz have dot ;;
