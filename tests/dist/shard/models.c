@@ -23,6 +23,9 @@ static void losses(void **state) {
         "loss = cross_entropy(z, softmax(x[:, :4])) + huber_loss(z[:, 0], y, 0.3)\n"
         "loss = loss + binary_cross_entropy(sigmoid(z[:, 1]), y * y) + mse_loss(z[:, 2], y)\n"
         "loss = loss + binary_cross_entropy_with_logits(z[:, 3], y * y, 'sum')",
+        LOGITS "loss = cross_entropy(z, k, w(4) ** 2 + 1, label_smoothing=0.1)",
+        LOGITS
+        "loss = sum(z * z * any(x > 0.5, 0)[:4] * all(x > -0.9, 0)[:4]); metric = any(z > 0, 1)",
         LOGITS "loss = sum(z * z) / n + 0.1 * n * sum(w(3) ** 2)");
 }
 
