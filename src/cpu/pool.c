@@ -165,7 +165,7 @@ static void forget_workers(void) {
 
 static bool survives_fork;
 
-static void watch_for_fork(void) { survives_fork = sd_on_fork(forget_workers); }
+static void watch_for_fork(void) { survives_fork = sd_on_fork(NULL, NULL, forget_workers); }
 
 static bool add_seat(void) {
     seat *next = &seats[pool.seated];

@@ -2,6 +2,7 @@
 #include "cpu/onednn/trial.h"
 #include "cpu/processor.h"
 #include "runtime/runtime.h"
+#include "system/threads.h"
 
 #include <string.h>
 
@@ -85,6 +86,15 @@ static surd_status specialise(const surd_program *program, const sd_bindings *bo
     return status;
 }
 
+/* One lock for all programs, so that a fork can wait for it. The child would otherwise inherit it
+ * from a thread that it does not have. A run that keeps its shapes never takes it. */
+static sd_mutex lock = SD_MUTEX_INIT;
+
+static void lock_caches(void) { sd_lock(&lock); }
+static void unlock_caches(void) { sd_unlock(&lock); }
+
+static void watch_for_fork(void) { (void)sd_on_fork(lock_caches, unlock_caches, unlock_caches); }
+
 /* These two need the lock. */
 
 static sd_specialisation *look_up(surd_program *program, const sd_key *key, uint64_t hash) {
@@ -98,13 +108,13 @@ static sd_specialisation *look_up(surd_program *program, const sd_key *key, uint
     return NULL;
 }
 
-static bool insert(surd_program *program, sd_specialisation *s) {
+static bool insert(surd_program *program, sd_specialisation *s, sd_specialisation **evicted) {
     if (program->cache.count == (size_t)program->options.plan_cache) {
         sd_specialisation **oldest = program->cache.items;
         for (size_t i = 1; i < program->cache.count; i++)
             if (program->cache.items[i]->last_used < (*oldest)->last_used)
                 oldest = &program->cache.items[i];
-        sd_specialisation_free(*oldest);
+        *evicted = *oldest;
         *oldest = program->cache.items[--program->cache.count];
     }
     if (!SD_PUSH(&program->cache, s)) return false;
@@ -116,9 +126,11 @@ static bool insert(surd_program *program, sd_specialisation *s) {
 surd_status sd_specialise(surd_program *program, const sd_bindings *bound, const sd_key *key,
                           sd_specialisation **found) {
     uint64_t hash = sd_hash(0, key->items, key->count * sizeof *key->items);
-    sd_lock(&program->lock);
+    static sd_once once = SD_ONCE_INIT;
+    sd_call_once(&once, watch_for_fork);
+    lock_caches();
     *found = look_up(program, key, hash);
-    sd_unlock(&program->lock);
+    unlock_caches();
     if (*found) return SURD_OK;
 
     /* Compiling holds no lock, so another thread may get there first. */
@@ -126,10 +138,12 @@ surd_status sd_specialise(surd_program *program, const sd_bindings *bound, const
     surd_status status = fresh ? specialise(program, bound, key, fresh) : SURD_E_MEMORY;
     if (status == SURD_OK) {
         fresh->hash = hash;
-        sd_lock(&program->lock);
+        sd_specialisation *evicted = NULL;
+        lock_caches();
         *found = look_up(program, key, hash);
-        if (!*found && insert(program, fresh)) *found = fresh;
-        sd_unlock(&program->lock);
+        if (!*found && insert(program, fresh, &evicted)) *found = fresh;
+        unlock_caches();
+        sd_specialisation_free(evicted);
         if (!*found) status = SURD_E_MEMORY;
     }
     if (*found != fresh) sd_specialisation_free(fresh);

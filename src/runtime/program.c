@@ -48,7 +48,6 @@ surd_program *surd_internal_compile(const surd_graph *graph, const surd_options 
     atomic_init(&program->references, 1);
     program->options = read;
     surd_group_retain(read.group);
-    program->lock = (sd_mutex)SD_MUTEX_INIT;
     if (sd_source_take(graph, selection, read.training != 0, &program->source) == SURD_OK &&
         index_source(program) == SURD_OK)
         return program;

@@ -4,7 +4,6 @@
 
 #include "compile/compile.h"
 #include "plan/backend.h"
-#include "system/threads.h"
 
 #include <surd/parallel.h>
 
@@ -66,7 +65,7 @@ struct surd_program {
     const bool *needs;        /* by input: it is read, or gives a size */
     bool has_deciding_inputs;
 
-    sd_mutex lock; /* guards what follows */
+    /* The lock in plan_cache.c guards these. */
     SD_ARRAY(sd_specialisation *) cache;
     uint64_t clock;
 };

@@ -29,4 +29,6 @@ void sd_join_thread(sd_thread thread) { pthread_join(thread, NULL); }
 
 void sd_yield(void) { sched_yield(); }
 
-bool sd_on_fork(void (*forget)(void)) { return pthread_atfork(NULL, NULL, forget) == 0; }
+bool sd_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    return pthread_atfork(before, in_parent, in_child) == 0;
+}

@@ -11,8 +11,8 @@ typedef pthread_t sd_thread;
 bool sd_start_thread(sd_thread *thread, void *(*run)(void *), void *argument);
 void sd_join_thread(sd_thread thread);
 void sd_yield(void);
-/* Has `forget` called in the child of every later fork. */
-bool sd_on_fork(void (*forget)(void));
+/* Has these called around every later fork. Any may be NULL. */
+bool sd_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 /* Each of these starts as its initialiser, and needs no clean-up. */
 typedef pthread_once_t sd_once;

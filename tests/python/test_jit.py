@@ -6,6 +6,7 @@ import dataclasses
 import gc
 import os
 import pickle
+import signal
 import sys
 import threading
 import weakref
@@ -221,6 +222,34 @@ def test_calls_after_a_fork():
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
     assert f(x) == 300**3
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_while_other_threads_make_plans():
+    x, done = np.ones(500), threading.Event()
+    f = surd.jit(lambda x, n: (x[:n] * 2).sum())
+
+    def make_plans(n):
+        while not done.is_set():
+            f(x, n := (n + 1) % len(x))
+
+    others = [threading.Thread(target=make_plans, args=(n,)) for n in (0, 250)]
+    for other in others:
+        other.start()
+    try:
+        for n in range(40):
+            if (child := os.fork()) == 0:
+                status = 1
+                try:
+                    signal.alarm(30)  # which ends a deadlock
+                    status = int(f(x, n) != 2 * n)
+                finally:
+                    os._exit(status)
+            assert os.waitpid(child, 0)[1] == 0
+    finally:
+        done.set()
+        for other in others:
+            other.join()
 
 
 def test_a_function_in_a_cycle_is_collected():
