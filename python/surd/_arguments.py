@@ -5,11 +5,13 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from surd._arrays import Array, as_tensor, is_array
 from surd._errors import BadNameError, DTypeError, located
 from surd._function import Function
 from surd._tracing import Trace, Traced, leak, thread
-from surd._tree import flatten, unflatten
+from surd._tree import flatten, rebuilt, unflatten
 
 
 def leaf_names(tree: Any, prefix: str) -> Iterator[str]:
@@ -34,6 +36,22 @@ def named_leaves(tree: Any, lone_name: str) -> tuple[dict[str, Any], Any]:
         repeated = next(name for name in names if names.count(name) > 1)
         raise located(BadNameError, f"two arrays would both be called {repeated!r}")
     return dict(zip(names, leaves, strict=True)), skeleton
+
+
+def is_listing(tree: Any) -> bool:
+    """Whether it spells an array: numbers in lists or plain tuples, to any depth."""
+    if type(tree) not in (list, tuple) or not tree:
+        return False
+    return all(isinstance(x, int | float | np.number | np.bool_) or is_listing(x) for x in tree)
+
+
+def with_arrays(tree: Any) -> Any:
+    """The tree with an array in place of each listing."""
+    if is_listing(tree):
+        return np.array(tree)
+    if isinstance(tree, dict):
+        return rebuilt(tree, map(with_arrays, tree.values()))
+    return rebuilt(tree, map(with_arrays, tree)) if isinstance(tree, list | tuple) else tree
 
 
 def positional_parameters(function: Any) -> list[inspect.Parameter]:

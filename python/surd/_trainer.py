@@ -12,7 +12,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 
 from surd import _files, _ranks
-from surd._arguments import Arguments, NamedFunction, named_leaves, positional_parameters
+from surd._arguments import (
+    Arguments,
+    NamedFunction,
+    named_leaves,
+    positional_parameters,
+    with_arrays,
+)
 from surd._arrays import is_array
 from surd._batches import Batches
 from surd._checkpoints import Progress, Tally
@@ -235,14 +241,19 @@ class Trainer:
             del self._steppers[next(iter(self._steppers))]
         return stepper
 
+    def _data(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+        """A list of labels must be cut and shuffled along with the other rows."""
+        arrays = [with_arrays(arg) for arg in args]
+        return Arguments(self._loss.data_names, arrays, with_arrays(dict(kwargs)))
+
     def _arguments(self, data: Any) -> Arguments:
         if isinstance(data, Mapping):
-            return Arguments((), (), data)
+            return self._data((), data)
         if not isinstance(data, tuple | list | None) and not is_array(data):
             kind = type(data).__name__
             raise located(DTypeError, f"data is arrays, not a {kind}; give your batches to step")
         listing = data if isinstance(data, tuple | list) else () if data is None else (data,)
-        return Arguments(self._loss.data_names, listing, {})
+        return self._data(listing, {})
 
     def _feeder(self, arguments: Arguments, batches: Batches) -> Callable[[], tuple[Stepper, int]]:
         """Gives a function that loads and binds the next batch, and tells how many rows it has."""
@@ -278,7 +289,7 @@ class Trainer:
         """
         if self._schedule._is_open:
             raise located(ArgumentError, "for single steps, give the Schedule its `steps`")
-        return self._run(Arguments(self._loss.data_names, args, kwargs), trains=True)
+        return self._run(self._data(args, kwargs), trains=True)
 
     @_exclusive
     def flush(self) -> None:
@@ -407,7 +418,7 @@ class Trainer:
     @_exclusive
     def evaluate(self, /, *args: Any, batch: int | None = None, **kwargs: Any) -> Metrics:
         """The loss and the metrics without dropout, `batch` rows at a time. Nothing changes."""
-        return self._means(Arguments(self._loss.data_names, args, kwargs), batch)
+        return self._means(self._data(args, kwargs), batch)
 
     @_exclusive
     def predict(

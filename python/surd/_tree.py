@@ -1,7 +1,7 @@
 """Trees: dicts, lists, tuples and their subclasses, around leaves. None is an empty tree."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from surd._errors import ArgumentError, located
@@ -23,11 +23,14 @@ def _agrees(tree: Any, other: Any) -> bool:
     return isinstance(other, list | tuple) and len(other) == len(tree)
 
 
-def _map_dict(function: Callable[..., Any], tree: dict[Any, Any], others: Sequence[Any]) -> Any:
-    mapped = {} if type(tree) is dict else copy.copy(tree)
-    for key, item in tree.items():
-        mapped[key] = tree_map(function, item, *(other[key] for other in others))
-    return mapped
+def rebuilt(container: Any, items: Iterable[Any]) -> Any:
+    """A dict, list or tuple like this one, with other items."""
+    if not isinstance(container, dict):
+        return getattr(type(container), "_make", type(container))(items)
+    made = {} if type(container) is dict else copy.copy(container)
+    for key, item in zip(container, items, strict=True):
+        made[key] = item
+    return made
 
 
 def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
@@ -45,10 +48,8 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
             )
     if tree is None:
         return None
-    if isinstance(tree, dict):
-        return _map_dict(function, tree, others)
-    items = [tree_map(function, *group) for group in zip(tree, *others, strict=True)]
-    return getattr(type(tree), "_make", type(tree))(items)
+    keys = tree if isinstance(tree, dict) else range(len(tree))
+    return rebuilt(tree, [tree_map(function, tree[k], *(x[k] for x in others)) for k in keys])
 
 
 def tree_leaves(tree: Any) -> list[Any]:

@@ -280,3 +280,21 @@ def test_threads_take_turns():
 def test_mistakes(call, message):
     with pytest.raises(surd.Error, match=message):
         call()
+
+
+def squares(p, x, y, scale=2.0):
+    return ((x @ p["w"] - y) ** 2).mean() * (1 if scale is None else scale)
+
+
+def linear_trainer(**settings):
+    return surd.Trainer(squares, {"w": np.ones(4)}, **settings)
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_lists_of_numbers_are_shuffled_with_the_other_rows(kind):
+    x, y = X.astype(float), kind(Y.tolist())
+    for batch in (None, 16):
+        expected = linear_trainer().train((x, Y), batch=batch)
+        assert linear_trainer().train((x, y), batch=batch) == expected
+        assert linear_trainer().train({"x": x.tolist(), "y": y}, batch=batch) == expected
+    assert linear_trainer().evaluate(x, y, batch=7) == linear_trainer().evaluate(x, Y, batch=7)
