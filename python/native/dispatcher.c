@@ -158,6 +158,12 @@ static bool walk_sequence(walk *w, PyObject *sequence, bool is_static) {
     return is_done;
 }
 
+/* 1, 1.0 and True are equal, but the function may give its keys back. */
+static bool add_key(walk *w, PyObject *key) {
+    return (PyUnicode_CheckExact(key) || add_object(w, (PyObject *)Py_TYPE(key))) &&
+           add_object(w, key);
+}
+
 /* The values whose keys are in `static_keys`, unless that is NULL, are static too. */
 static bool walk_dict(walk *w, PyObject *dict, bool is_static, PyObject *static_keys) {
     bool is_done = add_token(w, DICT, PyDict_Size(dict));
@@ -165,7 +171,7 @@ static bool walk_dict(walk *w, PyObject *dict, bool is_static, PyObject *static_
     for (Py_ssize_t at = 0; is_done && PyDict_Next(dict, &at, &key, &value);) {
         Py_INCREF(value);
         int is_named = static_keys ? PySet_Contains(static_keys, key) : 0;
-        is_done = is_named >= 0 && add_object(w, key) && walk_tree(w, value, is_static || is_named);
+        is_done = is_named >= 0 && add_key(w, key) && walk_tree(w, value, is_static || is_named);
         Py_DECREF(value);
     }
     return is_done;

@@ -91,7 +91,7 @@ class Arguments:
 
     def key(self, rows: int | None = None) -> Hashable:
         """What a trace depends on. `rows` replaces each array's length."""
-        return tuple(
+        return repr(self._skeleton), *(
             (name, self._type(name, leaf, rows) if name in self.tensors else leaf)
             for name, leaf in zip(self._names, self._leaves, strict=True)
         )

@@ -20,6 +20,8 @@ def _agrees(tree: Any, other: Any) -> bool:
         return isinstance(other, dict) and tree.keys() == other.keys()
     if tree is None:
         return other is None
+    if hasattr(tree, "_fields") and getattr(other, "_fields", tree._fields) != tree._fields:
+        return False
     return isinstance(other, list | tuple) and len(other) == len(tree)
 
 

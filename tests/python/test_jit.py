@@ -277,3 +277,12 @@ def test_an_integer_argument_must_fit_as_a_literal_must(dtype, fits, misfits):
         with pytest.raises(surd.DTypeError, match=f"integer {number} does not fit {x.dtype}"):
             add(x, number)
     assert [int(add(x, number)[0]) for number in fits] == list(fits)
+
+
+def test_trees_that_only_look_alike_are_told_apart():
+    f = surd.jit(lambda tree: tree)
+    assert [type(*f({key: X})) for key in (1, True, 1.0)] == [int, bool, float]
+    one, other = (collections.namedtuple("Pair", fields)(1, 2) for fields in ("a b", "b a"))
+    assert surd.tree_map(max, one, (2, 1)) == (2, 2)
+    with pytest.raises(surd.ArgumentError, match="one tree has"):
+        surd.tree_map(max, one, other)

@@ -298,3 +298,11 @@ def test_lists_of_numbers_are_shuffled_with_the_other_rows(kind):
         assert linear_trainer().train((x, y), batch=batch) == expected
         assert linear_trainer().train({"x": x.tolist(), "y": y}, batch=batch) == expected
     assert linear_trainer().evaluate(x, y, batch=7) == linear_trainer().evaluate(x, Y, batch=7)
+
+
+def test_none_in_place_of_a_default_has_its_own_program():
+    trainer = linear_trainer()
+    doubled = trainer.evaluate(X, Y)["loss"]
+    assert trainer.evaluate(X, Y, None)["loss"] == doubled / 2
+    assert trainer.predict(squares, X, Y) == pytest.approx(doubled)
+    assert trainer.predict(squares, X, Y, scale=None) == pytest.approx(doubled / 2)
