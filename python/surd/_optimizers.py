@@ -1,5 +1,7 @@
 """Optimizers and schedules. The library checks their settings, and has their defaults."""
 
+import functools
+import math
 from ctypes import byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
@@ -14,6 +16,7 @@ _set = declare("optimizer_set", c_int, c_void_p, c_char_p, c_double)
 _step = declare("step", c_void_p, c_void_p)
 _schedule_factor = declare("schedule_factor", c_void_p, c_void_p, c_void_p)
 
+_ENDING = ("linear", "cosine")
 _REALS = "lr weight_decay momentum dampening beta1 beta2 eps lr_decay initial_accumulator_value"
 
 
@@ -74,6 +77,9 @@ class Optimizer:
     def lr(self) -> float:
         return float(self._struct.lr)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Optimizer, **self._given), (self._name,)
+
     def __repr__(self) -> str:
         settings = ({"lr": self.lr} | self._given).items()
         return f"surd.Optimizer({self.name!r}, {', '.join(f'{k}={v!r}' for k, v in settings)})"
@@ -105,7 +111,10 @@ class Schedule:
 
     @property
     def _is_open(self) -> bool:
-        return self.name in ("linear", "cosine") and self.steps is None
+        return self.name in _ENDING and self.steps is None
+
+    def _is_spent(self, step: int) -> bool:
+        return self.name in _ENDING and self.final == 0 and step >= (self.steps or math.inf)
 
     def _ending_at(self, steps: int) -> Self:
         return replace(self, steps=max(steps, self.warmup + 1)) if self._is_open else self

@@ -199,10 +199,15 @@ class Trainer:
 
     @params.setter
     def params(self, tree: Any) -> None:
-        if self._skeleton is not None:
-            tree = tree_map(lambda _, leaf: leaf, self._skeleton, tree)
+        if self._skeleton is None:
+            named = named_leaves(with_arrays(tree), "params")[0]
+        else:
+            named = {}
+            tree_map(lambda i, x: named.update({self._tree_names[i]: x}), self._skeleton, tree)
         with self._lock:
-            self._progress.set_weights(named_leaves(tree, "params")[0], warns=False)
+            if self._progress.is_complete and (odd := named.keys() - self._store.names()):
+                raise located(BadNameError, f"the trainer has no parameter {min(odd)!r}")
+            self._progress.set_weights(named, warns=False)
 
     # Tracing
 
@@ -377,6 +382,9 @@ class Trainer:
             per_epoch = -(-batches.per_epoch // max(self._optimizer._struct.accumulate, 1))
             self._schedule = self._schedule._ending_at(min(last_step, last_epoch * per_epoch))
             self._steppers.clear()
+        has_work = batches.epoch < last_epoch and self.steps < last_step
+        if has_work and self._schedule._is_spent(self.steps):
+            warn(f"the schedule ended at step {self._schedule.steps}, so the learning rate is 0")
         return last_epoch, last_step
 
     def _train_epoch(

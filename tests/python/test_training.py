@@ -1,4 +1,5 @@
 import os
+import pickle
 import shlex
 import signal
 import subprocess
@@ -306,3 +307,27 @@ def test_none_in_place_of_a_default_has_its_own_program():
     assert trainer.evaluate(X, Y, None)["loss"] == doubled / 2
     assert trainer.predict(squares, X, Y) == pytest.approx(doubled)
     assert trainer.predict(squares, X, Y, scale=None) == pytest.approx(doubled / 2)
+
+
+def test_an_assignment_to_params_is_never_ignored():
+    trainer = linear_trainer()
+    trainer.params = {"w": [1.0, 2, 3, 4]}
+    assert_array_equal(trainer.params["w"], [1, 2, 3, 4])
+    trainer = surd.Trainer(lambda: (surd.param("w", 2) + surd.param("b", 2)).sum())
+    trainer.step()
+    trainer.params = {"w": [1.0, 2], "b": np.zeros(2)}
+    with pytest.raises(surd.BadNameError, match="'W'"):
+        trainer.params = {"W": np.zeros(2), "b": np.zeros(2)}
+    assert_array_equal(trainer.params["w"], [1, 2])
+
+
+def test_training_past_the_end_of_a_schedule_warns():
+    trainer = linear_trainer(schedule="cosine")
+    trainer.train((X, Y), batch=25)
+    with pytest.warns(UserWarning, match="ended at step 2"):
+        trainer.train((X, Y), batch=25)
+
+
+def test_an_optimizer_can_go_to_another_process():
+    optimizer = surd.Optimizer("adamw", lr=0.1, betas=(0.5, 0.6), no_decay=["b", "c"])
+    assert repr(pickle.loads(pickle.dumps(optimizer))) == repr(optimizer)
