@@ -39,6 +39,7 @@ static PyObject *drop_spares(PyObject *module, PyObject *unused) {
 static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
     {"adopt", native_adopt, METH_O, NULL},
+    {"can_bind", native_can_bind, METH_O, NULL},
     {"wrap", native_wrap, METH_O, NULL},
     {"from_capsule", native_from_capsule, METH_O, NULL},
     {"drop_spares", drop_spares, METH_NOARGS, NULL},

@@ -61,6 +61,7 @@ PyObject *tensor_adopt(PyTypeObject *type, surd_tensor *tensor);
 PyObject *tensor_empty(PyTypeObject *type, const view *like);
 
 PyObject *native_adopt(PyObject *module, PyObject *address);
+PyObject *native_can_bind(PyObject *module, PyObject *array);
 PyObject *native_wrap(PyObject *module, PyObject *array);
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
 

@@ -1,6 +1,7 @@
 /* The library's tensors as Python objects, and the other way round. */
 #include "native.h"
 
+#include <string.h>
 #include <surd/dlpack.h>
 
 static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
@@ -38,6 +39,27 @@ static bool view_of_buffer(const Py_buffer *buffer, view *out) {
     return (offsets & (uintptr_t)(buffer->itemsize - 1)) == 0 || buffer->len == 0;
 }
 
+/* The bits that any element has, among those from `axis` on. */
+static uint64_t bits_of_bools(const view *v, const uint8_t *at, int axis) {
+    if (axis == v->rank) return *at;
+    int64_t stride = v->strides[axis], count = v->shape[axis], i = 0;
+    uint64_t bits = 0, eight;
+    if (stride == 0 && count > 1) count = 1;
+    for (; axis == v->rank - 1 && stride == 1 && i + 8 <= count; i += 8) {
+        memcpy(&eight, at + i, sizeof eight);
+        bits |= eight;
+    }
+    for (; i < count; i++) bits |= bits_of_bools(v, at + i * stride, axis + 1);
+    return bits;
+}
+
+/* To NumPy any byte but 0 is true, and Pillow's masks hold 255. The library needs 0 or 1. */
+static bool has_plain_bools(const Py_buffer *buffer, const view *v) {
+    const view flat = {.rank = 1, .shape = {buffer->len}, .strides = {1}};
+    bool is_dense = PyBuffer_IsContiguous(buffer, 'A');
+    return !(bits_of_bools(is_dense ? &flat : v, buffer->buf, 0) & ~UINT64_C(0x0101010101010101));
+}
+
 /* No format is asked for: it takes time, and bfloat16 has none. */
 static int view_of_ndarray(PyObject *array, view *out) {
     PyObject *dtype = PyObject_GetAttr(array, state.dtype_name);
@@ -47,7 +69,8 @@ static int view_of_ndarray(PyObject *array, view *out) {
     out->dtype = (surd_dtype)PyLong_AsLong(code);
     Py_buffer buffer;
     if (PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES) != 0) return -1;
-    bool is_usable = view_of_buffer(&buffer, out);
+    bool is_usable =
+        view_of_buffer(&buffer, out) && (out->dtype != SURD_BOOL || has_plain_bools(&buffer, out));
     PyBuffer_Release(&buffer);
     return is_usable;
 }
@@ -113,6 +136,13 @@ static void release_owner(void *owner) {
     PyGILState_STATE gil = PyGILState_Ensure();
     Py_DECREF((PyObject *)owner);
     PyGILState_Release(gil);
+}
+
+PyObject *native_can_bind(PyObject *module, PyObject *array) {
+    (void)module;
+    view elements;
+    int found = view_of(array, &elements);
+    return found < 0 ? NULL : PyBool_FromLong(found);
 }
 
 PyObject *native_wrap(PyObject *module, PyObject *array) {

@@ -181,8 +181,9 @@ def bindable(value: Any) -> NDArray[Any] | Array:
     if array.ndim > MAX_RANK:
         raise located(ShapeError, f"the shape {array.shape} has more than {MAX_RANK} axes")
     dtype = array.dtype if array.dtype in CODES else numpy_dtype(code_of(array.dtype))
-    is_usable = array.flags.aligned and array.dtype == dtype
-    return array if is_usable else np.array(array, dtype, order="C")
+    if _native.can_bind(array):
+        return array
+    return np.array(array.view(np.uint8) if dtype == np.bool_ else array, dtype, order="C")
 
 
 def as_tensor(value: Any) -> Array:

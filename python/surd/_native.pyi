@@ -15,6 +15,9 @@ def configure(
 def adopt(address: int | None, /) -> Array:
     """Takes over a reference to a surd_tensor. For 0 it raises the library's last error."""
 
+def can_bind(array: Any, /) -> bool:
+    """Whether a program can read it where it lies."""
+
 def wrap(array: object, /) -> Array:
     """A tensor over an aligned ndarray's memory. The tensor keeps the ndarray alive."""
 

@@ -239,3 +239,16 @@ def test_calls_leak_nothing():
     measure()
     before = measure()
     assert np.all(abs(measure() - before) < 50)
+
+
+def test_any_byte_but_zero_is_true():
+    count = surd.jit(lambda mask: mask.sum())
+    for place in np.ndindex(2, 11):
+        stored = np.ones((2, 11), np.uint8)
+        stored[place] = 255
+        whole = stored.view(bool)
+        for mask in (whole, whole.T, whole[:, 1:], whole[::-1, ::-2], whole[(*place, ...)]):
+            assert count(mask) == mask.size
+    assert surd.jit(lambda: surd.sum(whole))() == whole.size
+    plain = np.ones((2, 11), bool)[:, 1:]
+    assert np.shares_memory(np.asarray(surd.from_dlpack(plain)), plain)
