@@ -19,7 +19,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from surd._arguments import Arguments, named_leaves, positional_parameters
+from surd._apply import asarray
+from surd._arguments import Arguments, is_listing, named_leaves, positional_parameters
 from surd._arrays import as_tensor
 from surd._errors import ArgumentError, DTypeError, NoSolutionError, NotFiniteError, located
 from surd._handles import Handle, Sized, compile_options, host_copy, whole
@@ -177,9 +178,8 @@ class Problem:
             self.store[name] = tensor
         with self.trace as trace:
             leaves = [self.parameter(name, start) for name, start in starts.items()]
-            return trace.pointer(
-                function(unflatten(skeleton, leaves), *arguments.declare(trace)[0])
-            )
+            result = function(unflatten(skeleton, leaves), *arguments.declare(trace)[0])
+            return trace.pointer(asarray(result) if isinstance(result, list) else result)
 
     def solve(
         self,
@@ -251,8 +251,7 @@ def squares_options(
 
 
 def _starts(tree: Any, keeps_float32: bool) -> tuple[dict[str, Any], Any]:
-    is_vector = isinstance(tree, list | tuple) and all(isinstance(x, int | float) for x in tree)
-    leaves, skeleton = named_leaves(np.array(tree) if is_vector else tree, "x")
+    leaves, skeleton = named_leaves(np.array(tree) if is_listing(tree) else tree, "x")
     arrays = {name: np.asarray(leaf) for name, leaf in leaves.items()}
     return {
         name: array if keeps_float32 and array.dtype == np.float32 else as_float64(name, array)

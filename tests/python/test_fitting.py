@@ -159,3 +159,10 @@ def test_lbfgs():
     assert best.values.dtype == np.float32
     assert best.loss == pytest.approx(rosenbrock(best.values, 100), rel=1e-5)
     assert repr(best).startswith("<surd.Solution with loss")
+
+
+def test_starts_and_residuals_may_be_lists_as_in_scipy():
+    found = surd.least_squares(lambda p: [p[0] - 1, p[1] - 2, p[0] * p[1] - 2], [np.int64(0), 0])
+    assert_allclose(found.values, [1, 2])
+    found = surd.lbfgs(lambda x: ((x - 3) ** 2).sum(), [[1, 2], [3, 4]])
+    assert_allclose(found.values, np.full((2, 2), 3.0), strict=True)
