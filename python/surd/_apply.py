@@ -14,7 +14,7 @@ from surd._function import FLOATS, NO_NUMBERS, Function
 from surd._library import declare, encode
 from surd._operand import TABLE, Operand
 from surd._tracing import Trace, Traced, check_integer, thread
-from surd._tree import tree_leaves
+from surd._tree import tree_leaves, tree_map
 
 _apply = declare("apply", c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_size_t, c_void_p)
 _apply_results = declare("apply_results", c_size_t, c_char_p, c_size_t, c_void_p)
@@ -201,7 +201,8 @@ def asarray(value: Any, /, dtype: Any = None) -> Any:
     During a trace the result is a traced value, which other traced values can index.
     """
     if isinstance(value, list | tuple) and any(isinstance(x, Operand) for x in tree_leaves(value)):
-        value = apply("stack", value)
+        parts = value if dtype is None else tree_map(lambda x: asarray(x, dtype), value)
+        value = apply("stack", parts)
     elif not is_array(value):
         plain = "float64" if dtype is not None and NAMES[code_of(dtype)] == "bfloat16" else dtype
         value = np.asarray(value, plain)

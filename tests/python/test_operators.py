@@ -165,3 +165,8 @@ def test_dropout_follows_the_option_training():
     assert [surd.jit(surd.training, training=flag)() for flag in (False, True)] == [False, True]
     with pytest.raises(surd.ArgumentError, match="training=True is called within"):
         surd.jit(train, training=False)(x)
+
+
+def test_asarray_converts_each_item_of_a_list_by_itself():
+    joined = surd.jit(lambda x, i: surd.asarray([[x, 0.1], [i, 300]], "float64"))
+    assert_array_equal(joined(np.float32(2), np.uint8(3)), [[2, 0.1], [3, 300]])
