@@ -10,6 +10,8 @@ from surd._errors import ArgumentError, located
 def _outline(tree: Any) -> str:
     if isinstance(tree, dict):
         return f"a dict with the keys {list(tree)}"
+    if hasattr(tree, "_fields"):
+        return f"a namedtuple with the fields {list(tree._fields)}"
     if isinstance(tree, list | tuple):
         return f"a {type(tree).__name__} of {len(tree)}"
     return "None" if tree is None else "a leaf"

@@ -313,7 +313,7 @@ def test_an_assignment_to_params_is_never_ignored():
     trainer = linear_trainer()
     trainer.params = {"w": [1.0, 2, 3, 4]}
     assert_array_equal(trainer.params["w"], [1, 2, 3, 4])
-    trainer = surd.Trainer(lambda: (surd.param("w", 2) + surd.param("b", 2)).sum())
+    trainer = surd.Trainer(lambda: surd.param("w", 2) @ surd.param("b", 2))
     trainer.step()
     trainer.params = {"w": [1.0, 2], "b": np.zeros(2)}
     with pytest.raises(surd.BadNameError, match="'W'"):
