@@ -6,7 +6,6 @@
 
 /* One turn of a busy wait. */
 void sd_relax(void);
-void sd_yield(void);
 
 /* This thread's rounding direction and treatment of denormals. */
 uint32_t sd_float_mode(void);
