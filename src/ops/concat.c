@@ -57,7 +57,7 @@ static surd_value *join(const char *call, int count, surd_value *const *parts, i
     surd_value *list = NULL;
     for (int i = 0; i < count; i++) {
         sd_shape shape = is_new_axis ? with_new_axis(parts[i]->shape, axis) : *parts[i]->shape;
-        surd_value *part = sd_cast(parts[i], dtype);
+        surd_value *part = sd_cast_to_fit(parts[i], dtype);
         list = sd_joined_piece(call, axis, is_new_axis ? sd_reshape(part, &shape) : part, &window,
                                list);
         window.start[axis] = sd_dim_add(&graph->dims, window.start[axis], shape.dims[axis]);

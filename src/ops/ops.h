@@ -18,7 +18,9 @@ surd_status sd_check_literals(const char *call, int count, surd_value *const *op
                               surd_dtype dtype);
 /* x itself if it has that dtype. */
 surd_value *sd_cast(surd_value *x, surd_dtype dtype);
-/* Casts to `dtype`, refusing a weak integer that does not fit, and widens a 16-bit result. */
+/* Casts to `dtype`, refusing a weak integer that does not fit. */
+surd_value *sd_cast_to_fit(surd_value *x, surd_dtype dtype);
+/* The same, and widens a 16-bit result. */
 surd_value *sd_widen(surd_value *x, surd_dtype dtype);
 /* Rounds a new result that was computed in float32 for a 16-bit `dtype`. */
 surd_value *sd_narrow(surd_value *y, surd_dtype dtype);

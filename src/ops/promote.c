@@ -133,8 +133,12 @@ surd_value *sd_cast(surd_value *x, surd_dtype dtype) {
     return x && x->dtype != dtype ? emit_cast(x, dtype, false) : x;
 }
 
+surd_value *sd_cast_to_fit(surd_value *x, surd_dtype dtype) {
+    return x && x->dtype != dtype ? emit_cast(x, dtype, x->weak && sd_is_integer(x->dtype)) : x;
+}
+
 surd_value *sd_widen(surd_value *x, surd_dtype dtype) {
-    if (x && x->dtype != dtype) x = emit_cast(x, dtype, x->weak && sd_is_integer(x->dtype));
+    x = sd_cast_to_fit(x, dtype);
     return sd_is_half(dtype) ? sd_cast(x, SURD_F32) : x;
 }
 

@@ -286,3 +286,17 @@ def test_trees_that_only_look_alike_are_told_apart():
     assert surd.tree_map(max, one, (2, 1)) == (2, 2)
     with pytest.raises(surd.ArgumentError, match="one tree has"):
         surd.tree_map(max, one, other)
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda x, n: surd.stack([x[0], n]),
+        lambda x, n: surd.scatter_add(x, np.array([1]), n),
+    ],
+)
+def test_an_integer_argument_must_fit_what_it_joins(join):
+    f, x = surd.jit(join), np.zeros(2, np.uint8)
+    assert f(x, 255).tolist() == [0, 255]
+    with pytest.raises(surd.DTypeError, match="256 does not fit uint8"):
+        f(x, 256)
