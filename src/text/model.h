@@ -12,6 +12,14 @@ surd_status sd_call_model_function(sd_evaluator *evaluator, const sd_builtin *fu
 /* Whether a call is worth making for more than its value. */
 bool sd_has_effect(const char *name);
 
+/* optimizers.c */
+surd_status sd_call_optimize(sd_evaluator *evaluator, const char *call,
+                             const sd_arguments *arguments, sd_object *result);
+surd_status sd_call_clip_grad_norm(sd_evaluator *evaluator, const char *call,
+                                   const sd_arguments *arguments, sd_object *result);
+surd_status sd_call_schedule(sd_evaluator *evaluator, const char *call,
+                             const sd_arguments *arguments, sd_object *result);
+
 /* state_names.c */
 /* The name for what the running instruction declares, as in "block.0.w". The scope owns it.
  * `fallback` stands in for the variable, where the statement assigns none. */
