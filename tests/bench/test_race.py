@@ -1,8 +1,6 @@
 """The parts of `make bench` that need no peer."""
 
-import os
 import re
-import shlex
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -20,12 +18,12 @@ import parallel
 import pytest
 import report
 import workloads
+from built import COMMAND
 from results import ColdStart, Figures, Results, Scaling, Startup
 from worker import Worker, WorkerError
 
 ROOT = Path(__file__).parents[2]
-COMMAND = os.environ.get("SURD_COMMAND", shlex.quote(str(ROOT / "build/surd")))
-LIBRARY = Path(shlex.split(COMMAND)[-1]).with_name("libsurd.so")
+LIBRARY = Path(COMMAND[-1]).with_name("libsurd.so")
 ROOTS = workloads.Workload("y = sqrt(x); return y", {"x": [1 << 22]}, positive=["x"])
 
 

@@ -1,19 +1,15 @@
 import json
-import os
-import shlex
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from built import COMMAND
 
 
 class Surd:
     """Runs the command in a test's own folder."""
 
-    def __init__(self):
-        built = Path(__file__).resolve().parents[2] / "build" / "surd"
-        self.command = shlex.split(os.environ.get("SURD_COMMAND", shlex.quote(str(built))))
+    command = COMMAND
 
     def run(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options

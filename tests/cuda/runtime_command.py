@@ -2,12 +2,12 @@
 
 import json
 import os
-import shlex
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from built import COMMAND
 
 EMULATOR = Path(os.environ["LD_LIBRARY_PATH"].split(":")[0])
 MATMUL = ["x @ x + 1", "x=[[1.0, 2.0], [3.0, 4.0]]"]
@@ -15,7 +15,7 @@ MATMUL = ["x @ x + 1", "x=[[1.0, 2.0], [3.0, 4.0]]"]
 
 def surd(*arguments, code=0, **variables):
     """Standard output, or standard error if the command is to fail."""
-    command = [*shlex.split(os.environ["SURD_COMMAND"]), *map(str, arguments)]
+    command = [*COMMAND, *map(str, arguments)]
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == code, done.stderr

@@ -2,18 +2,16 @@
 
 import gzip
 import json
-import os
 import re
-import shlex
 import struct
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from built import COMMAND, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-*EMULATOR, SURD = shlex.split(os.environ.get("SURD_COMMAND", shlex.quote(str(ROOT / "build/surd"))))
+*EMULATOR, SURD = COMMAND
 TEXT = b"the quick brown fox. " * 7
 
 

@@ -2,15 +2,14 @@
 
 import os
 import random
-import shlex
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import numpy as np
+from built import COMMAND
 
-SURD = shlex.split(os.environ["SURD_COMMAND"])
 KILLS = 10 if os.environ.get("SURD_TEST_QUICK") else 100
 # It has every kind of state: parameters, moments, running statistics and random numbers.
 MODEL = """
@@ -25,7 +24,7 @@ TRAIN += ["--batch=4", "--holdout=0.2", "--accumulate=2", "--lr=1e-4"]
 
 
 def surd(folder, *arguments):
-    done = subprocess.run([*SURD, *arguments], cwd=folder, capture_output=True, check=False)
+    done = subprocess.run([*COMMAND, *arguments], cwd=folder, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout.decode()
 
@@ -38,7 +37,7 @@ def kill_training(folder, delay):
     """Counts the delay from the run's first save, or for a negative one from its start."""
     checkpoint = folder / FILES[0]
     before = checkpoint.read_bytes()
-    command = [*SURD, *TRAIN, "--epochs=999999", "--save-every=1"]
+    command = [*COMMAND, *TRAIN, "--epochs=999999", "--save-every=1"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, cwd=folder, **quiet) as process:
         while delay > 0 and process.poll() is None and checkpoint.read_bytes() == before:

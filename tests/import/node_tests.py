@@ -3,8 +3,6 @@
 node_tests.txt names the tests, and after a colon says why one cannot pass.
 """
 
-import os
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -12,11 +10,11 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from built import COMMAND
 from onnx import numpy_helper
 
 HERE = Path(__file__).resolve().parent
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-SURD = shlex.split(os.getenv("SURD_COMMAND", shlex.quote(str(HERE.parents[1] / "build" / "surd"))))
 
 
 def listed():
@@ -50,7 +48,7 @@ def test_node(test, tmp_path):
     cases = sorted((DATA / test).glob("test_data_set_*"))
     assert cases
     for case in cases:
-        command = [*SURD, "eval", model, "-o", tmp_path / "out.npz"]
+        command = [*COMMAND, "eval", model, "-o", tmp_path / "out.npz"]
         for i, port in enumerate(graph.input):
             np.save(tmp_path / f"{i}.npy", array_in(case / f"input_{i}.pb"))
             command.append(f"{port.name}={tmp_path}/{i}.npy")

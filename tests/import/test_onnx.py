@@ -1,18 +1,15 @@
 """ONNX files through the command: what ONNX's own node tests do not reach."""
 
 import gzip
-import os
-import shlex
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from built import COMMAND
 from onnx_sample import SAMPLE
 from onnx_writer import external, field, graph, header, model, node, port, tensor
 
-BUILT = Path(__file__).resolve().parents[2] / "build" / "surd"
-SURD = shlex.split(os.getenv("SURD_COMMAND", shlex.quote(str(BUILT))))
 X = port("x", "float32", "n", 2)
 ROWS = np.float32([[1, 2], [3, 4], [5, 6]])
 
@@ -26,7 +23,7 @@ def run(verb, content, arguments, arrays, path="m.onnx"):
     Path(path).write_bytes(content)
     np.savez("in.npz", **arrays)
     inputs = [f"{name}=in.npz:{name}" for name in arrays]
-    command = [*SURD, verb, path, *inputs, *arguments]
+    command = [*COMMAND, verb, path, *inputs, *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
 

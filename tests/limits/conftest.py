@@ -1,16 +1,14 @@
-import os
 import resource
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from built import COMMAND
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(TESTS / "import"), str(TESTS / "tensorflow")]
-SURD = shlex.split(os.getenv("SURD_COMMAND", shlex.quote(str(TESTS.parent / "build" / "surd"))))
 
 
 class Capped:
@@ -24,7 +22,7 @@ class Capped:
 
     def run(self, arguments, **options):
         Path("out.npz").write_text("old")
-        command = [*SURD, "eval", *arguments, "--threads", "1", "-o", "out.npz"]
+        command = [*COMMAND, "eval", *arguments, "--threads", "1", "-o", "out.npz"]
         return subprocess.run(
             command, capture_output=True, text=True, preexec_fn=self.limit, check=False, **options
         )

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from built import COMMAND
 from pages import PAGES, ROOT, blocks_of, name_of
 from stand_ins import write_stand_ins
 
-COMMAND = Path(shlex.split(os.getenv("SURD_COMMAND", shlex.quote(str(ROOT / "build/surd"))))[-1])
-BUILD = COMMAND.parent
+BUILD = Path(COMMAND[-1]).parent
 sys.path.insert(0, str(BUILD / "python"))
 
 
 def has_onednn():
-    return b"no_onednn" not in subprocess.check_output([COMMAND, "info", "--json"])
+    return b"no_onednn" not in subprocess.check_output([*COMMAND, "info", "--json"])
 
 
 NEEDS = {

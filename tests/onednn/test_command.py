@@ -1,16 +1,16 @@
 """The surd command where oneDNN is installed."""
 
 import json
-import os
 import re
-import shlex
 import subprocess
+
+from built import COMMAND
 
 PROGRAM = ["y = x @ x; z = sqrt(y); return z", "x=float32([[1, 0], [0, 3]])", "--json"]
 
 
 def surd(*arguments):
-    command = [*shlex.split(os.environ["SURD_COMMAND"]), *arguments]
+    command = [*COMMAND, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout)

@@ -1,27 +1,16 @@
 """Checks operators through `surd eval`, against references in NumPy.
 
-SURD_COMMAND is the command, after its emulator if it needs one, quoted as for a shell.
-SURD_TEST_DEVICE is where the programs run; "cpu" by default. An emulated GPU takes about a second
-for each command, so these functions take many cases at once.
+An emulated GPU takes about a second for each command, so these functions take many cases at once.
 """
 
-import os
-import shlex
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from built import DEVICE, run
 
-DEVICE = os.getenv("SURD_TEST_DEVICE", "cpu")
-BUILT = Path(__file__).resolve().parents[2] / "build" / "surd"
 # Relative to a result's largest element.
 TOLERANCES = {"float16": 2e-3, "float32": 1e-5, "float64": 1e-13}
-
-
-def run(*arguments):
-    command = [*shlex.split(os.getenv("SURD_COMMAND", shlex.quote(str(BUILT)))), *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
 
 
 def attempt(program, arrays, options):

@@ -1,18 +1,13 @@
 """From the same weights and batches, `surd train` follows PyTorch."""
 
 import json
-import os
-import shlex
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from built import COMMAND, DEVICE
 from parity_cases import CASES, RECORDED, STEPS, TOLERANCE
 
-BUILT = Path(__file__).resolve().parents[2] / "build/surd"
-COMMAND = shlex.split(os.environ.get("SURD_COMMAND", shlex.quote(str(BUILT))))
-DEVICE = os.environ.get("SURD_TEST_DEVICE", "cpu")
 # The emulator takes seconds for each.
 NAMES = list(CASES) if DEVICE == "cpu" else ["cnn", "gpt"]
 
