@@ -16,6 +16,7 @@ from pages import PAGES, ROOT, blocks_of, name_of
 from stand_ins import write_stand_ins
 
 BUILD = Path(COMMAND[-1]).parent
+PROGRESS = re.compile(r"^epoch \S+  batch .*\n", re.M)  # only a slow machine prints these
 sys.path.insert(0, str(BUILD / "python"))
 
 
@@ -63,7 +64,7 @@ def run_console(block, _):
             continue
         code, printed = shell(assignments + command)
         assert code == int(shown.startswith("surd: ")), f"{block}\n{printed}"
-        texts = [shown, printed]
+        texts = [shown, PROGRESS.sub("", printed)]
         if "varies" in block.words:
             texts = [re.sub(r"\d+(\.\d+)?[kM]?", "0", text) for text in texts]
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
