@@ -16,6 +16,8 @@ surd_add_stand_in(cuda 1 access.c calls.c capture.c context.c grid.c memory.c mo
 # Clang restores the frame pointer after a switch, so that register must hold nothing else.
 target_link_libraries(emulated_cuda PRIVATE -Wl,--no-as-needed m Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(emulated_cuda PRIVATE -fcf-protection=none -fno-omit-frame-pointer)
+# At -O3, Clang 14 loses values across a switch even so.
+set_source_files_properties(grid.c PROPERTIES COMPILE_OPTIONS $<$<C_COMPILER_ID:Clang>:-O1>)
 
 surd_add_stand_in(cublas 13 cublas.c)
 target_link_libraries(emulated_cublas PRIVATE emulated_cuda)
