@@ -133,7 +133,7 @@ static surd_value *build_sequence_at(sd_import_call *call) {
     if (!has_lengths && !sd_onnx_int(&split, "keepdims", 1)) return sd_picked(x, axis, index);
     surd_value *length = sd_size_in(call, lengths, is_list ? index : 0);
     surd_value *start = surd_mul(length, surd_int(graph, is_list ? 0 : index));
-    for (int64_t i = 0; is_list && i < index; i++)
+    for (int64_t i = 0; is_list && i < index && sd_call_is_sound(call); i++)
         start = surd_add(start, sd_size_in(call, lengths, i));
     return sd_sliced(x, axis, sd_size_in(call, start, 0),
                      sd_size_in(call, surd_add(start, length), 0), 1);
