@@ -66,7 +66,7 @@ typedef struct {
 SURD_API surd_value *surd_internal_trace(surd_value *value, int64_t index,
                                          const sd_foresight *foresight);
 
-/* Roughly the flops and the bytes of one execution of the prepared run, added up. Negative if
+/* Roughly the operations and the bytes of one execution of the prepared run, added up. Negative if
  * memory ran out. */
 SURD_API double surd_internal_run_work(const surd_run *run);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 static void add_flops(sd_cost *cost, surd_dtype dtype, double flops) {
+    cost->operations += flops;
     if (sd_is_float(dtype)) cost->flops += flops;
     if (dtype == SURD_F64) cost->wide_flops += flops;
 }

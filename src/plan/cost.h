@@ -7,6 +7,7 @@
 typedef struct {
     double flops, bytes;
     double wide_flops; /* those of the flops that are in float64; the rest are in float32 */
+    double operations; /* the flops, and the like on integers */
 } sd_cost;
 
 /* Of `count` steps that run as one, so that a buffer which only they use need not be in memory.

@@ -90,7 +90,7 @@ double surd_internal_run_work(const surd_run *run) {
     for (size_t i = 0; i < surd_run_kernels(run); i++) {
         sd_cost cost;
         if (!sd_cost_of(sd_run_specialisation(run)->plan, i, 1, &cost)) return -1;
-        work += cost.flops + cost.bytes;
+        work += cost.operations + cost.bytes;
     }
     return work;
 }
