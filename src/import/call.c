@@ -35,6 +35,10 @@ surd_value *sd_widened(surd_value *x) {
     return sd_is_half(surd_value_dtype(x)) ? surd_astype(x, SURD_F32) : x;
 }
 
+surd_value *sd_as_float(surd_value *x) {
+    return sd_is_float(surd_value_dtype(x)) ? x : surd_astype(x, SURD_F64);
+}
+
 surd_value *sd_scalar_like(const surd_value *like, double number) {
     uint64_t element;
     sd_convert(surd_value_dtype(like), &element, SURD_F64, &number);

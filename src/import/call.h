@@ -77,6 +77,8 @@ static inline surd_value *sd_typed_like(surd_value *x, const surd_value *like) {
 }
 /* A 16-bit float as float32, for steps that must not each round. */
 surd_value *sd_widened(surd_value *x);
+/* Integers as float64. */
+surd_value *sd_as_float(surd_value *x);
 /* A scalar of the dtype of `like`. */
 surd_value *sd_scalar_like(const surd_value *like, double number);
 /* C's quotient of integers, which rounds towards zero. */

@@ -1,44 +1,16 @@
 """ONNX files through the command: what ONNX's own node tests do not reach."""
 
 import gzip
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from built import COMMAND
+from onnx_command import error, outputs, run
 from onnx_sample import SAMPLE
 from onnx_writer import external, field, graph, header, model, node, port, tensor
 
 X = port("x", "float32", "n", 2)
 ROWS = np.float32([[1, 2], [3, 4], [5, 6]])
-
-
-@pytest.fixture(autouse=True)
-def _in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def run(verb, content, arguments, arrays, path="m.onnx"):
-    Path(path).write_bytes(content)
-    np.savez("in.npz", **arrays)
-    inputs = [f"{name}=in.npz:{name}" for name in arrays]
-    command = [*COMMAND, verb, path, *inputs, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
-
-
-def outputs(content, *arguments, path="m.onnx", **arrays):
-    done = run("eval", content, [*arguments, "-o", "out.npz"], arrays, path)
-    assert (done.returncode, done.stderr) == (0, "")
-    with np.load("out.npz") as archive:
-        return dict(archive)
-
-
-def error(content, *arguments, path="m.onnx", **arrays):
-    done = run("eval", content, arguments, arrays, path)
-    assert done.returncode == 1, done.stderr
-    assert "Sanitizer" not in done.stderr
-    return done.stderr
 
 
 def test_names_are_any_text():

@@ -141,6 +141,9 @@ FAULTS = {
     + node("y", "Slice", "x", "at", "at"),
     "'padding' is missing": IMAGE + node("y", "MaxPool", "image", **WINDOW),
     "its strides must be 4 positive": IMAGE + node("y", "Conv2D", "image", "image", strides=[1]),
+    "Truncate is not supported": node("y", "Cast", "x", DstT=dtype("bfloat16"), Truncate=True),
+    "the bad_indices_policy 'IGNORE' is not": const("at", [-1], "int32")
+    + node("y", "GatherNd", "x", "at", bad_indices_policy="IGNORE"),
     "node 'c' (Const): it has no value": node("c", "Const"),
     "it has 3 bytes, but float32 (2,) takes 8": const_of("c", "float32", [2], field(4, b"abc")),
     "it lists 2 elements, but has the shape ()": const_of("c", "int32", [], field(7, b"\1\2")),

@@ -58,13 +58,13 @@ static surd_value *build_eye_like(sd_import_call *call) {
     return sd_in_dtype(is_one, sd_onnx_dtype_in(call, "dtype", surd_value_dtype(x)));
 }
 
-/* An index that is out of range switches nothing on. */
+/* An index that is out of range switches nothing on. Before opset 11, negative ones are. */
 static surd_value *build_one_hot(sd_import_call *call) {
     int rank = surd_value_rank(call->in[0]) + 1, axis = sd_onnx_axis(call, -1, rank);
     surd_value *depth = sd_size_in(call, sd_in_dtype(call->in[1], SURD_I64), 0);
     surd_value *at = sd_with_axes(sd_in_dtype(call->in[0], SURD_I64), axis, 1);
     surd_value *is_negative = surd_less(at, sd_scalar_like(at, 0));
-    at = surd_where(is_negative, surd_add(at, depth), at);
+    if (sd_onnx_opset(call) >= 11) at = surd_where(is_negative, surd_add(at, depth), at);
     surd_value *is_on = surd_equal(at, sd_positions_along(depth, axis, rank));
     surd_value *off = sd_picked(call->in[2], 0, 0);
     return surd_where(is_on, sd_picked(call->in[2], 0, 1), off);

@@ -19,9 +19,19 @@ static surd_value *build_mod(sd_import_call *call) {
     return surd_copysign(surd_mod(size, surd_abs(b)), a);
 }
 
+/* Rounded to a narrow float, an odd exponent might become even. */
+static surd_value *whole_exponent(const sd_import_call *call, surd_value *x, surd_value *y) {
+    enum { EXACT_IN_ANY_FLOAT = 256 };
+    int64_t number;
+    bool is_small = surd_internal_inspect(y).is_constant && surd_value_rank(y) == 0 &&
+                    sd_try_number(call, y, 0, &number) && number >= -EXACT_IN_ANY_FLOAT &&
+                    number <= EXACT_IN_ANY_FLOAT;
+    return is_small || !sd_is_float(surd_value_dtype(x)) ? sd_typed_like(y, x) : sd_as_float(y);
+}
+
 static surd_value *build_pow(sd_import_call *call) {
     surd_value *x = call->in[0], *y = call->in[1];
-    if (sd_is_integer(surd_value_dtype(y))) y = sd_typed_like(y, x);
+    if (sd_is_integer(surd_value_dtype(y))) y = whole_exponent(call, x, y);
     return sd_typed_like(surd_pow(x, y), x);
 }
 
@@ -122,10 +132,11 @@ static surd_value *build_softsign(sd_import_call *call) {
 }
 
 static surd_value *build_shrink(sd_import_call *call) {
-    surd_value *x = call->in[0], *size = surd_abs(x), *bias = real_like(call, "bias", 0);
-    surd_value *passes = surd_greater(size, real_like(call, "lambd", 0.5));
+    surd_value *x = sd_as_float(call->in[0]), *size = surd_abs(x);
+    surd_value *bias = sd_scalar_like(x, sd_onnx_real(call, "bias", 0));
+    surd_value *passes = surd_greater(size, sd_scalar_like(x, sd_onnx_real(call, "lambd", 0.5)));
     surd_value *shrunk = surd_sub(x, surd_mul(surd_sign(x), bias));
-    return surd_where(passes, shrunk, sd_scalar_like(x, 0));
+    return sd_typed_like(surd_where(passes, shrunk, sd_scalar_like(x, 0)), call->in[0]);
 }
 
 static surd_value *build_gelu(sd_import_call *call) {

@@ -1,11 +1,14 @@
 /* ONNX's products, normalisations, dropout and losses. */
 #include "import/onnx/onnx.h"
 
+#include <math.h>
 #include <surd/layers.h>
 #include <surd/random.h>
 
 static surd_value *scaled(surd_value *x, double factor) {
-    return factor == 1 ? x : surd_mul(x, sd_scalar_like(x, factor));
+    if (factor == 1) return x;
+    if (factor != floor(factor)) x = sd_as_float(x);
+    return surd_mul(x, sd_scalar_like(x, factor));
 }
 
 static surd_value *build_gemm(sd_import_call *call) {
@@ -16,7 +19,7 @@ static surd_value *build_gemm(sd_import_call *call) {
     bool trans_a = sd_onnx_int(call, "transA", 0), trans_b = sd_onnx_int(call, "transB", 0);
     surd_value *y = scaled(surd_matmul(a, b, trans_a, trans_b), sd_onnx_real(call, "alpha", 1));
     double beta = sd_onnx_real(call, "beta", 1);
-    return c && beta != 0 ? surd_add(y, scaled(c, beta)) : y;
+    return sd_typed_like(c && beta != 0 ? surd_add(y, scaled(c, beta)) : y, a);
 }
 
 static surd_value *build_einsum(sd_import_call *call) {
@@ -107,24 +110,38 @@ static void follow(const sd_import_call *call, size_t result, surd_value *runnin
         (void)surd_update(running, surd_where(surd_training(call->graph), moved, running));
 }
 
+/* With the axes from `first` on made one. */
+static surd_value *flat_from(surd_value *x, int first) {
+    if (!x) return NULL;
+    sd_sizes shape = sd_extents(x);
+    shape.at[first] = sd_extent_over(x, first, shape.count);
+    shape.count = first + 1;
+    return sd_reshaped(x, &shape);
+}
+
+/* A vector has one channel. Before opset 9, each element of a sample may be a channel. */
 static surd_value *build_batch_norm(sd_import_call *call) {
-    enum { X, WEIGHT, BIAS, MEAN, VARIANCE };
-    surd_value **in = call->in, *mean = NULL, *variance = NULL;
+    enum { X, WEIGHT, BIAS, MEAN, VARIANCE, OPERANDS };
+    surd_value **in = call->in, *used[OPERANDS] = {in[X], in[WEIGHT], in[BIAS]};
+    bool is_flat = surd_value_rank(in[X]) == 1 ||
+                   (!sd_onnx_int(call, "spatial", 1) && surd_value_rank(in[WEIGHT]) > 1);
     /* Before opset 14, more outputs ask for training. */
     if (sd_onnx_int(call, "training_mode", sd_wants_result(call, 1))) {
         int axes[SURD_MAX_RANK] = {0}, count = 1;
-        for (int axis = 2; axis < surd_value_rank(in[X]); axis++) axes[count++] = axis;
+        for (int axis = 2; !is_flat && axis < surd_value_rank(in[X]); axis++) axes[count++] = axis;
         follow(call, 1, in[MEAN], surd_mean_axes(in[X], count, axes, false));
         follow(call, 2, in[VARIANCE], surd_var_axes(in[X], count, axes, false));
     } else {
         /* As values of their own, surd_batch_norm does not take them for state to update. */
-        mean = surd_alias(in[MEAN]);
-        variance = surd_alias(in[VARIANCE]);
+        used[MEAN] = surd_alias(in[MEAN]);
+        used[VARIANCE] = surd_alias(in[VARIANCE]);
     }
+    for (int i = 0; is_flat && i < OPERANDS; i++) used[i] = flat_from(used[i], i == X);
     surd_value *never = surd_constant(call->graph, SURD_BOOL, 0, NULL, &(bool){false});
-    return sd_typed_like(
-        surd_batch_norm(in[X], mean, variance, in[WEIGHT], in[BIAS], 0, epsilon_of(call), never),
-        in[X]);
+    surd_value *y = surd_batch_norm(used[X], used[MEAN], used[VARIANCE], used[WEIGHT], used[BIAS],
+                                    0, epsilon_of(call), never);
+    sd_sizes shape = sd_extents(in[X]);
+    return sd_typed_like(is_flat ? sd_reshaped(y, &shape) : y, in[X]);
 }
 
 /* A vector of zeros stays one. */

@@ -164,7 +164,7 @@ static surd_status read_onnx(surd_model *model) {
         return sd_fail(SURD_E_FORMAT, "it has no graph, so it is truncated or not an ONNX model");
     for (size_t i = 0; i < onnx->message->n_opsets; i++)
         if (is_standard(onnx->message->opsets[i]->domain))
-            onnx->opset = onnx->message->opsets[i]->version;
+            onnx->opset = sd_max(onnx->opset, onnx->message->opsets[i]->version);
     if (onnx->opset > NEWEST_OPSET)
         return sd_fail(SURD_E_FORMAT,
                        "its opset is %" PRId64 ", but surd reads up to %d; export it for that",

@@ -5,7 +5,7 @@
 #include <string.h>
 
 typedef enum { NEAREST, LINEAR, CUBIC } mode;
-typedef enum { HALF_PIXEL, PYTORCH, SYMMETRIC, CORNERS, ASYMMETRIC } mapping;
+typedef enum { HALF_PIXEL, PYTORCH, SYMMETRIC, CORNERS, ASYMMETRIC, UNSHIFTED } mapping;
 typedef enum { HALF_DOWN, HALF_UP, DOWN, UP } rounding;
 
 typedef struct {
@@ -22,17 +22,23 @@ static bool is_early(const sd_import_call *call) {
 }
 
 static mapping mapping_of(const sd_import_call *call) {
-    static const char *const words[] = {"half_pixel",           "pytorch_half_pixel",
-                                        "half_pixel_symmetric", "align_corners",
-                                        "asymmetric",           NULL};
+    static const char *const words[] = {"half_pixel",
+                                        "pytorch_half_pixel",
+                                        "half_pixel_symmetric",
+                                        "align_corners",
+                                        "asymmetric",
+                                        "tf_half_pixel_for_nn",
+                                        NULL};
     return is_early(call) ? ASYMMETRIC
                           : (mapping)sd_onnx_word(call, "coordinate_transformation_mode", words);
 }
 
-static rounding rounding_of(const sd_import_call *call) {
+/* In opset 10 an axis that shrinks rounds up. */
+static rounding rounding_of(const stretch *s) {
     static const char *const words[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil",
                                         NULL};
-    return is_early(call) ? DOWN : (rounding)sd_onnx_word(call, "nearest_mode", words);
+    if (!is_early(s->call)) return (rounding)sd_onnx_word(s->call, "nearest_mode", words);
+    return sd_number_in(s->call, surd_sub(s->more, s->fewer), 0) < 0 ? UP : DOWN;
 }
 
 static surd_value *plus(surd_value *x, double number) {
@@ -55,7 +61,9 @@ static surd_value *coordinates(const stretch *s) {
         at = surd_mul(at, surd_sub(extent, one));
         return surd_div(at, surd_maximum(surd_sub(length, one), one));
     }
-    at = plus(surd_div(surd_mul(plus(at, 0.5), s->fewer), s->more), -0.5);
+    at = surd_div(surd_mul(plus(at, 0.5), s->fewer), s->more);
+    if (how == UNSHIFTED) return at;
+    at = plus(at, -0.5);
     if (how == PYTORCH) return surd_mul(at, surd_greater(length, one));
     if (how == HALF_PIXEL) return at;
     return surd_add(at,
@@ -73,7 +81,7 @@ static surd_value *elements_at(const stretch *s, surd_value *x, surd_value *at) 
 
 static surd_value *nearest(const stretch *s, surd_value *x) {
     surd_value *at = coordinates(s);
-    rounding how = rounding_of(s->call);
+    rounding how = rounding_of(s);
     if (how == HALF_DOWN || how == HALF_UP) at = plus(at, how == HALF_UP ? 0.5 : -0.5);
     return elements_at(s, x, (how == DOWN || how == HALF_UP ? surd_floor : surd_ceil)(at));
 }
@@ -148,8 +156,7 @@ static surd_value *stretched(const stretch *s, surd_value *x, mode how) {
     int64_t scale = whole_scale(s);
     if (scale == 1) return x;
     if (how != NEAREST) return interpolated(s, x, how);
-    if (!scale || mapping_of(s->call) != ASYMMETRIC || rounding_of(s->call) != DOWN)
-        return nearest(s, x);
+    if (!scale || mapping_of(s->call) != ASYMMETRIC || rounding_of(s) != DOWN) return nearest(s, x);
     return sd_repeated(x, s->axis, surd_int(s->call->graph, scale), true);
 }
 
@@ -166,7 +173,7 @@ static surd_value *build_resize(sd_import_call *call) {
     if (sd_length_of(call, sizes ? sizes : scales, SURD_MAX_RANK) != count)
         return sd_call_fail(call, SURD_E_SHAPE, "it needs %d scales or sizes", count);
     bool is_rounded = how != NEAREST && !sd_is_float(surd_value_dtype(x));
-    if (how != NEAREST) x = is_rounded ? surd_astype(x, SURD_F64) : sd_widened(x);
+    if (how != NEAREST) x = sd_widened(sd_as_float(x));
     for (int i = 0; i < count; i++) {
         stretch s = {.call = call, .axis = sd_axis_among(call, axes.count ? axes.at[i] : i, rank)};
         s.fewer = s.extent = surd_size(x, s.axis);

@@ -150,6 +150,13 @@ static sd_numbers axes_or_first(const sd_import_call *call, surd_value *listed, 
     return axes;
 }
 
+/* Going backwards from before the first element, Python takes nothing, but ONNX takes that one. */
+static surd_value *backward_start(const sd_import_call *call, surd_value *start, int axis) {
+    int64_t number;
+    if (sd_try_number(call, start, 0, &number) && number >= -1) return start;
+    return sd_size_in(call, surd_maximum(start, surd_neg(surd_size(call->in[0], axis))), 0);
+}
+
 static surd_value *build_slice(sd_import_call *call) {
     surd_value *x = call->in[0], *first = sd_onnx_either(call, 1, "starts");
     sd_sizes starts = sd_sizes_in(call, first);
@@ -159,8 +166,12 @@ static surd_value *build_slice(sd_import_call *call) {
     if (!first || stops.count != starts.count ||
         (sd_operand(call, 4) && steps.count != starts.count))
         return sd_call_fail(call, SURD_E_SHAPE, "it needs equally many starts, ends and steps");
-    for (int i = 0; i < starts.count; i++)
-        x = sd_sliced(x, (int)axes.at[i], starts.at[i], stops.at[i], steps.count ? steps.at[i] : 1);
+    for (int i = 0; i < starts.count; i++) {
+        int axis = (int)axes.at[i];
+        int64_t step = steps.count ? steps.at[i] : 1;
+        surd_value *start = step < 0 ? backward_start(call, starts.at[i], axis) : starts.at[i];
+        x = sd_sliced(x, axis, start, stops.at[i], step);
+    }
     return x;
 }
 

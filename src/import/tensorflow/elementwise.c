@@ -73,7 +73,13 @@ static surd_value *build_select(sd_import_call *call) {
 static surd_value *build_cast(sd_import_call *call) {
     if (!sd_tf_attribute(call->node->source, "DstT"))
         return sd_call_fail(call, SURD_E_FORMAT, "its attribute 'DstT' is missing");
-    return sd_in_dtype(call->in[0], sd_tf_dtype_in(call, "DstT", SURD_F32));
+    surd_dtype from = surd_value_dtype(call->in[0]), to = sd_tf_dtype_in(call, "DstT", SURD_F32);
+    bool rounds =
+        sd_is_float(from) && sd_is_float(to) && surd_dtype_size(to) < surd_dtype_size(from);
+    if (rounds && sd_tf_flag(call, "Truncate", false))
+        return sd_call_fail(call, SURD_E_FORMAT,
+                            "Truncate is not supported; surd rounds to nearest");
+    return sd_in_dtype(call->in[0], to);
 }
 
 static surd_value *build_stop_gradient(sd_import_call *call) {

@@ -37,6 +37,7 @@ static surd_value *build_gather(sd_import_call *call) {
 
 /* How many axes each position in the last axis of `indices` has; 0 after a failure. */
 static int depth_of(const sd_import_call *call, const surd_value *indices, const surd_value *x) {
+    sd_tf_word(call, "bad_indices_policy", "", (const char *[]){"", "DEFAULT", "ERROR", NULL});
     int64_t depth = surd_value_dim(indices, -1);
     if (depth >= 1 && depth <= surd_value_rank(x)) return (int)depth;
     sd_call_fail(call, SURD_E_SHAPE, "indices of the shape %s are no positions in the shape %s",
