@@ -37,9 +37,9 @@ typedef struct surd_import surd_import;
  * first asked for, so what nobody needs may use operators that surd lacks.
  *
  * An input or state that the graph already has stands in for the model's input or weight of that
- * name. It must fit the shape, and is converted to the dtype, though never from float to integer.
- * In the graph's text programs, the model's inputs and outputs are names, and value("name") gives
- * any of its tensors. */
+ * name. It must fit the shape, and is converted to the dtype, though never from float to integer;
+ * an integer that does not fit fails the run. In the graph's text programs, the model's inputs and
+ * outputs are names, and value("name") gives any of its tensors. */
 SURD_API surd_import *surd_import_model(surd_graph *graph, surd_model *model);
 /* Any tensor that has a name: an input, a weight or the result of a node. */
 SURD_API surd_value *surd_import_value(surd_import *import, const char *name);

@@ -27,6 +27,8 @@ surd_value *sd_narrow(surd_value *y, surd_dtype dtype);
 void sd_identity_vjp(surd_value *y, surd_value *dy, surd_value **dx);
 surd_value *sd_lower_to_operand(const sd_node *node);
 extern const sd_op sd_op_cast, sd_op_copy;
+/* Whether a cast takes an integer that does not fit for an error. */
+typedef enum { SD_MAY_WRAP, SD_WEAK_MUST_FIT, SD_ALL_MUST_FIT } sd_fit;
 
 /* Elementwise operators (elementwise.c). */
 

@@ -1,5 +1,6 @@
 /* Promotion, weak literals and casts. */
 #include "graph/print.h"
+#include "internal.h"
 #include "ops/ops.h"
 
 #include <string.h>
@@ -75,7 +76,7 @@ surd_status sd_check_literals(const char *call, int count, surd_value *const *op
     return SURD_OK;
 }
 
-/* param: the dtype, and whether the operand is a weak integer that has to fit it. */
+/* param: the dtype, and an sd_fit. */
 static surd_status infer_cast(const sd_node *node, sd_type *type) {
     *type = (sd_type){(surd_dtype)node->attrs.param[0], *node->in[0]->shape};
     return node->attrs.param[1] ? check_literal(node->in[0], type->dtype) : SURD_OK;
@@ -116,25 +117,33 @@ static const sd_op stop_gradient = {.info = {"stop_gradient", "x", "x, but a con
 
 surd_value *surd_stop_gradient(surd_value *x) { return sd_unary(&stop_gradient, x); }
 
-static surd_value *emit_cast(surd_value *x, surd_dtype dtype, bool must_fit) {
-    return sd_emit_on(&sd_op_cast, 1, &x, &(sd_attrs){.param = {(int)dtype, must_fit}});
+static surd_value *emit_cast(surd_value *x, surd_dtype dtype, sd_fit fit) {
+    return sd_emit_on(&sd_op_cast, 1, &x, &(sd_attrs){.param = {(int)dtype, (int)fit}});
 }
 
 surd_value *surd_astype(surd_value *x, surd_dtype dtype) {
     if (x && !sd_is_dtype(dtype))
         return sd_graph_fail(sd_graph(x), SURD_E_TYPE, "astype: %d is not a dtype", (int)dtype);
-    surd_value *y = emit_cast(x, dtype, false);
+    surd_value *y = emit_cast(x, dtype, SD_MAY_WRAP);
     /* This tells it from a promotion. */
     if (y && !sd_graph(y)->rewrite && !y->node->origin.op) y->node->origin.op = &sd_op_cast;
     return y;
 }
 
 surd_value *sd_cast(surd_value *x, surd_dtype dtype) {
-    return x && x->dtype != dtype ? emit_cast(x, dtype, false) : x;
+    return x && x->dtype != dtype ? emit_cast(x, dtype, SD_MAY_WRAP) : x;
 }
 
 surd_value *sd_cast_to_fit(surd_value *x, surd_dtype dtype) {
-    return x && x->dtype != dtype ? emit_cast(x, dtype, x->weak && sd_is_integer(x->dtype)) : x;
+    if (!x || x->dtype == dtype) return x;
+    return emit_cast(x, dtype, x->weak && sd_is_integer(x->dtype) ? SD_WEAK_MUST_FIT : SD_MAY_WRAP);
+}
+
+surd_value *surd_internal_convert(surd_value *x, surd_dtype dtype) {
+    if (!x || x->dtype == dtype) return x;
+    bool may_wrap =
+        sd_is_integer(x->dtype) && sd_is_integer(dtype) && sd_promote(x->dtype, dtype) != dtype;
+    return may_wrap ? emit_cast(x, dtype, SD_ALL_MUST_FIT) : surd_astype(x, dtype);
 }
 
 surd_value *sd_widen(surd_value *x, surd_dtype dtype) {

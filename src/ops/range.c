@@ -19,8 +19,9 @@ void sd_require_range(surd_value *indices, int64_t low, int64_t high, const char
 }
 
 void sd_require_fit(const sd_node *node, surd_value *const *map) {
-    bool must_fit = node->op == &sd_op_cast && node->attrs.param[1];
-    if (!must_fit || !sd_is_integer(node->out->dtype) || !sd_is_weak_data(node->in[0])) return;
+    sd_fit fit = node->op == &sd_op_cast ? (sd_fit)node->attrs.param[1] : SD_MAY_WRAP;
+    if (fit == SD_MAY_WRAP || !sd_is_integer(node->out->dtype)) return;
+    if (fit == SD_WEAK_MUST_FIT && !sd_is_weak_data(node->in[0])) return;
     surd_value *x = map[node->in[0]->id];
     surd_value *misfit = surd_where(surd_equal(x, map[node->out->id]), sd_like(x, 0), x);
     if (!misfit) return;

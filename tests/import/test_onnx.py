@@ -36,6 +36,13 @@ def test_the_command_specialises_on_inputs_and_needs_only_those_in_use():
     )
 
 
+@pytest.mark.parametrize(("kind", "misfit"), [("int32", 2**32 + 1), ("uint8", -1), ("uint64", -1)])
+def test_an_integer_that_does_not_fit_its_input_is_an_error(kind, misfit):
+    content = model([node("Add", "i i", "y")], "y", [port("i", kind, "n")])
+    assert outputs(content, i=np.int64([0, 100]))["y"].tolist() == [0, 200]
+    assert f"the integer {misfit} does not fit {kind}" in error(content, i=np.int64([0, misfit]))
+
+
 def test_show_needs_no_inputs():
     done = run("show", SAMPLE, [], {})
     assert done.returncode == 0, done.stderr
