@@ -1,5 +1,6 @@
 """An exception for each of the library's statuses. Each is also the builtin that fits it."""
 
+import errno
 import os
 import re
 import sys
@@ -20,6 +21,7 @@ __all__ = [
     "InternalError",
     "LeakedValueError",
     "LimitError",
+    "MissingFileError",
     "NoSolutionError",
     "NotFiniteError",
     "OutOfMemoryError",
@@ -65,6 +67,10 @@ class DeviceError(Error, RuntimeError):
 
 class FileError(Error, OSError):
     """The system refused to read or write."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file, or its folder, does not exist."""
 
 
 class FormatError(Error, ValueError):
@@ -139,6 +145,8 @@ def located(kind: type[Error], message: str) -> Error:
 def from_status(status: int, text: bytes) -> Error:
     """The exception for a failure in the library."""
     kind, message = _BY_STATUS.get(status, Error), text.decode(errors="replace")
+    if kind is FileError and f": {os.strerror(errno.ENOENT)}" in message:
+        kind = MissingFileError
     # An error in a run already has the line that built the node.
     place = re.match(r"(.*?:\d+): ", message)
     return kind(message) if place and place[1] in traced_places else located(kind, message)

@@ -16,6 +16,7 @@ from ctypes import (
 from surd import _ranks
 from surd._arrays import Array, device_put
 from surd._batches import Batches
+from surd._errors import BadNameError, located
 from surd._handles import Handle, Sized
 from surd._library import check, declare, encode
 from surd._optimizers import Optimizer, Schedule
@@ -61,6 +62,11 @@ class Stepper(Handle):
         optimizer: Optimizer,
         schedule: Schedule,
     ) -> None:
+        in_history = {"epoch", "step", *(f"val_{name}" for name in values)}
+        if taken := in_history & values.keys():
+            raise located(
+                BadNameError, f"a metric cannot be called {min(taken)!r}; train gives that"
+            )
         self._device = trace.options["device"]
         self._names = {name: encode(name) for name in values}
         pairs = [_Metric(self._names[name], value._value) for name, value in values.items()]

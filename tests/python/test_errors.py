@@ -83,6 +83,15 @@ def test_every_status_has_a_class():
     assert (kinds["INDEX"], kinds["PEER"]) == (surd.BadIndexError, surd.PeerError)
 
 
+def test_a_missing_file_is_pythons_kind_of_error(tmp_path):
+    for opener in (surd.load, surd.Model, lambda path: surd.save(path, X)):
+        with pytest.raises(FileNotFoundError, match="absent"):
+            opener(tmp_path / "absent" / "x.npy")
+    with pytest.raises(surd.FileError) as raised:
+        surd.load(tmp_path)
+    assert not isinstance(raised.value, FileNotFoundError)
+
+
 def test_an_error_in_a_gradient_has_the_line_of_the_forward_operation():
     pick = lambda x, i: surd.take(x, i).sum()  # noqa: E731
     slope = surd.grad(pick)

@@ -273,6 +273,8 @@ def test_threads_take_turns():
         (lambda: surd.Trainer(loss).train((X, Y[1:])), "'x': 50, 'y': 49"),
         (lambda: surd.Trainer(loss).train((X, Y), batch=0), "batch takes"),
         (lambda: surd.Trainer(lambda x: (x, x)).step(X), "must return the loss"),
+        (lambda: surd.Trainer(lambda x: (x.sum(), {"step": x})).train((X,)), "called 'step'"),
+        (lambda: surd.Trainer(lambda x: (x.sum(), {"val_loss": x})).step(X), "called 'val_loss'"),
         (lambda: surd.Trainer(loss).train(iter([(X, Y)])), "give your batches to step"),
         (lambda: surd.Trainer(PROGRAM).step(X, Y), "by name"),
         (lambda: surd.Trainer(PROGRAM).step(x=X), "line 6, column"),
