@@ -37,9 +37,6 @@ SURD_API void surd_internal_run_tasks(int threads, int64_t count,
 
 /* What follows serves src/import. */
 
-/* As surd_astype, but an integer that would wrap fails the run, with SURD_E_TYPE. */
-SURD_API surd_value *surd_internal_convert(surd_value *x, surd_dtype dtype);
-
 /* Something that gives a graph values by name, and state its initial elements. */
 typedef struct sd_provider {
     struct sd_provider *next;

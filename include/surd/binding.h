@@ -17,6 +17,8 @@ SURD_API surd_value *surd_alias(surd_value *x);
 /* A bool, int64, uint64 or float64 scalar, which then takes the dtype of the tensor that it meets,
  * as a literal does. An integer that does not fit fails the run, with SURD_E_TYPE. */
 SURD_API surd_value *surd_weak(surd_value *x);
+/* As surd_astype, but an integer that does not fit an integer dtype fails the run in that way. */
+SURD_API surd_value *surd_astype_checked(surd_value *x, surd_dtype dtype);
 
 /* A hash of what the program computes, constants included, but not of its options or of inputs that
  * it does not read. It is the same in every process, but may change between releases. */

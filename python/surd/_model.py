@@ -47,6 +47,7 @@ _import = _files.declare("import_model", _P, _P, _P)
 _import_value = _files.declare("import_value", _P, _P, c_char_p)
 _import_set = _files.declare("import_set", c_int, _P, c_char_p, _P)
 _string_free = declare("string_free", None, _P)
+_astype_checked = declare("astype_checked", _P, _P, c_int)
 _value_shape = declare("value_shape", c_char_p, _P)
 _FACTORS = (".lora_a", ".lora_b")
 
@@ -98,8 +99,11 @@ def _converted(name: str, value: Traced, dtype: Any, shape: Sequence[int | str])
         isinstance(wanted, str) or extent in (wanted, -1)
         for wanted, extent in zip(shape, value._extents, strict=True)
     )
-    if fits and ("float" in str(dtype) or not is_float(value._code)):
+    if fits and "float" in str(dtype):
         return asarray(value, dtype)
+    if fits and not is_float(value._code):
+        checked_value = _astype_checked(value._value, NAMES.index(str(dtype)))
+        return asarray(value._trace.made(checked_value), dtype)
     given = f"{NAMES[value._code]} {value._extents}"
     problem = f"{name!r} is {given}, but the model takes {dtype} {tuple(shape)}"
     raise located(DTypeError if fits else ShapeError, problem)

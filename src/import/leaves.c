@@ -61,7 +61,7 @@ static surd_value *stand_in(surd_value *given, const sd_model_input *wanted) {
     surd_graph *graph = surd_value_graph(given);
     surd_dtype dtype = surd_value_dtype(given);
     bool converts = !sd_is_float(dtype) || sd_is_float(wanted->dtype);
-    if (converts && fits(given, &wanted->shape)) return surd_internal_convert(given, wanted->dtype);
+    if (converts && fits(given, &wanted->shape)) return surd_astype_checked(given, wanted->dtype);
     char *shape = shape_text(wanted, 0);
     if (shape)
         surd_internal_set_error(

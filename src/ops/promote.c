@@ -1,9 +1,9 @@
 /* Promotion, weak literals and casts. */
 #include "graph/print.h"
-#include "internal.h"
 #include "ops/ops.h"
 
 #include <string.h>
+#include <surd/binding.h>
 
 surd_dtype sd_common_dtype(int count, surd_value *const *values, bool *weak) {
     surd_dtype strong = SURD_BOOL, literal = SURD_BOOL;
@@ -139,10 +139,10 @@ surd_value *sd_cast_to_fit(surd_value *x, surd_dtype dtype) {
     return emit_cast(x, dtype, x->weak && sd_is_integer(x->dtype) ? SD_WEAK_MUST_FIT : SD_MAY_WRAP);
 }
 
-surd_value *surd_internal_convert(surd_value *x, surd_dtype dtype) {
+surd_value *surd_astype_checked(surd_value *x, surd_dtype dtype) {
     if (!x || x->dtype == dtype) return x;
-    bool may_wrap =
-        sd_is_integer(x->dtype) && sd_is_integer(dtype) && sd_promote(x->dtype, dtype) != dtype;
+    bool may_wrap = sd_is_dtype(dtype) && sd_is_integer(x->dtype) && sd_is_integer(dtype) &&
+                    sd_promote(x->dtype, dtype) != dtype;
     return may_wrap ? emit_cast(x, dtype, SD_ALL_MUST_FIT) : surd_astype(x, dtype);
 }
 

@@ -50,6 +50,15 @@ def test_what_a_model_has(net):
     assert net.tune(freeze="*query*").trainable == ["v"]
 
 
+def test_an_integer_must_fit_the_models_input(tmp_path):
+    path = tmp_path / "m.onnx"
+    path.write_bytes(model([node("Neg", "i", "y")], "y", [port("i", "int32", "n")]))
+    negated = surd.Model(path)
+    assert_array_equal(negated(np.int64([2**31 - 1])), np.int32([1 - 2**31]), strict=True)
+    with pytest.raises(surd.DTypeError, match="the integer 4294967297 does not fit int32"):
+        negated(np.int64([0, 2**32 + 1]))
+
+
 def test_calls_on_arrays(net):
     for x in (X, X[:1], np.float64(X[::-2]), X[:2].tolist()):
         assert net(x).dtype == np.float32
