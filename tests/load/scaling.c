@@ -127,13 +127,13 @@ static cost cost_of(const family *f, int size) {
     return spent;
 }
 
-/* Quadratic growth would make the factors 100. Sorting, arrays that double and kernels that fuse
- * less once they are large make them more than 10. A stage that takes less than a
- * hundredth of the work may be in any phase of its growth. */
+/* Quadratic growth would make the factors 100. Sorting and arrays that double make them more than
+ * 10. So would a smaller size, at which a chain still fits in one kernel. A stage that takes less
+ * than a hundredth of the work may be in any phase of its growth. */
 static void grows_in_proportion(void **state) {
-    enum { MOST_WORK = 20, MOST_MEMORY = 20 };
+    enum { MOST_WORK = 14, MOST_MEMORY = 14 };
     const char *asked = getenv("SURD_TEST_SIZE");
-    int size = asked ? (int)strtol(asked, NULL, 10) : 200;
+    int size = asked ? (int)strtol(asked, NULL, 10) : 1000;
     cost small = cost_of(*state, size), large = cost_of(*state, 10 * size);
     int64_t total = 0;
     for (int stage = 0; stage < STAGES; stage++) total += large.work[stage];
