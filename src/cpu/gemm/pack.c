@@ -59,7 +59,7 @@ sd_matrices sd_pack_a(const sd_gemm *g, const sd_extents *size, const sd_matrice
 }
 
 static sd_matrices pack_b_by_columns(const sd_gemm *g, const sd_extents *size, const sd_matrices *b,
-                                     char *buffer) {
+                                     void *buffer) {
     sd_extents flipped = {size->count, .rows = size->columns, .depth = size->depth};
     sd_matrices columns = sd_transposed(*b);
     sd_matrices packed = sd_transposed(sd_pack_a(g, &flipped, &columns, buffer));
@@ -69,7 +69,7 @@ static sd_matrices pack_b_by_columns(const sd_gemm *g, const sd_extents *size, c
 
 /* A panel is the dense [depth, tile_columns] that one tile reads from start to end. */
 static sd_matrices pack_b_in_panels(const sd_gemm *g, const sd_extents *size, const sd_matrices *b,
-                                    char *buffer) {
+                                    void *buffer) {
     int64_t width = g->tile_columns, panel = width * size->depth;
     int64_t panels = sd_quotient(size->columns + width - 1, width);
     sd_matrices packed = {buffer, panels * panel, width, 1, panel};

@@ -146,8 +146,8 @@ SD_INLINE void add_dense_terms(const real **a, const real **b, tile_sums sums, t
 SD_INLINE void dense_tile(const sd_tiles *t, const real *a, const real *b, real *c, tile_shape s,
                           int64_t turn) {
     if (t->lookahead) sd_look_ahead(t->lookahead);
-    tile_sums sums;
-    const real *rows[SD_TILE_ROWS], *row_of_c = c;
+    tile_sums sums = {0};
+    const real *rows[SD_TILE_ROWS] = {0}, *row_of_c = c;
     int64_t width = (int64_t)s.vectors * VR_LANES;
     UNROLLED for (int r = 0; r < s.rows; r++) {
         UNROLLED for (int v = 0; v < s.vectors; v++) sums[r][v] = vr_zero();
