@@ -57,7 +57,7 @@ static surd_status report_json(const fit_job *work, json_t *report) {
     SD_TRY(report_set(report, "rows", json_integer(s->rows)));
     SD_TRY(report_set(report, "dropped_rows", json_integer(work->dropped_rows)));
     SD_TRY(report_set(report, "degrees_of_freedom", json_integer(s->degrees_of_freedom)));
-    SD_TRY(report_set(report, "stop", report_string(s->message)));
+    SD_TRY(report_set(report, "message", report_string(s->message)));
     SD_TRY(report_set(report, "iterations", json_integer(s->iterations)));
     SD_TRY(report_set(report, "evaluations", json_integer(s->evaluations)));
     const char *device = surd_device_name(work->options.device);

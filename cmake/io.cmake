@@ -24,7 +24,7 @@ target_link_libraries(surd_io_objects PRIVATE surd_internal ${io_libraries})
 # libsurd.so hides its lowest layers, so the shared library has its own copy of the parts that keep
 # no state. Errors go through the core, so that there is one last error.
 surd_add_library(surd_io SHARED surd-io $<TARGET_OBJECTS:surd_io_objects>
-                 src/base/convert.c src/base/memory.c src/base/options.c
+                 src/base/convert.c src/base/heading.c src/base/memory.c src/base/options.c
                  src/base/shape.c src/base/string.c src/base/table.c
                  src/system/files.c src/system/pages.c src/system/text.c)
 target_link_libraries(surd_io PUBLIC surd PRIVATE $<BUILD_INTERFACE:surd_internal> ${io_libraries})

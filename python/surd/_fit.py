@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from surd import _files
 from surd._arguments import Arguments, NamedFunction, positional_parameters
 from surd._arrays import as_result
+from surd._columns import column, find_heading, headings_of, is_column
 from surd._errors import ArgumentError, BadNameError, DTypeError, ShapeError, located
 from surd._function import jit
 from surd._handles import FilePath, Handle, Sized, listed, read_program, text_pairs
@@ -85,12 +86,6 @@ def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _column_names(data: Any) -> Sequence[Any] | None:
-    """Of a dict, a data frame or a structured array."""
-    names = data.dtype.names if isinstance(data, np.ndarray) else getattr(data, "columns", None)
-    return list(data) if isinstance(data, Mapping) else None if names is None else list(names)
-
-
 def _as_x(x: Any) -> Any:
     if isinstance(x, Mapping):
         return {name: as_float64(name, column) for name, column in x.items()}
@@ -151,7 +146,7 @@ class _Function:
         self._starts = _by_name(p0, self.names)
 
     def _data(self, data: Any, y: Any, sigma: Any, columns: Mapping[str, str]) -> list[Any]:
-        is_table = _is_path(data) or _column_names(data) is not None
+        is_table = _is_path(data) or headings_of(data) is not None
         if not is_table or not isinstance(y, str | None):
             if _is_path(data) or isinstance(y, str | None) or isinstance(sigma, str) or columns:
                 raise located(ArgumentError, "fit a function to x and y, or to a table's columns")
@@ -163,9 +158,7 @@ class _Function:
             archive, keys = _files.Archive(data), [str(key) for key in keys]
             data = {key: as_result(v) for key, v in archive.read_together(keys).items()}
             self.dropped_rows = archive.dropped_rows()
-        if lacking := [key for key in keys if key not in (_column_names(data) or ())]:
-            raise located(BadNameError, f"the data has no column {lacking[0]!r}")
-        return [*(data[key] for key in keys), sigma][:3]
+        return [*(column(data, key) for key in keys), sigma][:3]
 
     def pose(
         self, problem: Problem, data: Any, y: Any, sigma: Any, columns: Any, bounds: Any, fix: Any
@@ -197,8 +190,8 @@ class _Function:
         return lambda *rest: _least_squares(target, *rest), bounds, sigma
 
     def predict(self, values: Mapping[str, Any], x: Any) -> Any:
-        is_table = self._x_key in (_column_names(x) or ())
-        return self._compiled(_as_x(x[self._x_key] if is_table else x), *values.values())
+        is_table = self._x_key is not None and headings_of(x) is not None
+        return self._compiled(_as_x(column(x, self._x_key) if is_table else x), *values.values())
 
 
 def _check_against_y(shape: tuple[int, ...], wanted: tuple[int, ...]) -> None:
@@ -233,18 +226,17 @@ class _Formula:
             check(_read(handle, archive, keys, graph, problem.store))
             self.dropped_rows = archive.dropped_rows()
             return
-        names, headings = listed(_name, handle), _column_names(data)
+        names, headings = listed(_name, handle), headings_of(data)
         if headings is None:
             raise located(
                 DTypeError, "a formula takes a dict of arrays, a table's path, or x and y"
             )
         for name in columns.keys() - set(names):
             raise located(BadNameError, f"a column is given for {name!r}, which the formula lacks")
-        for name in names:
-            if name in columns or name in headings:
-                if problem.store.get(name) is not None:
-                    raise located(BadNameError, f"{name!r} is data, so it takes no start")
-                problem.data(name, as_float64(name, data[columns.get(name, name)]))
+        starts = problem.store  # until the data joins them
+        found = [n for n in names if is_column(handle, starts, headings, n, is_picked=n in columns)]
+        for name in found:
+            problem.data(name, as_float64(name, column(data, columns.get(name, name))))
 
     def pose(
         self, problem: Problem, data: Any, y: Any, sigma: Any, columns: Any, bounds: Any, fix: Any
@@ -256,7 +248,7 @@ class _Formula:
         )
         handle = Handle(_new(encode(self._text), byref(options)), _free)
         names = listed(_name, handle)
-        if y is not None and (_is_path(data) or _column_names(data) is not None):
+        if y is not None and (_is_path(data) or headings_of(data) is not None):
             raise located(ArgumentError, "the formula names its columns; give starts as p0=...")
         for name, start in self._starts.items() if isinstance(self._starts, Mapping) else ():
             problem.store[name] = as_float64(name, start)
@@ -272,9 +264,10 @@ class _Formula:
         )
 
     def predict(self, values: Mapping[str, Any], x: Any = None, /, **columns: Any) -> Any:
-        headings = _column_names(x)
+        headings = headings_of(x)
         if headings is not None:
-            columns |= {name: x[key] for name, key in self._keys.items() if key in headings}
+            found = {name: find_heading(headings, key) for name, key in self._keys.items()}
+            columns |= {name: x[key] for name, key in found.items() if key is not None}
         given = _as_x(columns if x is None or headings is not None else columns | {"x": x})
         return _predictor(self._text, Arguments((), (), {**values, **given}))
 

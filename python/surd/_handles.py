@@ -1,5 +1,6 @@
 """The library's objects, lists and texts, as training, fitting and files use them."""
 
+import codecs
 import ctypes
 import os
 import sys
@@ -12,13 +13,21 @@ from typing import Any
 
 from surd import _native
 from surd._arrays import Array, as_result, device_put
-from surd._errors import ArgumentError, DTypeError, located
+from surd._errors import (
+    ArgumentError,
+    DTypeError,
+    FileError,
+    FormatError,
+    MissingFileError,
+    located,
+)
 from surd._function import Options
 from surd._library import checked, declare, encode
 
 FilePath = str | os.PathLike[str]
 Patterns = str | Iterable[str]
 
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _tensor_retain = declare("tensor_retain", c_void_p, c_void_p)
 
 
@@ -107,5 +116,13 @@ def read_program(program: FilePath) -> tuple[str, str | None]:
     """The text of a program, and the name of its file if it is in one."""
     if isinstance(program, str) and ("\n" in program or not program.endswith(".surd")):
         return program, None
-    with open(program, encoding="utf-8") as file:  # noqa: PTH123
-        return file.read(), os.fsdecode(program)
+    name = os.fsdecode(program)
+    try:
+        with open(program, "rb") as file:  # noqa: PTH123
+            content = file.read()
+        return content.decode("utf-16" if content[:2] in _UTF16_MARKS else "utf-8-sig"), name
+    except UnicodeDecodeError:
+        raise located(FormatError, f"{name}: it is neither UTF-8 nor UTF-16") from None
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
+        raise located(kind, f"{name}: cannot open: {error.strerror}") from None

@@ -88,7 +88,7 @@ class Solution:
             either side; NaN for what is not free. These and the rest are for least squares.
         names, standings: For each element, its name, and "free", "fixed", "at_lower" or "at_upper".
         correlations, covariance: Matrices in the order of `names`.
-        rss, rows, degrees_of_freedom: Of the residuals, after dividing them by sigma.
+        rss, residual_std, rows, degrees_of_freedom: Of the residuals, after dividing them by sigma.
     """
 
     def __init__(self, found: _CSolution, values: Mapping[str, Any], skeleton: Any) -> None:
@@ -99,6 +99,8 @@ class Solution:
         self.rss: float = found.rss
         self.rows: int = found.rows
         self.degrees_of_freedom: int = found.degrees_of_freedom
+        freedom = self.degrees_of_freedom
+        self.residual_std = float(np.sqrt(self.rss / freedom)) if freedom > 0 else np.nan
         count = found.count
         self.names: list[str] = [name.decode(errors="replace") for name in found.names[:count]]
         self.standings = {n: _STANDINGS[found.standings[i]] for i, n in enumerate(self.names)}

@@ -1,5 +1,4 @@
-/* Which of a formula's names are columns. A heading matches whatever its case, but a formula may
- * well use both T and t, or start a parameter A beside a column a. */
+/* Reads the columns that a formula names. */
 #include "base/dtype.h"
 #include "internal.h"
 #include "solve/formula.h"
@@ -13,29 +12,10 @@ typedef struct {
     surd_formula *formula;
     surd_archive *archive;
     const char *const *columns;
+    const char **headings; /* with NULL after the last */
     surd_graph *graph;
     surd_store *store;
 } reading;
-
-/* These two do not depend on the locale. */
-static int lower_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
-static bool is_in_name(char c) {
-    return (lower_case(c) >= 'a' && lower_case(c) <= 'z') || (c >= '0' && c <= '9') || c == '_';
-}
-
-static bool is_same_but_for_case(const char *a, const char *b) {
-    while (*a && lower_case(*a) == lower_case(*b)) a++, b++;
-    return *a == *b;
-}
-
-/* Whether a heading is the name in just this case, perhaps with a unit after it. */
-static bool is_spelled(const surd_archive *archive, const char *name) {
-    size_t length = strlen(name);
-    const char *heading;
-    for (size_t i = 0; (heading = surd_archive_name(archive, i)) != NULL; i++)
-        if (strncmp(heading, name, length) == 0 && !is_in_name(heading[length])) return true;
-    return false;
-}
 
 static surd_status list_headings(const reading *work) {
     char *end = work->formula->columns;
@@ -48,6 +28,15 @@ static surd_status list_headings(const reading *work) {
     return sd_fail(SURD_E_FORMAT, "the data has no named columns; give a table or an .npz file");
 }
 
+/* For sd_free. */
+static const char **headings_of(const surd_archive *archive) {
+    size_t count = 0;
+    while (surd_archive_name(archive, count)) count++;
+    const char **headings = sd_calloc(count + 1, sizeof *headings);
+    for (size_t i = 0; headings && i < count; i++) headings[i] = surd_archive_name(archive, i);
+    return headings;
+}
+
 static const char *chosen_column(const reading *work, const char *name) {
     for (const char *const *pair = work->columns; pair && *pair; pair += 2)
         if (strcmp(pair[0], name) == 0) return pair[1];
@@ -57,27 +46,15 @@ static const char *chosen_column(const reading *work, const char *name) {
 /* Leaves `*key` NULL for a parameter. */
 static surd_status decide(const reading *work, const char *name, const char **key) {
     *key = chosen_column(work, name);
-    bool has_start = surd_store_get(work->store, name) != NULL;
-    bool is_near = surd_archive_has(work->archive, name);
-    if (*key || (is_near && is_spelled(work->archive, name))) {
-        if (!*key) *key = name;
-        if (!has_start) return SURD_OK;
-        return sd_fail(SURD_E_NAME,
-                       "'%.64s' is a column, so it takes no start; give the parameter another name",
-                       name);
-    }
-    if (!is_near || has_start) return SURD_OK;
-    const char *other;
-    for (size_t i = 0; (other = surd_formula_name(work->formula, i)) != NULL; i++) {
-        if (other == name || !is_same_but_for_case(other, name)) continue;
-        if (is_spelled(work->archive, other)) return SURD_OK;
-        if (!surd_store_get(work->store, other))
-            return sd_fail(SURD_E_NAME,
-                           "'%.64s' and '%.64s' both fit one column; give the parameter among "
-                           "them a start",
-                           name, other);
-    }
-    *key = name;
+    bool is_picked = *key != NULL, is_column = false;
+    int64_t index = -1;
+    if (!*key && surd_archive_has(work->archive, name)) *key = name;
+    if (!*key) SD_TRY(surd_internal_find_heading(work->headings, name, &index));
+    if (index >= 0) *key = work->headings[index];
+    if (*key)
+        SD_TRY(surd_internal_formula_is_column(work->formula, work->store, work->headings, name,
+                                               is_picked, &is_column));
+    if (!is_column) *key = NULL;
     return SURD_OK;
 }
 
@@ -140,14 +117,17 @@ surd_status surd_formula_read(surd_formula *formula, surd_archive *archive,
                            "a column is given for '%.64s', but the formula has no such name",
                            *pair);
     }
-    reading work = {formula, archive, columns, graph, store};
+    reading work = {formula, archive, columns, NULL, graph, store};
     SD_TRY(list_headings(&work));
+    work.headings = headings_of(archive);
     size_t count = formula->names.count, stored = surd_internal_store_count(store);
     const char **texts = sd_calloc(2 * count, sizeof *texts);
     surd_tensor **tensors = sd_calloc(count, sizeof(surd_tensor *));
-    surd_status status =
-        texts && tensors ? read_columns(&work, texts, texts + count, tensors) : SURD_E_MEMORY;
+    surd_status status = work.headings && texts && tensors
+                             ? read_columns(&work, texts, texts + count, tensors)
+                             : SURD_E_MEMORY;
     if (status != SURD_OK) surd_internal_store_truncate(store, stored);
+    sd_free((void *)work.headings);
     sd_free((void *)texts);
     sd_free((void *)tensors);
     return status;

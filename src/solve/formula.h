@@ -35,4 +35,15 @@ static inline sd_formula_name *sd_formula_find(const surd_formula *formula, cons
 /* Builds the sides and sigma, once the graph has the names. */
 surd_status sd_formula_build(surd_formula *formula, surd_graph *graph);
 
+/* These two are in columns.c. `headings` ends with NULL. */
+
+/* The heading that fits the name best, or -1 if none does. Two that fit alike are an error. */
+SURD_API surd_status surd_internal_find_heading(const char *const *headings, const char *name,
+                                                int64_t *index);
+/* For a name that fits a heading, or that the user has picked a column for. */
+SURD_API surd_status surd_internal_formula_is_column(const surd_formula *formula,
+                                                     const surd_store *starts,
+                                                     const char *const *headings, const char *name,
+                                                     bool is_picked, bool *is_column);
+
 #endif

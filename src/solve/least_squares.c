@@ -28,6 +28,8 @@ static surd_status read_settings(const surd_least_squares_options *options, sd_f
         return sd_fail(SURD_E_NAME,
                        "%s: the loss is squared, huber, soft_l1 or cauchy, not '%.64s'", call,
                        options->loss);
+    if (kind && options->absolute_sigma)
+        return sd_fail(SURD_E_ARGUMENT, "%s: absolute_sigma does not go with a robust loss", call);
     if (!(options->loss_scale >= 0 && options->loss_scale < INFINITY))
         return sd_fail(SURD_E_ARGUMENT, "%s: the loss's scale must be above 0", call);
     if (!(options->tolerance >= 0 && options->tolerance < 1))

@@ -34,6 +34,9 @@ def straight(x, a, b):
         ("y = a * x**b", (T, ENERGY), {"p0": [1, 5]}),
         ("energy = a * temperature**b", (str(LAMP),), {"p0": {"b": 5}}),
         ("y = a * x**b", (LAMP,), {"columns": {"x": 0, "y": "energy"}}),
+        (power, (surd.load(LAMP), "energy"), {}),
+        ("energy = a * temperature**b", (surd.load(LAMP),), {}),
+        ("y = a * x**b", (surd.load(LAMP),), {"columns": {"x": 0, "y": "energy"}}),
         ("e = a * t**b", (np.rec.fromarrays([T, ENERGY], names="t,e"),), {}),
     ],
 )
@@ -85,6 +88,7 @@ class TestAFunctionAndAFormula:
             ({"bounds": {"c": (0, 1)}}, "'c'"),
             ({"fix": "c"}, "'c'"),
             ({"loss": "l1"}, "l1"),
+            ({"loss": "huber", "sigma": X + 1, "absolute_sigma": True}, "robust loss"),
             ({"loss_scale": 2}, "needs the loss"),
             ({"sigma": np.eye(30) + 1}, "shape"),
             ({"sigma": X}, "sigma must be above 0"),
@@ -131,6 +135,42 @@ def test_a_fit_can_be_pickled():
         assert (again.values, repr(again)) == (fit.values, repr(fit))
         if model in (straight, "y = a + b * x"):
             assert again.predict(1) == fit.predict(1)
+
+
+@pytest.mark.parametrize("form", ["t.csv", "t.npz", "in memory"])
+def test_names_match_headings_alike_in_every_form(tmp_path, form):
+    table = {"Time (s)": X, "Offset": X**2, "y": 2 * X + X**2}
+    np.savez(tmp_path / "t.npz", **table)
+    rows = np.stack(list(table.values()), 1)
+    np.savetxt(tmp_path / "t.csv", rows, delimiter=",", header=",".join(table), comments="")
+    data = table if form == "in memory" else tmp_path / form
+    fit = surd.fit("y = a * time + offset", data)
+    assert fit.values == pytest.approx({"a": 2})
+    assert_allclose(fit.predict(table), table["y"])
+    assert list(surd.fit("y = a * time + offset", data, p0={"offset": 0}).values) == ["a", "offset"]
+    with pytest.raises(surd.BadNameError, match="takes no start"):
+        surd.fit("y = a * Time", data, p0={"Time": 0})
+
+
+def test_an_unclear_heading_is_refused():
+    with pytest.raises(surd.BadNameError, match=r"may mean 'X \(m\)' or 'X \(ft\)'"):
+        surd.fit("y = a * x", {"X (m)": X, "X (ft)": X, "y": Y})
+
+
+def test_the_residuals_deviation():
+    assert surd.fit(power, T, ENERGY).residual_std == pytest.approx(3.2853114039e-02)
+
+
+def test_a_programs_file_fails_as_any_other(tmp_path):
+    path = tmp_path / "f.surd"
+    with pytest.raises(surd.MissingFileError, match=r"f\.surd"):
+        surd.fit(path, X, Y)
+    path.write_bytes(b"y = \xff")
+    with pytest.raises(surd.FormatError):
+        surd.fit(path, X, Y)
+    for encoding in ("utf-16", "utf-8-sig"):
+        path.write_text("y = a * x", encoding=encoding)
+        assert surd.fit(path, X, 2 * X)["a"] == pytest.approx(2)
 
 
 def test_a_tables_gaps_are_counted(tmp_path):

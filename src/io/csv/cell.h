@@ -24,8 +24,6 @@ typedef struct {
     char grouping;    /* '.', ',', ' ', '\'' or 0 */
 } sd_numeral;
 
-static inline char sd_lower(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
-
 /* Whether it is `word`, which is in lower case, in any case. */
 bool sd_cell_is(sd_cell cell, const char *word);
 /* Fills `numeral` for a number. */

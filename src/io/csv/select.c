@@ -1,11 +1,9 @@
 /* Picking columns by a key, as in "x", "x,y", "pixel0:pixel783" or "1:". */
+#include "base/heading.h"
 #include "io/csv/csv.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-/* From the best match to the loosest. */
-typedef enum { EXACT, ANY_CASE, ANY_SPACING, WITHOUT_UNIT } likeness;
 
 static sd_cell whole(const char *text) { return (sd_cell){text, text + strlen(text)}; }
 
@@ -13,35 +11,12 @@ static int shown_length(sd_cell name) {
     return name.end - name.start > 64 ? 64 : (int)(name.end - name.start);
 }
 
-static void skip_spacing(sd_cell *text) {
-    for (; text->start < text->end; text->start++) {
-        if (text->end - text->start > 1 && memcmp(text->start, "\xC2\xA0", 2) == 0)
-            text->start++; /* a no-break space */
-        else if (!strchr(" _-.()[]/", *text->start))
-            return;
-    }
-}
-
-static bool is_like(sd_cell name, const char *text, likeness how) {
-    if (!text || name.start == name.end) return false;
-    sd_cell heading = whole(text);
-    if (how == WITHOUT_UNIT) {
-        const char *in = strstr(text, " in "), *mark = text + strcspn(text, "([{/,");
-        heading.end = in && in < mark ? in : mark;
-    }
-    for (bool is_first = true;; name.start++, heading.start++, is_first = false) {
-        if (how >= ANY_SPACING) skip_spacing(&name);
-        if (how >= ANY_SPACING) skip_spacing(&heading);
-        if (name.start == name.end || heading.start == heading.end)
-            return !is_first && name.start == name.end && heading.start == heading.end;
-        if (how == EXACT ? *name.start != *heading.start
-                         : sd_lower(*name.start) != sd_lower(*heading.start))
-            return false;
-    }
+static bool is_like(sd_cell name, const char *heading, sd_likeness how) {
+    return sd_is_like_heading(name.start, name.end, heading, how);
 }
 
 static bool is_headed(const void *column, const void *name) {
-    return is_like(*(const sd_cell *)name, ((const sd_csv_column *)column)->heading, EXACT);
+    return is_like(*(const sd_cell *)name, ((const sd_csv_column *)column)->heading, SD_EXACT);
 }
 
 static sd_csv_column *find_exactly(const sd_csv *csv, sd_cell name) {
@@ -62,14 +37,14 @@ surd_status sd_csv_index_headings(sd_csv *csv) {
 }
 
 /* Returns how many columns match best, and gives the first two. */
-static size_t match(const sd_csv *csv, sd_cell name, likeness loosest, size_t found[2]) {
+static size_t match(const sd_csv *csv, sd_cell name, sd_likeness loosest, size_t found[2]) {
     const sd_csv_column *exact = find_exactly(csv, name);
     size_t count = exact && !exact->has_namesake;
     if (count) found[0] = (size_t)(exact - csv->columns);
     for (int pass = 0; pass < 2 * ((int)loosest + 1) && count == 0; pass++) {
         for (size_t i = 0; i < csv->width; i++) {
             const sd_csv_column *column = &csv->columns[i];
-            if (!is_like(name, pass % 2 ? column->alias : column->heading, (likeness)(pass / 2)))
+            if (!is_like(name, pass % 2 ? column->alias : column->heading, (sd_likeness)(pass / 2)))
                 continue;
             if (count < 2) found[count] = i;
             count++;
@@ -80,7 +55,7 @@ static size_t match(const sd_csv *csv, sd_cell name, likeness loosest, size_t fo
 
 bool sd_csv_has(const sd_csv *csv, const char *heading) {
     size_t found[2];
-    return match(csv, whole(heading), WITHOUT_UNIT, found) > 0;
+    return match(csv, whole(heading), SD_WITHOUT_UNIT, found) > 0;
 }
 
 static surd_status fail_unknown(const sd_csv *csv, sd_cell name) {
@@ -102,7 +77,7 @@ static surd_status fail_unknown(const sd_csv *csv, sd_cell name) {
 }
 
 static surd_status find_heading(const sd_csv *csv, sd_cell name, size_t *column) {
-    size_t found[2], count = match(csv, name, WITHOUT_UNIT, found);
+    size_t found[2], count = match(csv, name, SD_WITHOUT_UNIT, found);
     if (count == 0) return fail_unknown(csv, name);
     *column = found[0];
     if (count == 1) return SURD_OK;
@@ -153,7 +128,7 @@ static surd_status find_place(const sd_csv *csv, term t, bool is_end, size_t *pl
             *place = (size_t)(number < 0 ? number + width : number);
             return SURD_OK;
         }
-        if (!match(csv, t.text, EXACT, found))
+        if (!match(csv, t.text, SD_EXACT, found))
             return sd_fail(SURD_E_NAME, "there is no column %" PRId64 "; they count from 0 to %zu",
                            number, csv->width - 1);
     }
@@ -196,7 +171,7 @@ surd_status sd_csv_select(const sd_csv *csv, const char *key, sd_csv_selection *
         return SURD_OK;
     }
     size_t found[2];
-    if (strpbrk(key, ",:'\"") && match(csv, whole(key), ANY_CASE, found) == 1)
+    if (strpbrk(key, ",:'\"") && match(csv, whole(key), SD_ANY_CASE, found) == 1)
         return SD_PUSH(&selection->columns, found[0]) ? SURD_OK : SURD_E_MEMORY;
     for (const char *rest = key;; rest++) {
         SD_TRY(add_item(csv, &rest, selection));
