@@ -5,12 +5,15 @@
 #include "io/json_text.h"
 #include "io/system.h"
 #include "json.h"
+#include "overwrites.h"
 #include "process.h"
 #include "session.h"
 #include "team.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+#define CHECKPOINT_NOTES "surd_train"
 
 enum { WRITTEN_FILES = 5 };
 
@@ -47,24 +50,16 @@ surd_status checkpoint_check_files(session *run) {
     return SURD_OK;
 }
 
-static surd_status check_read(const command_line *line, const char *path) {
-    for (int i = 0; i < WRITTEN_FILES; i++)
-        if (file_is_same(written(line, i).path, path))
-            return sd_fail(SURD_E_ARGUMENT, "%s would overwrite %.400s, which this run reads",
-                           written(line, i).option, path);
-    return SURD_OK;
-}
-
 surd_status checkpoint_check_inputs(const session *run) {
-    const input_set *sets[] = {&run->work.inputs, &run->data.validation_inputs};
-    for (size_t set = 0; set < SD_COUNT(sets); set++)
-        for (size_t i = 0; i < sets[set]->all.count; i++) {
-            const input *in = &sets[set]->all.items[i];
-            /* Weights may be tuned in place. */
-            if (in->use != INPUT_STATE) SD_TRY(check_read(run->line, in->path));
-        }
-    SD_TRY(check_read(run->line, run->work.text.path));
-    return check_read(run->line, run->work.then.path);
+    for (int i = 0; i < WRITTEN_FILES; i++) {
+        written_file file = written(run->line, i);
+        bool may_tune = file.path == run->line->output;
+        SD_TRY(overwrite_spares_sources(&run->work, file.option, file.path));
+        SD_TRY(overwrite_spares_inputs(&run->work.inputs, file.option, file.path, may_tune));
+        SD_TRY(
+            overwrite_spares_inputs(&run->data.validation_inputs, file.option, file.path, false));
+    }
+    return SURD_OK;
 }
 
 /* Gives NULL for a checkpoint that a C program saved. */
@@ -117,6 +112,11 @@ static surd_status load(session *run, json_t *notes) {
         return sd_fail(SURD_E_MEMORY, "out of memory");
     if (surd_load_checkpoint(path, run->work.store, batches) != SURD_OK) {
         if (!run->line->force) return sd_failure();
+        if (surd_last_status() == SURD_E_NAME)
+            return sd_fail(SURD_E_NAME,
+                           "%.400s has other parameters, or another optimizer's state, so even "
+                           "--force cannot continue it; give it as --weights, with another -o",
+                           path);
         /* The position means nothing in other batches, so the epoch starts again. */
         SD_TRY(surd_load_checkpoint(path, run->work.store, NULL));
         SD_TRY(surd_batches_seek(batches, run->past.epochs, 0));
@@ -144,6 +144,11 @@ static surd_status resume(session *run) {
 surd_status checkpoint_start(session *run) {
     const command_line *line = run->line;
     if (line->resume && file_is_regular(line->output)) return resume(run);
+    bool may_write = line->force;
+    if (!may_write) SD_TRY(log_can_start(&run->log, &may_write));
+    if (!may_write)
+        return sd_fail(SURD_E_IO, "%.400s exists, and is not a log; overwrite it with --force",
+                       line->log);
     if (line->resume) note("there is no %s yet, so this run starts afresh", line->output);
     if (!line->output && !line->save_model)
         note("the weights will not be saved, as there is no -o");
@@ -202,7 +207,8 @@ surd_status checkpoint_save(session *run) {
     surd_checkpoint_options options = {.size = sizeof options,
                                        .batches = run->data.training,
                                        .metadata = (const char *[]){CHECKPOINT_NOTES, text, NULL},
-                                       .replace = run->owns_checkpoint};
+                                       .replace = run->owns_checkpoint,
+                                       .model = run->work.model};
     surd_status status = surd_save_checkpoint(run->line->output, run->work.store, &options);
     free(text);
     if (status != SURD_OK)

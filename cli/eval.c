@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "job.h"
 #include "json.h"
+#include "overwrites.h"
 #include "process.h"
 #include "profile.h"
 #include "system/clock.h"
@@ -38,6 +39,7 @@ static surd_status compute(job *work, results *out) {
     SD_TRY(job_load(work));
     int64_t start = sd_nanoseconds();
     SD_TRY(job_build(work));
+    SD_TRY(overwrite_check_eval(work));
     SD_TRY(agree_on_eval(work));
     SD_TRY(job_prepare(work));
     out->compile_ms = (double)(sd_nanoseconds() - start) / 1e6;

@@ -34,6 +34,18 @@ static surd_status starts_with(const char *path, log_mark mark, bool *does) {
     return sd_blame_file(path, status);
 }
 
+static bool is_csv(const metrics_log *log) { return has_extension(log->path, ".csv"); }
+
+surd_status log_can_start(const metrics_log *log, bool *can) {
+    *can = !log->path || !file_is_regular(log->path);
+    if (*can) return SURD_OK;
+    const char *start = is_csv(log) ? "kind,epoch,step,lr," : "{\"kind\": \"";
+    log_mark mark = {0};
+    advance(&mark, start,
+            (size_t)sd_min((int64_t)strlen(start), (int64_t)sd_path_facts(log->path).size));
+    return starts_with(log->path, mark, can);
+}
+
 surd_status log_can_continue(const metrics_log *log, log_mark mark, bool *can) {
     *can = !log->path || !file_is_regular(log->path);
     return *can ? SURD_OK : starts_with(log->path, mark, can);
@@ -89,8 +101,6 @@ static int append_json(const char *text, size_t length, void *line) {
     sd_string_append(line, text, length);
     return 0;
 }
-
-static bool is_csv(const metrics_log *log) { return has_extension(log->path, ".csv"); }
 
 /* Takes over `object`. */
 static surd_status write_line(metrics_log *log, json_t *object, bool is_heading) {

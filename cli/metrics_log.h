@@ -30,6 +30,8 @@ typedef struct {
     const tally *training, *validation; /* the second may be NULL */
 } log_row;
 
+/* It cannot if there is a file that is neither empty nor a log. */
+surd_status log_can_start(const metrics_log *log, bool *can);
 /* It cannot if there is a file, and it does not start with what `mark` has seen. */
 surd_status log_can_continue(const metrics_log *log, log_mark mark, bool *can);
 /* Keeps what `mark` has seen, if the file starts with it, and drops the rest. */

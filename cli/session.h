@@ -10,9 +10,6 @@
 
 enum { TIMES_KEPT = 1024 };
 
-/* The key of a checkpoint's notes. */
-#define CHECKPOINT_NOTES "surd_train"
-
 typedef struct {
     const command_line *line;
     train_options settings; /* the line's, with the schedule's end filled in */

@@ -5,37 +5,32 @@
 #include "files.h"
 #include "import/tuning/tuning.h"
 #include "json.h"
+#include "overwrites.h"
 #include "process.h"
-#include "session.h"
 #include "weights.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 const char *const tuning_option_names[TUNING_OPTIONS] = {"--train",      "--lora", "--lora-rank",
                                                          "--lora-alpha", "--tie",  "--untie"};
 
 /* A checkpoint means nothing without the ties and the LoRA that it was trained with. */
-static surd_status inherit_options(job *work) {
-    json_t *notes = NULL;
-    surd_archive *archive = surd_archive_open(work->line->weights);
-    if (!archive) return sd_failure();
-    const char *text = surd_archive_metadata(archive, CHECKPOINT_NOTES);
-    if (text) notes = json_loads(text, 0, NULL);
-    surd_archive_free(archive);
-    bool ok = true;
-    for (int i = TUNING_LORA; i < TUNING_OPTIONS; i++) {
-        const json_t *old =
-            json_object_get(json_object_get(notes, "identity"), tuning_option_names[i]);
-        if (work->tuning.given[i] || !json_is_string(old)) continue;
-        work->tuning.given[i] =
-            sd_arena_string(&work->inputs.arena, json_string_value(old), json_string_length(old));
-        ok &= work->tuning.given[i] != NULL;
+static surd_status inherit_options(job *work, const surd_archive *weights) {
+    static const tuning_option options[SD_RECORD_CHECKSUM] = {[SD_RECORD_LORA] = TUNING_LORA,
+                                                              [SD_RECORD_RANK] = TUNING_LORA_RANK,
+                                                              [SD_RECORD_ALPHA] = TUNING_LORA_ALPHA,
+                                                              [SD_RECORD_TIE] = TUNING_TIE,
+                                                              [SD_RECORD_UNTIE] = TUNING_UNTIE};
+    for (size_t i = 0; i < SD_COUNT(options); i++) {
+        const char *old = surd_archive_metadata(weights, sd_record_keys[i]);
+        const char **given = &work->tuning.given[options[i]];
+        if (*given || !old) continue;
+        *given = sd_arena_string(&work->inputs.arena, old, strlen(old));
+        if (!*given) return SURD_E_MEMORY;
     }
-    json_decref(notes);
-    return ok ? SURD_OK : SURD_E_MEMORY;
+    return SURD_OK;
 }
 
 static surd_status read_lora_numbers(const tuning_options *from, surd_tune_options *options) {
@@ -105,36 +100,29 @@ static surd_model *tune(const job *work, surd_tune_options *options) {
     return tuned;
 }
 
-static surd_status claim_factor(const surd_model *model, input *in) {
-    const char *suffix = strrchr(in->name, '.');
-    if (!suffix || (strcmp(suffix, SD_LORA_A) != 0 && strcmp(suffix, SD_LORA_B) != 0))
-        return SURD_OK;
-    char *name = sd_strdup(in->name);
-    if (!name) return SURD_E_MEMORY;
-    name[suffix - in->name] = 0;
-    const sd_model_weight *weight = sd_weight_named(model, name);
-    sd_free(name);
-    if (!weight) return SURD_OK;
-    in->use = INPUT_STATE;
-    if (sd_notes_on(model, weight)->has_lora) return SURD_OK;
-    return sd_fail(SURD_E_NAME,
-                   "--weights: %.400s has '%.200s', so give the --lora that it was trained with",
-                   in->path, in->name);
+/* What was trained before has to be in the store, whether it trains now or not. */
+static surd_status claim(const surd_model *model, input *in, bool *has_factors) {
+    const sd_model_weight *adapted;
+    SD_TRY(sd_weight_of_factor(model, in->name, &adapted));
+    sd_model_weight *weight = (sd_model_weight *)sd_weight_named(model, in->name);
+    if (weight || adapted) in->use = INPUT_STATE;
+    *has_factors |= adapted && !weight;
+    if (weight && weight->role == SURD_ROLE_NONE)
+        weight->role = sd_notes_on(model, weight)->disguise ? SURD_ROLE_STATE : SURD_ROLE_FROZEN;
+    return SURD_OK;
 }
 
-/* What was trained before has to be in the store, whether it trains now or not. */
-static surd_status claim(const surd_model *model, input *in) {
-    sd_model_weight *weight = (sd_model_weight *)sd_weight_named(model, in->name);
-    if (!weight) return claim_factor(model, in);
-    const sd_model_weight *original = sd_notes_on(model, weight)->original;
-    if (original)
-        return sd_fail(SURD_E_NAME,
-                       "--weights: %.300s has a '%.200s' of its own, so that cannot "
-                       "be tied to '%.200s'",
-                       in->path, in->name, original->name);
-    in->use = INPUT_STATE;
-    if (weight->role == SURD_ROLE_NONE)
-        weight->role = sd_notes_on(model, weight)->disguise ? SURD_ROLE_STATE : SURD_ROLE_FROZEN;
+static surd_status take_weights(job *work, const surd_archive *weights) {
+    const char *path = work->line->weights;
+    if (surd_model_check_weights(work->model, weights) != SURD_OK)
+        return sd_fail(sd_failure(), "--weights: %.300s: %s", path, surd_last_error());
+    bool has_factors = false;
+    for (size_t i = 0; i < work->inputs.all.count; i++)
+        if (work->inputs.all.items[i].use == INPUT_WEIGHT)
+            SD_TRY(claim(work->model, &work->inputs.all.items[i], &has_factors));
+    if (has_factors && !work->tuning.given[TUNING_LORA_ALPHA] &&
+        !surd_archive_metadata(weights, sd_record_keys[SD_RECORD_LORA]))
+        note("%s does not tell its LoRA's alpha; give --lora-alpha, unless it was the rank", path);
     return SURD_OK;
 }
 
@@ -147,22 +135,10 @@ static surd_status check_no_options(const command_line *line) {
     return sd_fail(SURD_E_ARGUMENT, "%s is for a model's file, not for a program", given);
 }
 
-static surd_status check_not_read(const job *work, const char *option, const char *path) {
-    const surd_model *model = work->model;
-    const char *read = file_is_same(path, model->path) ? model->path : NULL;
-    for (size_t i = 0; !read && i < model->weights.count; i++)
-        if (file_is_same(path, model->weights.items[i].file)) read = model->weights.items[i].file;
-    if (!read) return SURD_OK;
-    return sd_fail(SURD_E_ARGUMENT, "%s would overwrite %.400s, which this run reads", option,
-                   read);
-}
-
-surd_status tuning_load(job *work) {
-    if (!work->model) return check_no_options(work->line);
-    SD_TRY(check_not_read(work, "-o", work->line->output));
-    SD_TRY(check_not_read(work, "--trace", work->line->trace));
+/* `weights` may be NULL. */
+static surd_status load(job *work, const surd_archive *weights) {
     work->tuning = work->line->tuning;
-    if (work->line->weights) SD_TRY(inherit_options(work));
+    SD_TRY(inherit_options(work, weights));
     const char *const *given = work->tuning.given;
     surd_tune_options options = {.size = sizeof options,
                                  .train = given[TUNING_TRAIN],
@@ -176,30 +152,22 @@ surd_status tuning_load(job *work) {
                        surd_last_error());
     surd_model_free(work->model);
     work->model = tuned;
-    for (size_t i = 0; i < work->inputs.all.count; i++)
-        if (work->inputs.all.items[i].use == INPUT_WEIGHT)
-            SD_TRY(claim(tuned, &work->inputs.all.items[i]));
-    return SURD_OK;
+    return weights ? take_weights(work, weights) : SURD_OK;
+}
+
+surd_status tuning_load(job *work) {
+    if (!work->model) return check_no_options(work->line);
+    surd_archive *weights = work->line->weights ? surd_archive_open(work->line->weights) : NULL;
+    surd_status status = weights || !work->line->weights ? load(work, weights) : sd_failure();
+    surd_archive_free(weights);
+    return status;
 }
 
 /* A checkpoint lacks the weights that do not train, so they must not change under it. */
-static surd_status sample_weights(const surd_model *model, unsigned long *sum) {
-    enum { SAMPLE = 64 };
-    for (size_t i = 0; i < model->weights.count; i++) {
-        const sd_model_weight *weight = &model->weights.items[i];
-        if (weight->problem) continue;
-        double numbers[SAMPLE];
-        int64_t count = sd_shape_count(&weight->shape), taken = sd_min(count, SAMPLE);
-        SD_TRY(sd_read_numbers(model, weight, (count - taken) / 2, taken, numbers));
-        *sum = crc32_z(*sum, (const unsigned char *)numbers, (size_t)taken * sizeof *numbers);
-    }
-    return SURD_OK;
-}
-
 surd_status tuning_describe(const job *work, json_t *identity) {
     if (!work->model) return SURD_OK;
     unsigned long sum = 0;
-    SD_TRY(sample_weights(work->model, &sum));
+    SD_TRY(sd_model_checksum(work->model, &sum));
     SD_TRY(
         report_set(identity, "the model",
                    json_sprintf("%zu nodes with checksum %08lx", work->model->nodes.count, sum)));
@@ -215,16 +183,18 @@ static surd_status check_saving(const job *work, const char *option, const char 
     const command_line *line = work->line;
     if (work->model->format != &sd_onnx_format)
         return sd_fail(SURD_E_FORMAT, "%s: only ONNX models can be written", option);
-    SD_TRY(check_not_read(work, option, path));
-    if (file_is_regular(path) && !line->force && !line->resume)
+    SD_TRY(overwrite_spares_sources(work, option, path));
+    bool resumes = line->resume && file_is_regular(line->output);
+    if (file_is_regular(path) && !line->force && !resumes)
         return sd_fail(SURD_E_IO, "%.400s exists; overwrite it with --force", path);
     return file_check_writable(path);
 }
 
+/* Gives false, too, if memory runs out. */
 static bool is_of_model(const surd_model *model, const char *name) {
-    input probe = {.name = name, .path = ""};
-    return sd_weight_named(model, name) ||
-           (claim_factor(model, &probe) == SURD_OK && probe.use == INPUT_STATE);
+    const sd_model_weight *adapted;
+    return sd_weight_named(model, name) || (sd_weight_of_factor(model, name, &adapted) == SURD_OK &&
+                                            adapted && sd_notes_on(model, adapted)->has_lora);
 }
 
 static void note_left_out(const job *work, const char *name) {
@@ -271,7 +241,7 @@ static surd_status merge(job *work, json_t *report) {
     size_t merged = 0;
     for (size_t i = 0; i < work->inputs.all.count; i++) {
         const input *in = &work->inputs.all.items[i];
-        if (!is_of_model(work->model, in->name)) {
+        if (in->use != INPUT_STATE) {
             note_left_out(work, in->name);
             continue;
         }

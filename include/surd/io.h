@@ -12,6 +12,7 @@
 
 #include <surd/data.h>
 #include <surd/formula.h>
+#include <surd/import.h>
 
 /* Opens the file, and reads one array as surd_archive_read does. */
 SURD_API surd_tensor *surd_load(const char *path, const char *name);
@@ -78,6 +79,7 @@ typedef struct surd_checkpoint_options {
      * start with "surd." are reserved. */
     const char *const *metadata;
     int64_t replace; /* zero: a file that exists, even since a moment ago, is an error and stays */
+    const surd_model *model; /* from surd_model_tune, whose LoRA and ties are recorded */
 } surd_checkpoint_options;
 
 /* Writes as the functions above do. `options` may be NULL. If a parameter that trains, or a moment,

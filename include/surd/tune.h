@@ -9,7 +9,7 @@
 #ifndef SURD_TUNE_H
 #define SURD_TUNE_H
 
-#include <surd/import.h>
+#include <surd/io.h>
 
 /* Each text is a list of patterns, as for surd_freeze. A weight matches by its name, by the name of
  * a node that uses it, or by that node's module. A pattern that has no effect is an error. Zero is
@@ -43,6 +43,10 @@ SURD_API bool surd_model_trains(const surd_model *model, const char *weight);
 /* What would probably not train as meant, a line for each; often empty. Free it with
  * surd_string_free. */
 SURD_API char *surd_model_warnings(const surd_model *model);
+/* Fails if a file of trained weights would give wrong results in this model: it has LoRA that the
+ * model lacks, or its own numbers for a tied weight. If a checkpoint was saved with its `model`, it
+ * also fails for LoRA that was trained on other weights, or whose alpha is left out here. */
+SURD_API surd_status surd_model_check_weights(const surd_model *model, const surd_archive *archive);
 
 /* Zero is every field's default. */
 typedef struct surd_save_model_options {

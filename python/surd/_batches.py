@@ -45,6 +45,8 @@ class Order(NamedTuple):
 class Batches(Handle):
     """Goes through arrays along their first axis. With none, an epoch is one empty batch."""
 
+    is_saved = False  # it only holds a checkpoint's position
+
     def __init__(
         self,
         tensors: Mapping[str, Array],
@@ -62,7 +64,9 @@ class Batches(Handle):
         if rows == 0 or rows != max(lengths.values()):
             raise located(ShapeError, f"batches need arrays of one length above 0, not {lengths}")
         size = rows if batch is None else whole("batch", batch, 1)
-        self.order = Order(rows, min(size, rows), seed, bool(shuffle), bool(drop_last))
+        self.order = Order(
+            rows, min(size, rows), seed if shuffle else 0, bool(shuffle), bool(drop_last)
+        )
         options = _Options(device=find_device(device), batch_size=size, seed=seed)
         options.shuffle, options.drop_last, options.group = *self.order[3:], _ranks.group()
         addresses = pointers([tensor._address() for tensor in tensors.values()])
@@ -79,7 +83,9 @@ class Batches(Handle):
             nothing = {"row": as_tensor(np.broadcast_to(np.uint8(0), (rows, 0)))}
         except (KeyError, ValueError):
             raise located(FormatError, "the checkpoint's position is damaged") from None
-        return Batches(nothing, size, seed=seed, shuffle=flags[0] != 0, drop_last=flags[1] != 0)
+        position = Batches(nothing, size, seed=seed, shuffle=flags[0] != 0, drop_last=flags[1] != 0)
+        position.is_saved = True
+        return position
 
     @property
     def epoch(self) -> int:

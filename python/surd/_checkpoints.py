@@ -28,6 +28,8 @@ from surd._errors import (
 )
 from surd._handles import FilePath, Sized, encode_path, host_copy, text_pairs, warn
 from surd._library import check
+from surd._loaded import Kept, check_arrays, to_keep
+from surd._model import Model
 from surd._parallel import world
 from surd._state import RESERVED, STATE, Store, find, graph_state, notes_on, role
 from surd._tracing import Trace
@@ -41,7 +43,10 @@ _SUMS_KEY = "surd_python_epoch"
 class _Options(Sized):
     """surd_checkpoint_options."""
 
-    _fields_ = (("size", c_size_t), ("batches", _P), ("metadata", _P), ("replace", c_int64))
+    _fields_ = (
+        *(("size", c_size_t), ("batches", _P), ("metadata", _P)),
+        *(("replace", c_int64), ("model", _P)),
+    )
 
 
 class Tally:
@@ -86,12 +91,17 @@ class Progress:
         self.is_complete = False  # the store has all that the model declares
         self.waiting: dict[str, Array] = {}  # weights for names that are not declared yet
         self.has_loaded = False
+        self.kept: Kept = {}
+        self._models: list[Model] = []  # those of the loss, once it is complete
+        self._record: Mapping[str, str] = {}  # the metadata of what was loaded before then
         self._unchecked: FilePath | None = None  # the checkpoint that filled the store
         self._saved_names: set[str] = set()
         self._own_files: set[str] = set()
 
-    def set_weights(self, weights: Mapping[str, Any], *, warns: bool = True) -> None:
-        """A failure changes nothing."""
+    def set_weights(
+        self, weights: Mapping[str, Any], record: Mapping[str, str], *, warns: bool = True
+    ) -> None:
+        """`record` is the metadata of their file. A failure changes nothing."""
         known, others = {}, {}
         for name, given in weights.items():
             if name.startswith(RESERVED):
@@ -100,16 +110,40 @@ class Progress:
                 known[name] = fitted(name, given, own._describe()[0], own.shape)
             else:
                 others[name] = as_tensor(host_copy(as_tensor(given)))
+        check_arrays(self._models, [*known, *others], record)
+        kept = to_keep(self._models, others, lambda _: False)
+        for model in self._models:
+            for name in kept.get(model._key, ()):
+                like = as_tensor(model.weights[name])
+                known[name] = fitted(name, others[name], like._describe()[0], like.shape)
         is_settled = self.is_complete or self._unchecked is not None
         if not known and (is_settled or not others):
             raise located(BadNameError, "none of these arrays has the name of a weight")
         for name, tensor in known.items():
             self.store[name] = tensor
-        self.has_loaded = True
+        self._keep(kept)
+        self.has_loaded, self._record = True, record or self._record
         if not is_settled:
             self.waiting |= others
         if warns:
             self._warn_of([name for name in self.weight_names() if name not in known], "unchanged")
+
+    def _keep(self, kept: Kept) -> bool:
+        """Gives whether any of them is new."""
+        before = self.kept
+        self.kept = before | {key: names | before.get(key, set()) for key, names in kept.items()}
+        return self.kept != before
+
+    def meet_models(self, trace: Trace) -> bool:
+        """Checks what was loaded early against them. If it gives True, trace once more."""
+        models = list(notes_on(trace).models.values())
+        if self.is_complete or not self.has_loaded or not models:
+            return False
+        loaded = {name: self.store[name] for name in self.weight_names()} | self.waiting
+        check_arrays(models, loaded, self._record)
+        declared = set(graph_state(trace))
+        undeclared = {name: tensor for name, tensor in loaded.items() if name not in declared}
+        return self._keep(to_keep(models, undeclared, self._saved_names.__contains__))
 
     def weight_names(self) -> list[str]:
         return [name for name in self.store.names() if not name.startswith(RESERVED)]
@@ -151,6 +185,7 @@ class Progress:
                     "to take only its weights, use load_weights on a new Trainer",
                 )
         self._unchecked, self.is_complete = None, True
+        self._models = list(notes_on(trace).models.values())
 
     def supply(self, trace: Trace) -> None:
         """Has a prediction read the weights that are current at each call."""
@@ -183,6 +218,10 @@ class Progress:
             return
         old = self.position
         is_same = old is not None and old.order == batches.order
+        if old is not None and old.is_saved and old.index and not is_same:
+            pairs = zip(old.order._fields, old.order, batches.order, strict=True)
+            changes = (f"{name} was {was}, not {now}" for name, was, now in pairs if was != now)
+            warn(f"the epoch starts again, since the checkpoint's {'; '.join(changes)}")
         batches.seek(old.epoch if old else 0, old.index if old and is_same else 0)
         self.position, self.tally = batches, self.tally if is_same else Tally()
 
@@ -195,10 +234,12 @@ class Progress:
         except (TypeError, ValueError):
             raise located(FormatError, f"{path}: its notes of the epoch are damaged") from None
         if self.is_complete:
+            check_arrays(self._models, archive.names, metadata)
             check(_load(encode_path(path), self.store, position))
         else:
             self._load_early(path, archive, position)
         self.position, self.tally, self.waiting, self.has_loaded = position, tally, {}, True
+        self._record = metadata
         self._own_files.add(os.path.realpath(path))
 
     def _load_early(self, path: FilePath, archive: _files.Archive, batches: Batches | None) -> None:
@@ -226,7 +267,9 @@ class Progress:
             {_SUMS_KEY: json.dumps([self.tally.rows, self.tally.sums])} if self.tally.rows else {}
         )
         pairs, real = text_pairs({**(metadata or {}), **sums}), os.path.realpath(path)
+        recorded = [model._handle.address for model in self._models if model._has_record]
         options = _Options(
+            model=recorded[0] if len(recorded) == 1 else None,
             batches=self.position and self.position.address,
             metadata=addressof(pairs),
             replace=bool(replace) or real in self._own_files,

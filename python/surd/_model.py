@@ -11,9 +11,9 @@ import numpy as np
 
 from surd import _files, _native
 from surd._apply import asarray
-from surd._arrays import Array, as_result, device_put, is_array
+from surd._arrays import Array, as_result, as_tensor, device_put, is_array
 from surd._dtypes import NAMES, is_float
-from surd._errors import ArgumentError, BadNameError, DTypeError, ShapeError, located
+from surd._errors import ArgumentError, BadNameError, DTypeError, Error, ShapeError, located
 from surd._function import Function
 from surd._handles import (
     FilePath,
@@ -27,9 +27,19 @@ from surd._handles import (
     warn,
     whole,
 )
-from surd._library import check, checked, declare, encode
+from surd._library import check, checked, declare, encode, last_error
 from surd._parallel import world
-from surd._state import INPUT, Store, find, graph_inputs, notes_on, role
+from surd._state import (
+    INPUT,
+    RESERVED,
+    Store,
+    declare_like,
+    find,
+    freeze_one,
+    graph_inputs,
+    notes_on,
+    role,
+)
 from surd._tracing import Trace, Traced, thread
 
 _P, _N = c_void_p, c_size_t
@@ -42,6 +52,7 @@ _read_weight = _files.declare("model_read_weight", _P, _P, c_char_p)
 _tune = _files.declare("model_tune", _P, _P, _P)
 _trains = _files.declare("model_trains", c_bool, _P, c_char_p)
 _warnings = _files.declare("model_warnings", _P, _P)
+_check_array = _files.declare("internal_model_check_array", c_int, _P, c_char_p, c_char_p, c_char_p)
 _save = _files.declare("save_model", c_int, c_char_p, _P, _P, _P)
 _import = _files.declare("import_model", _P, _P, _P)
 _import_value = _files.declare("import_value", _P, _P, c_char_p)
@@ -49,7 +60,7 @@ _import_set = _files.declare("import_set", c_int, _P, c_char_p, _P)
 _string_free = declare("string_free", None, _P)
 _astype_checked = declare("astype_checked", _P, _P, c_int)
 _value_shape = declare("value_shape", c_char_p, _P)
-_FACTORS = (".lora_a", ".lora_b")
+FACTORS = (".lora_a", ".lora_b")
 
 
 class _TuneOptions(Sized):
@@ -139,6 +150,8 @@ class Model:
     def _choose(self, options: _TuneOptions) -> None:
         self._handle = Handle(_tune(self._base, byref(options)), _free)
         self._has_lora = options.lora is not None
+        self._has_record = any((options.lora, options.tie, options.untie))  # for checkpoints
+        self._key = (self._real_path, *(getattr(options, field[0]) for field in options._fields_))
         self._input_names = listed(_input, self._handle)
         self.outputs = listed(_output, self._handle)
         self.weights: Mapping[str, Any] = _Weights(self._handle)
@@ -170,6 +183,16 @@ class Model:
     def trainable(self) -> list[str]:
         """The weights that train in a Trainer. LoRA's factors are not among them."""
         return [name for name in self.weights if _trains(self._handle, encode(name))]
+
+    @property
+    def _trains_anything(self) -> bool:
+        return self._has_lora or bool(self.trainable)
+
+    def _problem_with(self, name: str, record: Mapping[str, str]) -> Error | None:
+        """Why a trained array would give wrong results here. `record` is its file's metadata."""
+        texts = (record.get(f"surd.model.{key}") for key in ("lora_alpha", "checksum"))
+        status = _check_array(self._handle, encode(name), *(t and encode(t) for t in texts))
+        return last_error() if status else None
 
     @property
     def warnings(self) -> list[str]:
@@ -252,6 +275,7 @@ class Model:
         trace.locate()
         given = {name: self._fit(name, trace.lift(v)) for name, v in (fed | weights).items()}
         given |= self._kept_apart(trace, given)
+        self._declare_kept(trace, given)
         before = set(graph_inputs(trace))
         net = _import(trace.graph, self._handle)
         trace.check(not net)
@@ -287,6 +311,15 @@ class Model:
             constants[name] = self.weights[name]
         return constants
 
+    def _declare_kept(self, trace: Trace, given: Mapping[str, Any]) -> None:
+        """Weights that do not train here, but that a trainer has loaded."""
+        notes = notes_on(trace)
+        notes.models[self._key] = self
+        for name in sorted(notes.kept.get(self._key, set()) - given.keys() - notes.owners.keys()):
+            declare_like(trace, name, as_tensor(self.weights[name]))
+            freeze_one(trace, name)
+            notes.owners[name] = self
+
     def _claim(self, trace: Trace, names: list[str]) -> None:
         """Notes the state that the import has declared, and supplies it if no trainer does."""
         notes, options = notes_on(trace), trace.options
@@ -307,7 +340,7 @@ class Model:
         return self._held[key]
 
     def _has(self, name: str) -> bool:
-        is_factor = self._has_lora and name.endswith(_FACTORS)
+        is_factor = self._has_lora and name.endswith(FACTORS)
         return name in self.weights or (is_factor and name.rpartition(".")[0] in self.weights)
 
     def save(
@@ -331,11 +364,13 @@ class Model:
             raise located(ArgumentError, f"{path} is the file that this model reads")
         store, others = Store(), []
         for name, array in weights.items():
+            if name.startswith(RESERVED):
+                continue
             if self._has(name):
                 store[name] = array
-            elif name.endswith(_FACTORS):
+            elif name.endswith(FACTORS):
                 raise located(BadNameError, f"{name!r} needs the model that tune(lora=...) gave")
-            elif not name.startswith("surd."):
+            else:
                 others.append(name)
         if not store.names():
             raise located(BadNameError, "none of these arrays is one of the model's weights")

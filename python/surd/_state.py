@@ -1,7 +1,7 @@
 """Parameters and other state: declaring them in a trace, and the store of their tensors."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass, field
 from typing import Any
@@ -112,6 +112,8 @@ class Notes:
     has_store: bool = False  # it is a trainer's
     declared: set[str] = field(default_factory=set)  # by param and state
     owners: dict[str, object] = field(default_factory=dict)  # of imported models' weights
+    models: dict[Hashable, Any] = field(default_factory=dict)  # those imported, by their keys
+    kept: Mapping[Hashable, set[str]] = field(default_factory=dict)  # see _loaded.py
     warnings: list[str] = field(default_factory=list)
 
 
@@ -151,9 +153,10 @@ def _declared_before(trace: Trace, name: str, shape: Any, dtype: Any) -> Traced 
     raise located(BadNameError, problem)
 
 
-def _initial(trace: Trace, init: Any, shape: Any, dtype: Any) -> int:
+def _initial(trace: Trace, init: Any, shape: Any, scale: float, dtype: Any) -> int:
     is_plain = isinstance(init, int | float | list | tuple)
-    value = asarray(init, "float32" if dtype is None and is_plain else dtype)
+    value = trace.lift(asarray(init, "float32" if dtype is None and is_plain else dtype))
+    value = value if scale == 1 else value * scale
     return trace.pointer(value if shape is None else apply("broadcast_to", value, _extents(shape)))
 
 
@@ -180,9 +183,7 @@ def param(
     if (old := _declared_before(trace, name, shape, dtype)) is not None:
         return old
     if init is not None and not isinstance(init, str):
-        initial = Traced(trace, _initial(trace, init, shape, dtype))
-        scaled = initial if scale == 1 else initial * scale
-        value = trace.made(_param_from(encode(name), trace.pointer(scaled)))
+        value = trace.made(_param_from(encode(name), _initial(trace, init, shape, scale, dtype)))
     elif shape is None:
         raise located(ArgumentError, f"the parameter {name!r} needs a shape, or an array as init")
     else:
@@ -194,7 +195,12 @@ def param(
 
 
 def state(
-    name: str, shape: int | Sequence[int] | None = None, init: Any = "zeros", *, dtype: Any = None
+    name: str,
+    shape: int | Sequence[int] | None = None,
+    init: Any = "zeros",
+    *,
+    scale: float = 1,
+    dtype: Any = None,
 ) -> Any:
     """Declares state that optimizers leave alone, such as batch norm's running mean.
 
@@ -207,7 +213,7 @@ def state(
         if init not in ("zeros", "ones"):
             raise located(ArgumentError, f"state starts as zeros, ones or an array, not {init!r}")
         init = np.float32(init == "ones")
-    return trace.made(_state_from(encode(name), _initial(trace, init, shape, dtype)))
+    return trace.made(_state_from(encode(name), _initial(trace, init, shape, scale, dtype)))
 
 
 def update(state: Any, value: Any) -> None:

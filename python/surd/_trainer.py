@@ -55,6 +55,10 @@ CACHE_SIZE = 16  # each kind of batch has its own working memory
 _warning = declare("graph_warning", c_char_p, c_void_p, c_size_t)
 
 
+class _TraceAgainError(Exception):
+    """A prediction has met a model whose constants were loaded."""
+
+
 def _exclusive(
     method: Callable[Concatenate["Trainer", P], R],
 ) -> Callable[Concatenate["Trainer", P], R]:
@@ -207,24 +211,48 @@ class Trainer:
         with self._lock:
             if self._progress.is_complete and (odd := named.keys() - self._store.names()):
                 raise located(BadNameError, f"the trainer has no parameter {min(odd)!r}")
-            self._progress.set_weights(named, warns=False)
+            with self._loading():
+                self._progress.set_weights(named, {}, warns=False)
+
+    @contextlib.contextmanager
+    def _loading(self) -> Iterator[None]:
+        """Drops the programs that have constants where weights are now loaded."""
+        kept = self._progress.kept
+        yield
+        if self._progress.kept != kept or not self._progress.is_complete:
+            self._drop_programs()
+
+    def _drop_programs(self) -> None:
+        self._steppers.clear()
+        self._predictor = NamedFunction(self._trace_prediction, self._options)
 
     # Tracing
 
     def _begin(self, trace: Trace, *, takes_tree: bool) -> tuple[Any, ...]:
         """Declares the tree of parameters, and gives the arguments that come before the data."""
         trace.adopt_options(self._options)
-        notes_on(trace).has_store = True
+        notes_on(trace).has_store, notes_on(trace).kept = True, self._progress.kept
         leaves = [declare_like(trace, name, self._store[name]) for name in self._tree_names]
         has_tree = takes_tree and self._skeleton is not None
         return (unflatten(self._skeleton, leaves),) if has_tree else ()
 
-    def _new_stepper(self, arguments: Arguments, rows: int | None) -> Stepper:
+    def _trace_loss(self, arguments: Arguments, rows: int | None) -> tuple[Trace, Any]:
         with Trace() as trace:
             args, kwargs = arguments.declare(trace, rows)
             first = self._begin(trace, takes_tree=isinstance(self._loss, FunctionLoss))
             values = self._loss.build(trace, (*first, *args), kwargs)
             trace.locate()
+        return (
+            self._trace_loss(arguments, rows)
+            if self._progress.meet_models(trace)
+            else (trace, values)
+        )
+
+    def _new_stepper(self, arguments: Arguments, rows: int | None) -> Stepper:
+        if self._progress.kept and not self._progress.is_complete:  # by predictions
+            self._progress.kept = {}
+            self._drop_programs()
+        trace, values = self._trace_loss(arguments, rows)
         if self._freeze:
             freeze(trace, self._freeze)
         if not self._progress.is_complete:
@@ -445,7 +473,9 @@ class Trainer:
         skipped = self._skeleton is not None and not isinstance(what, Model)
         names = [p.name for p in positional_parameters(what)[skipped:]]
         key = what if callable(what) or isinstance(what, str) else tuple(what)
-        return self._predictor(key, Arguments(names, args, kwargs))
+        while True:
+            with contextlib.suppress(_TraceAgainError):
+                return self._predictor(key, Arguments(names, args, kwargs))
 
     def _trace_prediction(self, trace: Trace, what: Any, args: Any, kwargs: Any) -> Any:
         first = self._begin(trace, takes_tree=not isinstance(what, Model))
@@ -455,6 +485,8 @@ class Trainer:
             results = self._loss.values(trace, [what])[what]
         else:
             results = self._loss.values(trace, what)
+        if self._progress.meet_models(trace):
+            raise _TraceAgainError
         self._progress.supply(trace)
         return results
 
@@ -475,15 +507,19 @@ class Trainer:
     @_exclusive
     def load(self, path: FilePath) -> None:
         """Resumes from a checkpoint of the same model and optimizer."""
-        self._progress.load(path)
+        with self._loading():
+            self._progress.load(path)
 
     @_exclusive
     def load_weights(self, weights: FilePath | Mapping[str, Any]) -> None:
         """Takes weights by name from a dict, a checkpoint, or a safetensors or .npz file.
 
         Floats are converted, and other names are ignored. It warns of weights that it lacks.
+        A Model's weights are taken even if they do not train. LoRA that it lacks is an error.
         """
         named = weights if isinstance(weights, Mapping) else _files.load(weights, mmap=True)
         if not isinstance(named, Mapping):
             raise located(BadNameError, f"{weights} holds one array, which has no name")
-        self._progress.set_weights(named)
+        record = {} if isinstance(weights, Mapping) else _files.load_metadata(weights)
+        with self._loading():
+            self._progress.set_weights(named, record)

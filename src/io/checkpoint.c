@@ -19,6 +19,10 @@ static const char *const position_keys[POSITION_FIELDS] = {
     "surd.data.epoch",     "surd.data.batch",   "surd.data.rows", "surd.data.batch_size",
     "surd.data.drop_last", "surd.data.shuffle", "surd.data.seed"};
 
+const char *const sd_record_keys[SD_RECORD_FIELDS] = {
+    "surd.model.lora", "surd.model.lora_rank", "surd.model.lora_alpha",
+    "surd.model.tie",  "surd.model.untie",     "surd.model.checksum"};
+
 static bool is_reserved(const char *name) {
     return strncmp(name, SD_RESERVED, strlen(SD_RESERVED)) == 0;
 }
@@ -84,6 +88,10 @@ static surd_status list_metadata(listing *list, const surd_checkpoint_options *o
         get_position(options->batches, position);
         for (int i = 0; i < POSITION_FIELDS; i++)
             if (!add_number(list, position_keys[i], position[i])) return SURD_E_MEMORY;
+    }
+    for (int i = 0; options->model && i < SD_RECORD_FIELDS; i++) {
+        const char *text = sd_model_record(options->model)[i];
+        if (text && !add_pair(list, sd_record_keys[i], text)) return SURD_E_MEMORY;
     }
     for (const char *const *pair = options->metadata; pair && pair[0]; pair += 2) {
         if (is_reserved(pair[0]) || !pair[1])

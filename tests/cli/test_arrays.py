@@ -202,3 +202,23 @@ def test_a_named_pipe_is_written_to_and_not_replaced(surd):
         surd("eval", "y = 5", "-o", "pipe")
         assert np.load(io.BytesIO(reader.read()))["y"] == 5
     assert Path("pipe").is_fifo()
+
+
+def test_eval_replaces_a_file_that_it_reads_only_if_nothing_is_lost(surd):
+    np.save("a.npy", np.arange(3))
+    np.savez("b.npz", x=np.arange(3), y=np.ones(3))
+    Path("p.surd").write_text("x + 1")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for arguments in (
+        ["x = x + 1", "x=b.npz:x", "-o", "./b.npz"],
+        ["x + y", "--weights", "b.npz", "-o", "b.npz"],
+        ["p.surd", "x=1", "--trace", "p.surd"],
+        ["x = 1", "--then", "p.surd", "--trace", "p.surd"],
+    ):
+        assert "which this run reads" in surd.error("eval", *arguments)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    surd("eval", "x + 1", "x=a.npy", "-o", "a.npy")
+    surd("eval", "x, y = y, x; return x, y", "--weights", "b.npz", "-o", "b.npz")
+    assert np.load("a.npy").tolist() == [1, 2, 3]
+    with np.load("b.npz") as swapped:
+        assert swapped["y"].tolist() == [0, 1, 2]

@@ -153,6 +153,8 @@ def test_a_checkpoint_is_overwritten_only_on_request(surd):
         ("-o m.safetensors --log nowhere/l.csv", "nowhere/l.csv: cannot"),
         ("-o m.safetensors --trace ./m.safetensors", "name the same file"),
         ("t=t.csv --log ./t.csv", "--log would overwrite t.csv"),
+        ("--log t.csv", "t.csv exists, and is not a log"),
+        ("--weights plain.safetensors --trace plain.safetensors", "--trace would overwrite"),
         ("-o plain.safetensors --resume", "not a checkpoint"),
     ],
 )
@@ -162,6 +164,24 @@ def test_files_that_will_not_do_are_refused_before_training(surd, options, cause
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in surd.error("train", MODEL, *DATA, *options.split(), "--steps", "9" * 12)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("log", ["l.csv", "l.jsonl"])
+def test_a_new_run_replaces_a_log_and_with_force_any_file(surd, log):
+    train = ["train", MODEL, *DATA, "--log", log]
+    Path(log).write_text("")
+    surd(*train)
+    first = Path(log).read_bytes()
+    surd(*train)
+    Path(log).write_text("precious\n")
+    surd(*train, "--force")
+    assert Path(log).read_bytes() == first
+
+
+def test_another_optimizer_is_sent_to_the_weights(surd):
+    surd("train", MODEL, *DATA, *OUT)
+    again = ["train", MODEL, *DATA, *OUT, "--resume", "--force", "--epochs=2", "--optimizer=sgd"]
+    assert "give it as --weights" in surd.error(*again)
 
 
 def test_resuming_names_what_has_changed(surd):

@@ -142,6 +142,79 @@ def test_lora_trains_and_merges_as_in_the_command(net):
     assert_near(tuned(X, weights=trainer.weights), merged)
 
 
+def trainer_of(model, **options):
+    return surd.Trainer(lambda x, y: surd.mse_loss(model(x), y), lr=0.05, **options)
+
+
+def test_a_checkpoint_records_its_lora_for_the_command(net):
+    tuned = net.tune(lora="w", lora_rank=2, lora_alpha=32)
+    trainer = trainer_of(tuned)
+    trainer.train((X, Y), epochs=3, checkpoint="c")
+    command("merge", "net.onnx", "--weights", "c", "-o", "cli.onnx")
+    tuned.save("own.onnx", surd.load("c"))
+    assert Path("own.onnx").read_bytes() == Path("cli.onnx").read_bytes()
+    assert_near(surd.Model("cli.onnx")(X), trainer.predict(tuned, X))
+
+
+@pytest.mark.filterwarnings("ignore:the weights lack")
+@pytest.mark.parametrize("load", ["load", "load_weights"])
+@pytest.mark.parametrize("first", ["predict", "step", "load"])
+def test_loaded_lora_is_never_dropped_or_applied_wrongly(net, load, first):
+    options = {"lora": "w", "lora_rank": 2, "lora_alpha": 32}
+    trainer = trainer_of(net.tune(**options))
+    trainer.train((X, Y), epochs=3, checkpoint="c")
+    net.tune(**options).save("merged.onnx", trainer.weights)
+
+    def use(model):
+        fresh = trainer_of(model)
+        if first == "load":
+            fresh.evaluate(X, Y)
+        getattr(fresh, load)("c")
+        if first == "step":
+            fresh.evaluate(X, Y)
+        return fresh.predict(model, X)
+
+    assert_near(use(net.tune(**options)), surd.Model("merged.onnx")(X))
+    for message, unsuited in {
+        "the LoRA that they were trained with": net,
+        "an alpha of 32": net.tune(lora="w", lora_rank=2),
+        "other weights": surd.Model("merged.onnx").tune(**options),
+    }.items():
+        with pytest.raises(surd.Error, match=message):
+            use(unsuited)
+
+
+@pytest.mark.filterwarnings("ignore:the weights lack")
+@pytest.mark.parametrize("is_late", [False, True])
+def test_loaded_weights_are_kept_although_they_do_not_train(net, is_late):
+    later = net.tune(train="v")
+    trainer = trainer_of(later)
+    if is_late:
+        trainer.evaluate(X, Y)
+    assert_near(trainer.predict(later, X), reference(X))
+    trainer.load_weights({"w": 2 * W})
+    assert_near(trainer.predict(later, X), reference(X, 2 * W))
+    assert trainer.step(X, Y)["loss"] == pytest.approx(np.mean((reference(X, 2 * W) - Y) ** 2))
+    trainer.train((X, Y), batch=8, checkpoint="c")
+    assert_array_equal(trainer.weights["w"], 2 * W)
+    assert (trainer.weights["v"] != V).all()
+
+    resumed = trainer_of(later)
+    resumed.load("c")
+    assert resumed.step(X, Y) == trainer.step(X, Y)
+    assert_array_equal(resumed.predict(later, X), trainer.predict(later, X))
+
+
+@pytest.mark.filterwarnings("ignore:the weights lack")
+def test_a_teacher_does_not_take_its_students_loaded_weights(net):
+    teacher, student = write("other.onnx", -W).tune(train="none"), net.tune(train="v")
+    trainer = surd.Trainer(lambda x: surd.mse_loss(teacher(x), student(x)))
+    trainer.load_weights({"w": 2 * W, "v": V})
+    wanted = np.mean((reference(X, -W) - reference(X, 2 * W)) ** 2)
+    assert trainer.evaluate(X)["loss"] == pytest.approx(wanted, rel=1e-5)
+    assert_near(trainer.predict(teacher, X), reference(X, -W))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

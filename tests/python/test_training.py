@@ -333,3 +333,18 @@ def test_training_past_the_end_of_a_schedule_warns():
 def test_an_optimizer_can_go_to_another_process():
     optimizer = surd.Optimizer("adamw", lr=0.1, betas=(0.5, 0.6), no_decay=["b", "c"])
     assert repr(pickle.loads(pickle.dumps(optimizer))) == repr(optimizer)
+
+
+def test_a_place_in_other_batches_is_not_lost_silently():
+    surd.Trainer(loss, seed=3).train((X, Y), steps=2, batch=10, checkpoint="c")
+    trainer = surd.Trainer(loss)
+    trainer.load("c")
+    with pytest.warns(UserWarning, match="starts again, since the checkpoint's seed was 3, not 0"):
+        trainer.train((X, Y), batch=10)
+    assert trainer.steps == 7
+
+
+def test_state_takes_a_scale():
+    trainer = surd.Trainer(lambda: surd.state("s", 3, "ones", scale=2) @ surd.param("w", 3))
+    trainer.step()
+    assert trainer.weights["s"].tolist() == [2, 2, 2]

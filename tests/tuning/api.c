@@ -68,9 +68,44 @@ static void a_file_is_replaced_only_on_request(void **state) {
     surd_model_free(saved);
 }
 
+static surd_status check_weights(surd_model *model, double alpha, const char *lora) {
+    surd_tune_options options = {.size = sizeof options, .lora = lora, .lora_alpha = alpha};
+    surd_model *tuned = surd_model_tune(model, &options);
+    surd_archive *archive = surd_archive_open("c");
+    surd_status status = surd_model_check_weights(tuned, archive);
+    surd_archive_free(archive);
+    surd_model_free(tuned);
+    return status;
+}
+
+static void a_checkpoint_records_its_lora(void **state) {
+    (void)state;
+    write_bytes("m.onnx", onnx, sizeof onnx - 1);
+    surd_model *model = surd_model_open("m.onnx");
+    surd_tune_options options = {.size = sizeof options, .lora = "h", .lora_alpha = 0.5};
+    surd_model *tuned = surd_model_tune(model, &options);
+    surd_graph *graph = surd_graph_new();
+    assert_non_null(surd_import_value(surd_import_model(graph, tuned), "y"));
+    surd_store *store = surd_store_new(NULL, 1);
+    assert_ok(surd_store_init(store, graph));
+    surd_checkpoint_options saving = {.size = sizeof saving, .model = tuned};
+    assert_ok(surd_save_checkpoint("c", store, &saving));
+
+    assert_ok(check_weights(model, 0.5, "h"));
+    assert_int_equal(check_weights(model, 0, "h"), SURD_E_ARGUMENT);
+    expect_message("an alpha of 0.5");
+    assert_int_equal(check_weights(model, 0, NULL), SURD_E_NAME);
+    assert_int_equal(surd_model_check_weights(model, surd_archive_open("absent")), SURD_E_IO);
+    surd_store_free(store);
+    surd_graph_free(graph);
+    surd_model_free(tuned);
+    surd_model_free(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         in_folder(a_file_is_replaced_only_on_request),
+        in_folder(a_checkpoint_records_its_lora),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -259,6 +259,27 @@ def test_a_checkpoint_brings_its_settings_and_keeps_earlier_training(surd):
     assert "the model was" in surd.error(*again)
 
 
+def test_lora_is_not_applied_to_the_model_that_it_was_merged_into(surd):
+    model = save("m.onnx", [node("MatMul", "x w", "y")], {"w": normal(3, 4)}, {"x": normal(6, 3)})
+    surd("train", *model, *LOSS, *SGD, "--lora", "w", "-o", "c", "--save-model", "t.onnx")
+    for command in (["eval", "t.onnx", model[1]], ["merge", "t.onnx", "-o", "twice.onnx"]):
+        assert "other weights than those of t.onnx" in surd.error(*command, "--weights", "c")
+
+
+def test_an_alpha_that_is_given_wins_and_one_that_is_unknown_is_noted(surd):
+    x, w = normal(6, 3), normal(3, 4)
+    model = save("m.onnx", [node("MatMul", "x w", "y")], {"w": w}, {"x": x})
+    lora = ["--lora", "w", "--lora-rank", "2"]
+    surd("train", *model, *LOSS, *SGD, *lora, "--lora-alpha", "0.1", "--steps", "9", "-o", "c")
+    factors = surd.arrays("0", "--weights", "c", "--outputs", "w.lora_a,w.lora_b")
+    np.savez("plain.npz", **factors)
+    change = factors["w.lora_a"] @ factors["w.lora_b"] / 2
+    for alpha, options in {0.1: ["c"], 5: ["c", "--lora-alpha=5"], 2: ["plain.npz", *lora]}.items():
+        y = surd.arrays(*model, "--weights", *options)["y"]
+        assert_allclose(y, x @ (w + alpha * change), atol=1e-6)
+        assert (b"alpha" in surd.run("eval", *model, "--weights", *options).stderr) == (alpha == 2)
+
+
 def test_a_row_that_is_masked_altogether_has_finite_gradients(surd):
     weights = {"w": normal(4, 4), "zero": np.float32(0), "never": np.float32(-np.inf)}
     nodes = [
@@ -346,8 +367,9 @@ def test_mistakes_are_named_and_lose_nothing(surd):
         "no parameter matches 'typo'": [*train, "--freeze", "gain,typo"],
         "--lora is for a model's file": ["show", "1", "--lora", "w"],
         "t.onnx exists": [*train, "--save-model", "t.onnx"],
+        "exists; overwrite it": [*train, "-o", "new", "--resume", "--save-model", "t.onnx"],
         "would overwrite m.onnx": [*train, "--force", "--save-model", "link.onnx"],
-        "give the --lora": ["eval", *model, "--weights", "lora.npz"],
+        "the LoRA that they were trained with": ["eval", *model, "--weights", "lora.npz"],
         "the model needs (4, 8)": [*merge, "lora.npz", "--lora", "val_7"],
         "the model needs (4, 4)": [*merge, "shape.npz"],
     }.items():

@@ -70,8 +70,6 @@ static surd_status read_options(const surd_tune_options *given, surd_tune_option
         return sd_fail(SURD_E_ARGUMENT, "lora: the rank must be from 1 to %d", HIGHEST_RANK);
     if (!isfinite(options->lora_alpha) || options->lora_alpha < 0)
         return sd_fail(SURD_E_ARGUMENT, "lora: alpha must be finite and above 0");
-    if (!options->lora_rank) options->lora_rank = USUAL_RANK;
-    if (options->lora_alpha == 0) options->lora_alpha = (double)options->lora_rank;
     return SURD_OK;
 }
 
@@ -82,8 +80,9 @@ static surd_status derive(surd_model *tuned, const surd_tune_options *given) {
     SD_TRY(sd_untie(tuned->base, options.untie, tuned));
     SD_TRY(sd_model_link(tuned));
     SD_TRY(sd_survey_model(tuned));
-    tuned->survey->lora_rank = options.lora_rank;
-    tuned->survey->lora_scale = options.lora_alpha / (double)options.lora_rank;
+    int64_t rank = tuned->survey->lora_rank = options.lora_rank ? options.lora_rank : USUAL_RANK;
+    tuned->survey->lora_scale = options.lora_alpha != 0 ? options.lora_alpha / (double)rank : 1;
+    SD_TRY(sd_record_options(tuned, &options));
     SD_TRY(sd_tie(tuned, options.tie));
     SD_TRY(sd_choose_lora(tuned, options.lora));
     return choose_trained(tuned, &options);

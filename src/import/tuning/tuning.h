@@ -3,6 +3,7 @@
 #define SD_IMPORT_TUNING_H
 
 #include "import/import.h"
+#include "io/checkpoint.h"
 
 #include <surd/tune.h>
 
@@ -31,6 +32,7 @@ typedef struct sd_survey {
     sd_weight_notes *notes; /* by weight */
     int64_t lora_rank;
     double lora_scale;
+    const char *record[SD_RECORD_FIELDS]; /* for checkpoints; NULL for what was not given */
 } sd_survey;
 
 static inline sd_weight_notes *sd_notes_on(const surd_model *model, const sd_model_weight *weight) {
@@ -110,5 +112,17 @@ surd_value *sd_lora_merged(const surd_model *model, const sd_model_weight *weigh
                            surd_value *a, surd_value *b);
 /* Has the import follow its model's ties and LoRA. */
 void sd_hook_tuning(surd_import *import);
+
+/* record.c */
+
+surd_status sd_record_options(surd_model *tuned, const surd_tune_options *given);
+/* Of a sample of each weight. */
+surd_status sd_model_checksum(const surd_model *model, unsigned long *sum);
+/* The weight that a name such as "w.lora_a" belongs to, whether that has LoRA or not; or NULL. */
+surd_status sd_weight_of_factor(const surd_model *model, const char *name,
+                                const sd_model_weight **weight);
+/* surd_model_check_weights for one array, given what its file records. Either text may be NULL. */
+SURD_API surd_status surd_internal_model_check_array(const surd_model *model, const char *name,
+                                                     const char *alpha, const char *checksum);
 
 #endif
