@@ -9,6 +9,7 @@
 #include "process.h"
 #include "session.h"
 #include "team.h"
+#include "tuning.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -134,6 +135,7 @@ static surd_status resume(session *run) {
     json_t *notes = NULL;
     surd_status status = read_notes(run->line->output, &notes);
     if (status == SURD_OK) status = check_agreement(run, notes);
+    if (status == SURD_OK) status = tuning_check_resumed(&run->work, run->line->output);
     if (status == SURD_OK) status = load(run, notes);
     if (status == SURD_OK) status = log_open(&run->log, saved_mark(notes));
     if (status == SURD_OK) note("resuming %s after step %" PRId64, run->line->output, run->steps);

@@ -13,8 +13,7 @@ typedef struct {
     const command_line *line;
     surd_options options;
     program_text text, then;
-    surd_model *model;     /* in place of `text` */
-    tuning_options tuning; /* the line's, and those that come with --weights */
+    surd_model *model; /* in place of `text` */
     input_set inputs;
     surd_graph *graph;
     SD_ARRAY(surd_metric) outputs;

@@ -16,26 +16,9 @@
 const char *const tuning_option_names[TUNING_OPTIONS] = {"--train",      "--lora", "--lora-rank",
                                                          "--lora-alpha", "--tie",  "--untie"};
 
-/* A checkpoint means nothing without the ties and the LoRA that it was trained with. */
-static surd_status inherit_options(job *work, const surd_archive *weights) {
-    static const tuning_option options[SD_RECORD_CHECKSUM] = {[SD_RECORD_LORA] = TUNING_LORA,
-                                                              [SD_RECORD_RANK] = TUNING_LORA_RANK,
-                                                              [SD_RECORD_ALPHA] = TUNING_LORA_ALPHA,
-                                                              [SD_RECORD_TIE] = TUNING_TIE,
-                                                              [SD_RECORD_UNTIE] = TUNING_UNTIE};
-    for (size_t i = 0; i < SD_COUNT(options); i++) {
-        const char *old = surd_archive_metadata(weights, sd_record_keys[i]);
-        const char **given = &work->tuning.given[options[i]];
-        if (*given || !old) continue;
-        *given = sd_arena_string(&work->inputs.arena, old, strlen(old));
-        if (!*given) return SURD_E_MEMORY;
-    }
-    return SURD_OK;
-}
-
 static surd_status read_lora_numbers(const tuning_options *from, surd_tune_options *options) {
     const char *rank = from->given[TUNING_LORA_RANK], *alpha = from->given[TUNING_LORA_ALPHA];
-    if (!options->lora && (rank || alpha))
+    if (!options->lora && !options->weights && (rank || alpha))
         return sd_fail(SURD_E_ARGUMENT, "--lora-rank and --lora-alpha need --lora");
     uint64_t number = 0;
     if (rank) SD_TRY(option_read_whole("--lora-rank", rank, 1, UINT16_MAX, &number));
@@ -100,29 +83,19 @@ static surd_model *tune(const job *work, surd_tune_options *options) {
     return tuned;
 }
 
-/* What was trained before has to be in the store, whether it trains now or not. */
-static surd_status claim(const surd_model *model, input *in, bool *has_factors) {
-    const sd_model_weight *adapted;
-    SD_TRY(sd_weight_of_factor(model, in->name, &adapted));
-    sd_model_weight *weight = (sd_model_weight *)sd_weight_named(model, in->name);
-    if (weight || adapted) in->use = INPUT_STATE;
-    *has_factors |= adapted && !weight;
-    if (weight && weight->role == SURD_ROLE_NONE)
-        weight->role = sd_notes_on(model, weight)->disguise ? SURD_ROLE_STATE : SURD_ROLE_FROZEN;
-    return SURD_OK;
-}
-
-static surd_status take_weights(job *work, const surd_archive *weights) {
-    const char *path = work->line->weights;
-    if (surd_model_check_weights(work->model, weights) != SURD_OK)
-        return sd_fail(sd_failure(), "--weights: %.300s: %s", path, surd_last_error());
-    bool has_factors = false;
-    for (size_t i = 0; i < work->inputs.all.count; i++)
-        if (work->inputs.all.items[i].use == INPUT_WEIGHT)
-            SD_TRY(claim(work->model, &work->inputs.all.items[i], &has_factors));
-    if (has_factors && !work->tuning.given[TUNING_LORA_ALPHA] &&
+static surd_status claim_weights(job *work, const surd_archive *weights) {
+    sd_trained_kinds all = {0};
+    for (size_t i = 0; i < work->inputs.all.count; i++) {
+        input *in = &work->inputs.all.items[i];
+        sd_trained_kinds own = {0};
+        if (in->use == INPUT_WEIGHT) SD_TRY(sd_check_trained_array(work->model, in->name, &own));
+        if (own.has_weights || own.has_factors) in->use = INPUT_STATE;
+        all.has_factors |= own.has_factors;
+    }
+    if (all.has_factors && !work->line->tuning.given[TUNING_LORA_ALPHA] &&
         !surd_archive_metadata(weights, sd_record_keys[SD_RECORD_LORA]))
-        note("%s does not tell its LoRA's alpha; give --lora-alpha, unless it was the rank", path);
+        note("%s does not tell its LoRA's alpha; give --lora-alpha, unless it was the rank",
+             work->line->weights);
     return SURD_OK;
 }
 
@@ -137,22 +110,21 @@ static surd_status check_no_options(const command_line *line) {
 
 /* `weights` may be NULL. */
 static surd_status load(job *work, const surd_archive *weights) {
-    work->tuning = work->line->tuning;
-    SD_TRY(inherit_options(work, weights));
-    const char *const *given = work->tuning.given;
+    const char *const *given = work->line->tuning.given;
     surd_tune_options options = {.size = sizeof options,
                                  .train = given[TUNING_TRAIN],
                                  .lora = given[TUNING_LORA],
                                  .tie = given[TUNING_TIE],
-                                 .untie = given[TUNING_UNTIE]};
-    SD_TRY(read_lora_numbers(&work->tuning, &options));
+                                 .untie = given[TUNING_UNTIE],
+                                 .weights = weights};
+    SD_TRY(read_lora_numbers(&work->line->tuning, &options));
     surd_model *tuned = tune(work, &options);
-    if (!tuned)
-        return sd_fail(sd_failure(), "%s%s", surd_last_status() == SURD_E_NAME ? "--" : "",
-                       surd_last_error());
+    /* Such messages start with the option's name. */
+    bool is_of_option = surd_last_status() == SURD_E_NAME || surd_last_status() == SURD_E_ARGUMENT;
+    if (!tuned) return sd_fail(sd_failure(), "%s%s", is_of_option ? "--" : "", surd_last_error());
     surd_model_free(work->model);
     work->model = tuned;
-    return weights ? take_weights(work, weights) : SURD_OK;
+    return claim_weights(work, weights);
 }
 
 surd_status tuning_load(job *work) {
@@ -161,6 +133,15 @@ surd_status tuning_load(job *work) {
     surd_status status = weights || !work->line->weights ? load(work, weights) : sd_failure();
     surd_archive_free(weights);
     return status;
+}
+
+surd_status tuning_check_resumed(const job *work, const char *path) {
+    if (!work->model) return SURD_OK;
+    surd_archive *checkpoint = surd_archive_open(path);
+    if (!checkpoint) return sd_failure();
+    surd_status status = sd_check_trained(work->model, checkpoint);
+    surd_archive_free(checkpoint);
+    return status == SURD_OK ? SURD_OK : sd_fail(status, "%.400s: %s", path, surd_last_error());
 }
 
 /* A checkpoint lacks the weights that do not train, so they must not change under it. */
@@ -172,7 +153,7 @@ surd_status tuning_describe(const job *work, json_t *identity) {
         report_set(identity, "the model",
                    json_sprintf("%zu nodes with checksum %08lx", work->model->nodes.count, sum)));
     for (int i = 0; i < TUNING_OPTIONS; i++) {
-        const char *text = work->tuning.given[i];
+        const char *text = work->line->tuning.given[i];
         SD_TRY(
             report_set(identity, tuning_option_names[i], text ? report_string(text) : json_null()));
     }
@@ -190,16 +171,25 @@ static surd_status check_saving(const job *work, const char *option, const char 
     return file_check_writable(path);
 }
 
-/* Gives false, too, if memory runs out. */
-static bool is_of_model(const surd_model *model, const char *name) {
-    const sd_model_weight *adapted;
-    return sd_weight_named(model, name) || (sd_weight_of_factor(model, name, &adapted) == SURD_OK &&
-                                            adapted && sd_notes_on(model, adapted)->has_lora);
-}
-
 static void note_left_out(const job *work, const char *name) {
     note("warning: the saved model will lack '%s', which is not among its weights%s", name,
          work->line->output ? "" : "; -o would keep it");
+}
+
+static surd_status check_what_is_saved(const job *work) {
+    bool is_changed = false;
+    const char *name;
+    for (size_t i = 0; (name = surd_graph_input(work->graph, i)) != NULL; i++) {
+        surd_role role = surd_graph_role(work->graph, name);
+        sd_trained_kinds found = {0};
+        if (role != SURD_ROLE_INPUT) SD_TRY(sd_check_trained_array(work->model, name, &found));
+        if (found.has_weights || found.has_factors)
+            is_changed = true;
+        else if (role == SURD_ROLE_PARAM)
+            note_left_out(work, name);
+    }
+    if (is_changed) return SURD_OK;
+    return sd_fail(SURD_E_ARGUMENT, "--save-model: none of the model's own weights trains");
 }
 
 surd_status tuning_begin(const job *work) {
@@ -210,12 +200,7 @@ surd_status tuning_begin(const job *work) {
     if (!warnings) return sd_failure();
     for (const char *text; (text = tuning_next_warning(&rest)) != NULL;) note("warning: %s", text);
     surd_string_free(warnings);
-    const char *name;
-    for (size_t i = 0; line->save_model && (name = surd_graph_input(work->graph, i)) != NULL; i++)
-        if (surd_graph_role(work->graph, name) == SURD_ROLE_PARAM &&
-            !is_of_model(work->model, name))
-            note_left_out(work, name);
-    return SURD_OK;
+    return line->save_model ? check_what_is_saved(work) : SURD_OK;
 }
 
 static surd_status save(const job *work, const char *path) {

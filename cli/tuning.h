@@ -11,6 +11,8 @@
 surd_status tuning_load(job *work);
 /* Applies --freeze to the graph, as far as tuning_load has not. This one needs no model. */
 surd_status tuning_freeze(const job *work, const char *patterns);
+/* Fails if the checkpoint needs other LoRA or ties. */
+surd_status tuning_check_resumed(const job *work, const char *path);
 /* Adds what a resumed run must agree in. */
 surd_status tuning_describe(const job *work, json_t *identity);
 /* Warns, and fails if --save-model could not be written in the end. It needs the graph. */

@@ -31,6 +31,12 @@ typedef struct surd_tune_options {
     /* Weights that hold the numbers of another, perhaps transposed: they become that other. "auto"
      * stands for transposed copies, and for any copy of an embedding table. */
     const char *tie;
+    /* The file that will be loaded into the store, to resume or to predict. A checkpoint that was
+     * saved with its `model` fills in the LoRA and the ties that are left out here. Weights that
+     * the file has stay in the store even if they no longer train. It is an error if some would be
+     * left out, or if its LoRA was trained on other weights. It may be freed after surd_model_tune.
+     */
+    const surd_archive *weights;
 } surd_tune_options;
 
 /* A new model, in which the chosen weights are parameters. The others become constants of a graph,
@@ -43,10 +49,6 @@ SURD_API bool surd_model_trains(const surd_model *model, const char *weight);
 /* What would probably not train as meant, a line for each; often empty. Free it with
  * surd_string_free. */
 SURD_API char *surd_model_warnings(const surd_model *model);
-/* Fails if a file of trained weights would give wrong results in this model: it has LoRA that the
- * model lacks, or its own numbers for a tied weight. If a checkpoint was saved with its `model`, it
- * also fails for LoRA that was trained on other weights, or whose alpha is left out here. */
-SURD_API surd_status surd_model_check_weights(const surd_model *model, const surd_archive *archive);
 
 /* Zero is every field's default. */
 typedef struct surd_save_model_options {
@@ -57,7 +59,8 @@ typedef struct surd_save_model_options {
 } surd_save_model_options;
 
 /* Writes a copy of an ONNX model with the weights that the store has, and LoRA merged into them.
- * The file appears only once it is whole and on disk. Weights that have diverged are refused.
+ * The file appears only once it is whole and on disk. Weights that have diverged are refused, and
+ * so is a store that has none of the model's, or has LoRA or untied copies that the model lacks.
  * `options` may be NULL. */
 SURD_API surd_status surd_save_model(const char *path, const surd_model *model,
                                      const surd_store *store,

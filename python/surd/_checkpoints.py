@@ -28,7 +28,7 @@ from surd._errors import (
 )
 from surd._handles import FilePath, Sized, encode_path, host_copy, text_pairs, warn
 from surd._library import check
-from surd._loaded import Kept, check_arrays, to_keep
+from surd._loaded import Kept, check_arrays, recorded_model, to_keep
 from surd._model import Model
 from surd._parallel import world
 from surd._state import RESERVED, STATE, Store, find, graph_state, notes_on, role
@@ -94,6 +94,7 @@ class Progress:
         self.kept: Kept = {}
         self._models: list[Model] = []  # those of the loss, once it is complete
         self._record: Mapping[str, str] = {}  # the metadata of what was loaded before then
+        self._is_refused = False  # then the next weights take the place of those waiting
         self._unchecked: FilePath | None = None  # the checkpoint that filled the store
         self._saved_names: set[str] = set()
         self._own_files: set[str] = set()
@@ -111,7 +112,7 @@ class Progress:
             else:
                 others[name] = as_tensor(host_copy(as_tensor(given)))
         check_arrays(self._models, [*known, *others], record)
-        kept = to_keep(self._models, others, lambda _: False)
+        kept = to_keep(self._models, others)
         for model in self._models:
             for name in kept.get(model._key, ()):
                 like = as_tensor(model.weights[name])
@@ -122,9 +123,10 @@ class Progress:
         for name, tensor in known.items():
             self.store[name] = tensor
         self._keep(kept)
-        self.has_loaded, self._record = True, record or self._record
+        self.has_loaded, self._record = True, record
         if not is_settled:
-            self.waiting |= others
+            self.waiting = others if self._is_refused else self.waiting | others
+        self._is_refused = False
         if warns:
             self._warn_of([name for name in self.weight_names() if name not in known], "unchanged")
 
@@ -134,16 +136,23 @@ class Progress:
         self.kept = before | {key: names | before.get(key, set()) for key, names in kept.items()}
         return self.kept != before
 
-    def meet_models(self, trace: Trace) -> bool:
-        """Checks what was loaded early against them. If it gives True, trace once more."""
+    def meet_models(self, trace: Trace, *, is_loss: bool) -> bool:
+        """Checks the weights against them. If it gives True, trace once more."""
         models = list(notes_on(trace).models.values())
-        if self.is_complete or not self.has_loaded or not models:
+        if self.is_complete:
+            trained = recorded_model(self._models)
+            adapted = [model for model in models if model._has_lora and not is_loss]
+            check_arrays(adapted, self.weight_names(), trained._record if trained else {})
+            return False
+        if not self.has_loaded or not models:
             return False
         loaded = {name: self.store[name] for name in self.weight_names()} | self.waiting
-        check_arrays(models, loaded, self._record)
+        self._is_refused = True
+        check_arrays(models, list(loaded), self._record)
+        self._is_refused = False
         declared = set(graph_state(trace))
         undeclared = {name: tensor for name, tensor in loaded.items() if name not in declared}
-        return self._keep(to_keep(models, undeclared, self._saved_names.__contains__))
+        return self._keep(to_keep(models, undeclared, self._saved_names, is_loss=is_loss))
 
     def weight_names(self) -> list[str]:
         return [name for name in self.store.names() if not name.startswith(RESERVED)]
@@ -267,9 +276,9 @@ class Progress:
             {_SUMS_KEY: json.dumps([self.tally.rows, self.tally.sums])} if self.tally.rows else {}
         )
         pairs, real = text_pairs({**(metadata or {}), **sums}), os.path.realpath(path)
-        recorded = [model._handle.address for model in self._models if model._has_record]
+        trained = recorded_model(self._models)
         options = _Options(
-            model=recorded[0] if len(recorded) == 1 else None,
+            model=trained._handle.address if trained else None,
             batches=self.position and self.position.address,
             metadata=addressof(pairs),
             replace=bool(replace) or real in self._own_files,

@@ -12,7 +12,8 @@ from surd._library import check, declare, encode
 
 _P = c_void_p
 _find = declare("internal_find_heading", c_int, _P, c_char_p, _P)
-_is_column = declare("internal_formula_is_column", c_int, _P, _P, _P, c_char_p, c_bool, _P)
+_is_column = declare("internal_formula_is_column", c_int, _P, _P, _P, c_char_p, c_int, _P)
+_NO_CLUE, _IN_TABLE, _PICKED = range(3)  # sd_column_clue
 
 
 def headings_of(data: Any) -> Sequence[Any] | None:
@@ -44,7 +45,6 @@ def is_column(
 ) -> bool:
     """Whether a name of the formula is data, and no parameter."""
     answer = c_bool()
-    if is_picked or find_heading(headings, name) is not None:
-        listing = texts(map(str, headings))
-        check(_is_column(formula, starts, listing, encode(name), is_picked, byref(answer)))
+    clue = _PICKED if is_picked else _NO_CLUE
+    check(_is_column(formula, starts, texts(map(str, headings)), encode(name), clue, byref(answer)))
     return answer.value

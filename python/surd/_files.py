@@ -4,13 +4,13 @@ import ctypes
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
 from surd import _native
 from surd._arrays import Array, as_result, as_tensor
-from surd._errors import ArgumentError, UnavailableError, located
+from surd._errors import ArgumentError, BadNameError, UnavailableError, located
 from surd._handles import FilePath, Handle, encode_path, host_copy, listed, text_pairs, texts, warn
 from surd._library import check, encode, pointers
 
@@ -51,6 +51,7 @@ _P, _N = c_void_p, c_size_t
 _open = declare("archive_open", _P, c_char_p)
 _free = declare("archive_free", None, _P)
 _name = declare("archive_name", c_char_p, _P, _N)
+_has = declare("archive_has", c_bool, _P, c_char_p)
 _read = declare("archive_read", _P, _P, c_char_p)
 _read_together = declare("archive_read_together", c_int, _P, _N, _P, _P)
 _dropped_rows = declare("archive_dropped_rows", c_int64, _P)
@@ -67,6 +68,9 @@ class Archive(Handle):
     def __init__(self, path: FilePath) -> None:
         super().__init__(_open(encode_path(path)), _free)
         self.names = listed(_name, self)
+
+    def has(self, name: object) -> bool:
+        return bool(_has(self, encode(str(name))))
 
     def read(self, name: str | None) -> Array:
         return _native.adopt(_read(self, None if name is None else encode(name)) or 0)
@@ -103,6 +107,16 @@ def load(path: FilePath, name: str | Sequence[str] | None = None, *, mmap: bool 
     if dropped := archive.dropped_rows():
         warn(f"{path}: rows dropped for a missing cell: {dropped}")
     return result
+
+
+def load_named(weights: FilePath | Mapping[str, Any]) -> tuple[Mapping[str, Any], dict[str, str]]:
+    """Weights by name, and the metadata of their file."""
+    if isinstance(weights, Mapping):
+        return weights, {}
+    named = load(weights, mmap=True)
+    if not isinstance(named, Mapping):
+        raise located(BadNameError, f"{weights} holds one array, which has no name")
+    return named, load_metadata(weights)
 
 
 def load_metadata(path: FilePath) -> dict[str, str]:

@@ -155,7 +155,11 @@ class _Function:
         self._x_key = keys[0]
         keys += [sigma] if isinstance(sigma, str) else []
         if _is_path(data):
-            archive, keys = _files.Archive(data), [str(key) for key in keys]
+            archive = _files.Archive(data)
+            keys = [
+                str(key if archive.has(key) else find_heading(archive.names, key) or key)
+                for key in keys
+            ]
             data = {key: as_result(v) for key, v in archive.read_together(keys).items()}
             self.dropped_rows = archive.dropped_rows()
         return [*(column(data, key) for key in keys), sigma][:3]

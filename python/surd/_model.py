@@ -3,8 +3,8 @@
 import ctypes
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from ctypes import byref, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from ctypes import POINTER, byref, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -24,6 +24,7 @@ from surd._handles import (
     encode_path,
     encode_patterns,
     listed,
+    texts,
     warn,
     whole,
 )
@@ -52,7 +53,8 @@ _read_weight = _files.declare("model_read_weight", _P, _P, c_char_p)
 _tune = _files.declare("model_tune", _P, _P, _P)
 _trains = _files.declare("model_trains", c_bool, _P, c_char_p)
 _warnings = _files.declare("model_warnings", _P, _P)
-_check_array = _files.declare("internal_model_check_array", c_int, _P, c_char_p, c_char_p, c_char_p)
+_check = _files.declare("internal_model_check", c_int, _P, _P, _P)
+_record = _files.declare("internal_model_record", POINTER(c_char_p), _P)
 _save = _files.declare("save_model", c_int, c_char_p, _P, _P, _P)
 _import = _files.declare("import_model", _P, _P, _P)
 _import_value = _files.declare("import_value", _P, _P, c_char_p)
@@ -60,13 +62,17 @@ _import_set = _files.declare("import_set", c_int, _P, c_char_p, _P)
 _string_free = declare("string_free", None, _P)
 _astype_checked = declare("astype_checked", _P, _P, c_int)
 _value_shape = declare("value_shape", c_char_p, _P)
-FACTORS = (".lora_a", ".lora_b")
+_FACTORS = (".lora_a", ".lora_b")
+_RECORD_KEYS = [  # sd_record_keys
+    f"surd.model.{key}" for key in ("lora", "lora_rank", "lora_alpha", "tie", "untie", "checksum")
+]
 
 
 class _TuneOptions(Sized):
     _fields_ = (
         *(("size", _N), ("train", c_char_p), ("freeze", c_char_p), ("lora", c_char_p)),
         *(("lora_rank", c_int64), ("lora_alpha", c_double), ("untie", c_char_p), ("tie", c_char_p)),
+        ("weights", _P),
     )
 
 
@@ -150,11 +156,13 @@ class Model:
     def _choose(self, options: _TuneOptions) -> None:
         self._handle = Handle(_tune(self._base, byref(options)), _free)
         self._has_lora = options.lora is not None
-        self._has_record = any((options.lora, options.tie, options.untie))  # for checkpoints
+        recorded = zip(_RECORD_KEYS, _record(self._handle)[: len(_RECORD_KEYS)], strict=True)
+        self._record = {key: text.decode() for key, text in recorded if text}
         self._key = (self._real_path, *(getattr(options, field[0]) for field in options._fields_))
         self._input_names = listed(_input, self._handle)
         self.outputs = listed(_output, self._handle)
         self.weights: Mapping[str, Any] = _Weights(self._handle)
+        self._trains_anything = self._has_lora or bool(self.trainable)
         self._held: dict[tuple[str, str], Array] = {}  # by name and device, outside a trainer
         settings: Any = self._options | {"static_argnums": 2}
         self._function = Function(self._build, settings)
@@ -184,14 +192,10 @@ class Model:
         """The weights that train in a Trainer. LoRA's factors are not among them."""
         return [name for name in self.weights if _trains(self._handle, encode(name))]
 
-    @property
-    def _trains_anything(self) -> bool:
-        return self._has_lora or bool(self.trainable)
-
-    def _problem_with(self, name: str, record: Mapping[str, str]) -> Error | None:
-        """Why a trained array would give wrong results here. `record` is its file's metadata."""
-        texts = (record.get(f"surd.model.{key}") for key in ("lora_alpha", "checksum"))
-        status = _check_array(self._handle, encode(name), *(t and encode(t) for t in texts))
+    def _problem_with(self, names: Iterable[str], record: Mapping[str, str]) -> Error | None:
+        """Why trained arrays would give wrong results here. `record` is their file's metadata."""
+        fields = (encode(record[key]) if key in record else None for key in _RECORD_KEYS)
+        status = _check(self._handle, texts(names), (c_char_p * len(_RECORD_KEYS))(*fields))
         return last_error() if status else None
 
     @property
@@ -340,37 +344,36 @@ class Model:
         return self._held[key]
 
     def _has(self, name: str) -> bool:
-        is_factor = self._has_lora and name.endswith(FACTORS)
+        is_factor = self._has_lora and name.endswith(_FACTORS)
         return name in self.weights or (is_factor and name.rpartition(".")[0] in self.weights)
 
     def save(
         self,
         path: FilePath,
-        weights: Mapping[str, Any],
+        weights: FilePath | Mapping[str, Any],
         *,
         replace: bool = False,
         external_data: bool = False,
     ) -> None:
-        """Writes a copy of an ONNX model with `weights`, such as a trainer's, and LoRA merged.
-
-        It warns of those that are not the model's, such as a new head's.
+        """Writes a copy of an ONNX model with other weights, and LoRA merged.
 
         Args:
+            weights: A trainer's, or the path of a checkpoint, whose LoRA and ties are checked. It
+                warns of those that are not the model's, such as a new head's.
             replace: Lets it overwrite a file, other than the model's own.
             external_data: Large weights go to a file beside it, as they do anyway past 2 GB.
         """
         encoded = encode_path(path)
         if os.path.realpath(path) == self._real_path:
             raise located(ArgumentError, f"{path} is the file that this model reads")
+        named, record = _files.load_named(weights)
+        if problem := self._problem_with(named, record):
+            raise problem
         store, others = Store(), []
-        for name, array in weights.items():
-            if name.startswith(RESERVED):
-                continue
+        for name, array in named.items():
             if self._has(name):
                 store[name] = array
-            elif name.endswith(FACTORS):
-                raise located(BadNameError, f"{name!r} needs the model that tune(lora=...) gave")
-            else:
+            elif not name.startswith(RESERVED):
                 others.append(name)
         if not store.names():
             raise located(BadNameError, "none of these arrays is one of the model's weights")

@@ -143,6 +143,7 @@ class Trainer:
         self._tree_names = list(starts)
         self._progress = Progress(Store(self._options["device"], seed), starts)
         self._steppers: dict[Hashable, Stepper] = {}  # the latest is last
+        self._latest: Stepper | None = None  # which can flush even once it is dropped
         self._predictor = NamedFunction(self._trace_prediction, self._options)
         self._lock = threading.RLock()
         self._lr: float | None = None
@@ -179,7 +180,7 @@ class Trainer:
     def lr(self, lr: float) -> None:
         lr = Optimizer(self._optimizer.name, lr=lr).lr
         with self._lock:
-            for stepper in self._steppers.values():
+            for stepper in filter(None, {*self._steppers.values(), self._latest}):
                 stepper.set_lr(lr)
             self._lr = lr
 
@@ -244,12 +245,12 @@ class Trainer:
             trace.locate()
         return (
             self._trace_loss(arguments, rows)
-            if self._progress.meet_models(trace)
+            if self._progress.meet_models(trace, is_loss=True)
             else (trace, values)
         )
 
     def _new_stepper(self, arguments: Arguments, rows: int | None) -> Stepper:
-        if self._progress.kept and not self._progress.is_complete:  # by predictions
+        if not self._progress.is_complete:  # the loss decides, and not earlier predictions
             self._progress.kept = {}
             self._drop_programs()
         trace, values = self._trace_loss(arguments, rows)
@@ -269,7 +270,7 @@ class Trainer:
         """For the arguments as they are, or for that many of their rows."""
         key = arguments.key(rows)
         stepper = self._steppers.pop(key, None) or self._new_stepper(arguments, rows)
-        self._steppers[key] = stepper
+        self._steppers[key] = self._latest = stepper
         if len(self._steppers) > CACHE_SIZE:
             del self._steppers[next(iter(self._steppers))]
         return stepper
@@ -327,8 +328,8 @@ class Trainer:
     @_exclusive
     def flush(self) -> None:
         """With `accumulate`, updates from the batches that `step` has gathered so far."""
-        if self._steppers:
-            next(reversed(self._steppers.values())).flush()
+        if self._latest:
+            self._latest.flush()
 
     @_exclusive
     def train(
@@ -370,7 +371,8 @@ class Trainer:
         if checkpoint is not None:
             _ranks.on_first(lambda: self._progress.check_writable(checkpoint, replace or resume))
         resumes = resume and checkpoint is not None and os.path.isfile(checkpoint)  # noqa: PTH113
-        self._progress.move_to(batches, checkpoint if resumes else None)
+        with self._loading():
+            self._progress.move_to(batches, checkpoint if resumes else None)
         last_epoch, last_step = self._limits(batches, epochs, steps, in_all=resume)
         if len(set(_ranks.gather(*batches.order, batches.epoch, batches.index, last_step))) > 1:
             raise located(PeerError, "the ranks differ in their data, batches or checkpoint")
@@ -485,7 +487,7 @@ class Trainer:
             results = self._loss.values(trace, [what])[what]
         else:
             results = self._loss.values(trace, what)
-        if self._progress.meet_models(trace):
+        if self._progress.meet_models(trace, is_loss=False):
             raise _TraceAgainError
         self._progress.supply(trace)
         return results
@@ -517,9 +519,5 @@ class Trainer:
         Floats are converted, and other names are ignored. It warns of weights that it lacks.
         A Model's weights are taken even if they do not train. LoRA that it lacks is an error.
         """
-        named = weights if isinstance(weights, Mapping) else _files.load(weights, mmap=True)
-        if not isinstance(named, Mapping):
-            raise located(BadNameError, f"{weights} holds one array, which has no name")
-        record = {} if isinstance(weights, Mapping) else _files.load_metadata(weights)
         with self._loading():
-            self._progress.set_weights(named, record)
+            self._progress.set_weights(*_files.load_named(weights))

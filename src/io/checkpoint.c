@@ -90,7 +90,7 @@ static surd_status list_metadata(listing *list, const surd_checkpoint_options *o
             if (!add_number(list, position_keys[i], position[i])) return SURD_E_MEMORY;
     }
     for (int i = 0; options->model && i < SD_RECORD_FIELDS; i++) {
-        const char *text = sd_model_record(options->model)[i];
+        const char *text = surd_internal_model_record(options->model)[i];
         if (text && !add_pair(list, sd_record_keys[i], text)) return SURD_E_MEMORY;
     }
     for (const char *const *pair = options->metadata; pair && pair[0]; pair += 2) {

@@ -22,6 +22,6 @@ enum {
 
 extern const char *const sd_record_keys[SD_RECORD_FIELDS];
 /* The importer supplies this: a text for each key, or NULL. */
-const char *const *sd_model_record(const surd_model *model);
+SURD_API const char *const *surd_internal_model_record(const surd_model *model);
 
 #endif

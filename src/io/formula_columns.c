@@ -1,4 +1,5 @@
 /* Reads the columns that a formula names. */
+#include "base/characters.h"
 #include "base/dtype.h"
 #include "internal.h"
 #include "solve/formula.h"
@@ -45,16 +46,17 @@ static const char *chosen_column(const reading *work, const char *name) {
 
 /* Leaves `*key` NULL for a parameter. */
 static surd_status decide(const reading *work, const char *name, const char **key) {
-    *key = chosen_column(work, name);
-    bool is_picked = *key != NULL, is_column = false;
+    const char *picked = chosen_column(work, name), *wanted = picked ? picked : name;
+    bool is_there = surd_archive_has(work->archive, wanted), is_column = false;
+    sd_column_clue clue = is_there ? SD_IN_TABLE : SD_NO_CLUE;
+    SD_TRY(surd_internal_formula_is_column(work->formula, work->store, work->headings, name,
+                                           picked ? SD_PICKED : clue, &is_column));
+    /* Only a table matches loosely by itself. */
     int64_t index = -1;
-    if (!*key && surd_archive_has(work->archive, name)) *key = name;
-    if (!*key) SD_TRY(surd_internal_find_heading(work->headings, name, &index));
-    if (index >= 0) *key = work->headings[index];
-    if (*key)
-        SD_TRY(surd_internal_formula_is_column(work->formula, work->store, work->headings, name,
-                                               is_picked, &is_column));
-    if (!is_column) *key = NULL;
+    if (is_column && !is_there && !sd_is_digit(wanted[*wanted == '-']))
+        SD_TRY(surd_internal_find_heading(work->headings, wanted, &index));
+    if (index >= 0) wanted = work->headings[index];
+    *key = is_column ? wanted : NULL;
     return SURD_OK;
 }
 

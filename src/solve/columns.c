@@ -19,6 +19,14 @@ surd_status surd_internal_find_heading(const char *const *headings, const char *
     return SURD_OK;
 }
 
+static bool is_near(const char *const *headings, const char *name) {
+    const char *end = name + strlen(name);
+    for (; *headings; headings++)
+        for (int how = SD_EXACT; how <= SD_WITHOUT_UNIT; how++)
+            if (sd_is_like_heading(name, end, *headings, (sd_likeness)how)) return true;
+    return false;
+}
+
 static bool is_in_name(char c) { return sd_is_letter(c) || sd_is_digit(c) || c == '_'; }
 
 /* Whether a heading is the name in just this case, perhaps with a unit after it. */
@@ -31,9 +39,11 @@ static bool is_spelled(const char *const *headings, const char *name) {
 
 surd_status surd_internal_formula_is_column(const surd_formula *formula, const surd_store *starts,
                                             const char *const *headings, const char *name,
-                                            bool is_picked, bool *is_column) {
+                                            sd_column_clue clue, bool *is_column) {
+    *is_column = false;
+    if (clue == SD_NO_CLUE && !is_near(headings, name)) return SURD_OK;
     bool has_start = surd_store_get(starts, name) != NULL;
-    *is_column = is_picked || is_spelled(headings, name);
+    *is_column = clue == SD_PICKED || is_spelled(headings, name);
     if (*is_column && has_start)
         return sd_fail(SURD_E_NAME,
                        "'%.64s' is a column, so it takes no start; give the parameter another name",

@@ -40,10 +40,13 @@ surd_status sd_formula_build(surd_formula *formula, surd_graph *graph);
 /* The heading that fits the name best, or -1 if none does. Two that fit alike are an error. */
 SURD_API surd_status surd_internal_find_heading(const char *const *headings, const char *name,
                                                 int64_t *index);
-/* For a name that fits a heading, or that the user has picked a column for. */
+
+/* What is known beyond the headings: that a table has it by an alias, or that the user said so. */
+typedef enum { SD_NO_CLUE, SD_IN_TABLE, SD_PICKED } sd_column_clue;
+
 SURD_API surd_status surd_internal_formula_is_column(const surd_formula *formula,
                                                      const surd_store *starts,
                                                      const char *const *headings, const char *name,
-                                                     bool is_picked, bool *is_column);
+                                                     sd_column_clue clue, bool *is_column);
 
 #endif

@@ -148,6 +148,8 @@ def test_names_match_headings_alike_in_every_form(tmp_path, form):
     assert fit.values == pytest.approx({"a": 2})
     assert_allclose(fit.predict(table), table["y"])
     assert list(surd.fit("y = a * time + offset", data, p0={"offset": 0}).values) == ["a", "offset"]
+    picked = surd.fit("v = a * u", data, columns={"u": "time", "v": "TIME"})
+    assert picked["a"] == surd.fit(lambda time, a: a * time, data, "TIME")["a"] == 1
     with pytest.raises(surd.BadNameError, match="takes no start"):
         surd.fit("y = a * Time", data, p0={"Time": 0})
 
@@ -155,6 +157,8 @@ def test_names_match_headings_alike_in_every_form(tmp_path, form):
 def test_an_unclear_heading_is_refused():
     with pytest.raises(surd.BadNameError, match=r"may mean 'X \(m\)' or 'X \(ft\)'"):
         surd.fit("y = a * x", {"X (m)": X, "X (ft)": X, "y": Y})
+    mean = surd.fit("y = x", {"X (m)": X, "X (ft)": X, "y": Y}, p0={"x": 0})
+    assert mean["x"] == pytest.approx(Y.mean())
 
 
 def test_the_residuals_deviation():

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from pathlib import Path
 
@@ -155,6 +156,36 @@ def test_a_checkpoint_records_its_lora_for_the_command(net):
     assert Path("own.onnx").read_bytes() == Path("cli.onnx").read_bytes()
     assert_near(surd.Model("cli.onnx")(X), trainer.predict(tuned, X))
 
+    weaker = net.tune(lora="w", lora_rank=2)
+    for call in (lambda: weaker.save("weak.onnx", "c"), lambda: trainer.predict(weaker, X)):
+        with pytest.raises(surd.ArgumentError, match="lora_alpha=32"):
+            call()
+    np.savez("data.npz", x=X, y=Y)
+    data = ["x=data.npz:x", "y=data.npz:y", "--then", "mse_loss(out, y)"]
+    resume = ["train", "net.onnx", *data, "--lora=w", "--lora-rank=2", "--resume", "-o", "c"]
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        command(*resume)
+    assert b"lora_alpha=32" in refused.value.stderr
+    command(*resume, "--lora-alpha=32", "--epochs=4")
+    assert surd.load_metadata("c")["surd.model.lora_alpha"] == "32"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_checkpoint_needs_its_ties(net):
+    nodes = [node("MatMul", "x w", "hidden"), node("MatMul", "hidden wt", "out")]
+    ports = [port("x", "float32", "n", 3)]
+    Path("tied.onnx").write_bytes(model(nodes, "out", ports, {"w": W, "wt": W.T.copy()}))
+    plain = surd.Model("tied.onnx")
+    tied, teacher = plain.tune(tie="auto"), plain.tune(tie="auto", train="none")
+    trainer = surd.Trainer(lambda x: surd.mse_loss(tied(x), 2 * teacher(x)))
+    trainer.train(X, checkpoint="c")
+    fresh = trainer_of(plain)
+    fresh.load_weights("c")
+    with pytest.raises(surd.ArgumentError, match="tie=auto"):
+        fresh.evaluate(X, X)
+    fresh.load_weights({"w": -W, "wt": W.T})
+    assert_near(fresh.predict(plain, X), -X @ W @ W.T)
+
 
 @pytest.mark.filterwarnings("ignore:the weights lack")
 @pytest.mark.parametrize("load", ["load", "load_weights"])
@@ -177,7 +208,7 @@ def test_loaded_lora_is_never_dropped_or_applied_wrongly(net, load, first):
     assert_near(use(net.tune(**options)), surd.Model("merged.onnx")(X))
     for message, unsuited in {
         "the LoRA that they were trained with": net,
-        "an alpha of 32": net.tune(lora="w", lora_rank=2),
+        "lora_alpha=32": net.tune(lora="w", lora_rank=2),
         "other weights": surd.Model("merged.onnx").tune(**options),
     }.items():
         with pytest.raises(surd.Error, match=message):
@@ -200,7 +231,11 @@ def test_loaded_weights_are_kept_although_they_do_not_train(net, is_late):
     assert (trainer.weights["v"] != V).all()
 
     resumed = trainer_of(later)
-    resumed.load("c")
+    if is_late:
+        resumed.predict(later, X)
+        resumed.train((X, Y), batch=8, checkpoint="c", resume=True)
+    else:
+        resumed.load("c")
     assert resumed.step(X, Y) == trainer.step(X, Y)
     assert_array_equal(resumed.predict(later, X), trainer.predict(later, X))
 
@@ -210,9 +245,20 @@ def test_a_teacher_does_not_take_its_students_loaded_weights(net):
     teacher, student = write("other.onnx", -W).tune(train="none"), net.tune(train="v")
     trainer = surd.Trainer(lambda x: surd.mse_loss(teacher(x), student(x)))
     trainer.load_weights({"w": 2 * W, "v": V})
+    with pytest.raises(surd.BadNameError, match="evaluate the loss first"):
+        trainer.predict(teacher, X)
     wanted = np.mean((reference(X, -W) - reference(X, 2 * W)) ** 2)
     assert trainer.evaluate(X)["loss"] == pytest.approx(wanted, rel=1e-5)
     assert_near(trainer.predict(teacher, X), reference(X, -W))
+
+
+@pytest.mark.filterwarnings("ignore:the weights lack")
+def test_gathered_gradients_outlast_a_load(net):
+    trainer = trainer_of(net.tune(train="v"), optimizer=surd.Optimizer("sgd", accumulate=3))
+    trainer.step(X, Y)
+    trainer.load_weights({"w": 2 * W})
+    trainer.flush()
+    assert trainer.steps == 1
 
 
 @pytest.mark.parametrize(
@@ -227,7 +273,8 @@ def test_a_teacher_does_not_take_its_students_loaded_weights(net):
         (lambda net: net.tune(lora="key"), "key"),
         (lambda net: net.tune(lora_rank=2), "need lora"),
         (lambda net: net.save("net.onnx", {"w": W}, replace=True), "this model reads"),
-        (lambda net: net.save("new.onnx", {"w.lora_a": W}), "lora="),
+        (lambda net: net.save("new.onnx", {"w.lora_a": W}), "LoRA"),
+        (lambda net: net.save("new.onnx", {"w": W, "w.copy1": W}), "untie 'w'"),
         (lambda net: net.save("new.onnx", {"w": W[:1]}), "'w'"),
         (lambda net: [net.save("new.onnx", {"w": W}) for _ in range(2)], "exists"),
         (lambda net: surd.Model(__file__), "test_models.py"),

@@ -68,36 +68,59 @@ static void a_file_is_replaced_only_on_request(void **state) {
     surd_model_free(saved);
 }
 
-static surd_status check_weights(surd_model *model, double alpha, const char *lora) {
-    surd_tune_options options = {.size = sizeof options, .lora = lora, .lora_alpha = alpha};
-    surd_model *tuned = surd_model_tune(model, &options);
-    surd_archive *archive = surd_archive_open("c");
-    surd_status status = surd_model_check_weights(tuned, archive);
-    surd_archive_free(archive);
-    surd_model_free(tuned);
-    return status;
+/* Gives its y[0, 0], and leaves the store filled for it. */
+static float run_tuned(surd_model *tuned, surd_store *store, const char *checkpoint) {
+    surd_graph *graph = surd_graph_new();
+    surd_output("y", surd_import_value(surd_import_model(graph, tuned), "y"));
+    assert_ok(surd_store_init(store, graph));
+    if (checkpoint) assert_ok(surd_load_checkpoint(checkpoint, store, NULL));
+    surd_program *program = surd_compile(graph, NULL);
+    surd_run *run = surd_run_new(program);
+    assert_ok(surd_store_bind(store, run));
+    assert_ok(surd_execute(run, NULL));
+    float y = *(float *)surd_tensor_data(surd_result(run, "y"));
+    surd_run_free(run);
+    surd_program_free(program);
+    surd_graph_free(graph);
+    return y;
 }
 
-static void a_checkpoint_records_its_lora(void **state) {
+static void a_checkpoint_brings_its_lora_and_its_earlier_training(void **state) {
     (void)state;
     write_bytes("m.onnx", onnx, sizeof onnx - 1);
     surd_model *model = surd_model_open("m.onnx");
-    surd_tune_options options = {.size = sizeof options, .lora = "h", .lora_alpha = 0.5};
-    surd_model *tuned = surd_model_tune(model, &options);
-    surd_graph *graph = surd_graph_new();
-    assert_non_null(surd_import_value(surd_import_model(graph, tuned), "y"));
-    surd_store *store = surd_store_new(NULL, 1);
-    assert_ok(surd_store_init(store, graph));
+    surd_tune_options first = mended;
+    first.lora_alpha = 0.5;
+    surd_model *tuned = surd_model_tune(model, &first);
+    surd_store *store = surd_store_new(NULL, 1), *loaded = surd_store_new(NULL, 2);
+    float untrained = run_tuned(tuned, store, NULL), changed[] = {3, 4};
+    assert_ok(surd_tensor_write(surd_store_get(store, "g.copy1"), changed, sizeof changed));
+    assert_ok(surd_tensor_write(surd_store_get(store, "t.lora_b"), changed, sizeof changed));
+    float trained = run_tuned(tuned, store, NULL);
+    assert_true(trained != untrained);
     surd_checkpoint_options saving = {.size = sizeof saving, .model = tuned};
     assert_ok(surd_save_checkpoint("c", store, &saving));
 
-    assert_ok(check_weights(model, 0.5, "h"));
-    assert_int_equal(check_weights(model, 0, "h"), SURD_E_ARGUMENT);
-    expect_message("an alpha of 0.5");
-    assert_int_equal(check_weights(model, 0, NULL), SURD_E_NAME);
-    assert_int_equal(surd_model_check_weights(model, surd_archive_open("absent")), SURD_E_IO);
+    surd_archive *archive = surd_archive_open("c");
+    surd_tune_options second = {.size = sizeof second, .weights = archive};
+    surd_model *again = surd_model_tune(model, &second);
+    assert_false(surd_model_trains(again, "g.copy1"));
+    assert_true(run_tuned(again, loaded, "c") == trained);
+
+    assert_ok(surd_save_model("merged.onnx", again, loaded, NULL));
+    surd_model *merged = surd_model_open("merged.onnx");
+    assert_null(surd_model_tune(merged, &second));
+    expect_message("trained on other weights");
+    assert_int_equal(surd_save_model("plain.onnx", model, store, NULL), SURD_E_NAME);
     surd_store_free(store);
-    surd_graph_free(graph);
+    store = surd_store_new(NULL, 1);
+    assert_int_equal(surd_save_model("plain.onnx", tuned, store, NULL), SURD_E_NAME);
+
+    surd_archive_free(archive);
+    surd_store_free(store);
+    surd_store_free(loaded);
+    surd_model_free(merged);
+    surd_model_free(again);
     surd_model_free(tuned);
     surd_model_free(model);
 }
@@ -105,7 +128,7 @@ static void a_checkpoint_records_its_lora(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         in_folder(a_file_is_replaced_only_on_request),
-        in_folder(a_checkpoint_records_its_lora),
+        in_folder(a_checkpoint_brings_its_lora_and_its_earlier_training),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -368,6 +368,7 @@ def test_mistakes_are_named_and_lose_nothing(surd):
         "--lora is for a model's file": ["show", "1", "--lora", "w"],
         "t.onnx exists": [*train, "--save-model", "t.onnx"],
         "exists; overwrite it": [*train, "-o", "new", "--resume", "--save-model", "t.onnx"],
+        "own weights trains": [*train, "--train=none", "--save-model", "new.onnx"],
         "would overwrite m.onnx": [*train, "--force", "--save-model", "link.onnx"],
         "the LoRA that they were trained with": ["eval", *model, "--weights", "lora.npz"],
         "the model needs (4, 8)": [*merge, "lora.npz", "--lora", "val_7"],

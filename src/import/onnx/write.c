@@ -248,11 +248,20 @@ static surd_status check_target(const surd_model *model, const char *path, bool 
     return SURD_OK;
 }
 
+static surd_status check_store(const writer *w) {
+    sd_trained_kinds found = {0};
+    const char *name;
+    for (size_t i = 0; (name = surd_store_name(w->store, i)) != NULL; i++)
+        SD_TRY(sd_check_trained_array(w->model, name, &found));
+    if (found.has_weights || found.has_factors) return surd_internal_check_finite(w->store);
+    return sd_fail(SURD_E_NAME, "nothing that was trained is one of the model's weights");
+}
+
 static surd_status save(writer *w, const char *path, const surd_save_model_options *options) {
     surd_status (*write_file)(const char *, sd_file_writer, const void *) =
         options->replace ? sd_write_file : sd_write_new_file;
     SD_TRY(check_target(w->model, path, options->replace));
-    if (surd_internal_check_finite(w->store) != SURD_OK)
+    if (check_store(w) != SURD_OK)
         return sd_fail(sd_failure(), "%.400s: not saved: %s", path, surd_last_error());
     SD_TRY(plan_file(w));
     if (!options->external_data && !is_too_large(w)) return write_file(path, write_model, w);

@@ -7,7 +7,9 @@
 #include <string.h>
 #include <zlib.h>
 
-const char *const *sd_model_record(const surd_model *model) { return model->survey->record; }
+const char *const *surd_internal_model_record(const surd_model *model) {
+    return model->survey->record;
+}
 
 surd_status sd_model_checksum(const surd_model *model, unsigned long *sum) {
     enum { SAMPLE = 64 };
@@ -34,7 +36,8 @@ static sd_text decimal(double number) {
 
 surd_status sd_record_options(surd_model *tuned, const surd_tune_options *given) {
     unsigned long sum = 0;
-    if (given->lora) SD_TRY(sd_model_checksum(tuned->base, &sum));
+    bool is_reshaped = given->lora || given->tie || given->untie;
+    if (is_reshaped) SD_TRY(sd_model_checksum(tuned->base, &sum));
     char checksum[24];
     (void)snprintf(checksum, sizeof checksum, "%08lx", sum);
     sd_text rank = decimal((double)given->lora_rank), alpha = decimal(given->lora_alpha);
@@ -44,7 +47,7 @@ surd_status sd_record_options(surd_model *tuned, const surd_tune_options *given)
                                                given->lora_alpha != 0 ? alpha.s : NULL,
                                            [SD_RECORD_TIE] = given->tie,
                                            [SD_RECORD_UNTIE] = given->untie,
-                                           [SD_RECORD_CHECKSUM] = given->lora ? checksum : NULL};
+                                           [SD_RECORD_CHECKSUM] = is_reshaped ? checksum : NULL};
     for (int i = 0; i < SD_RECORD_FIELDS; i++) {
         if (!texts[i]) continue;
         tuned->survey->record[i] = sd_arena_string(&tuned->arena, texts[i], strlen(texts[i]));
@@ -53,60 +56,63 @@ surd_status sd_record_options(surd_model *tuned, const surd_tune_options *given)
     return SURD_OK;
 }
 
-surd_status sd_weight_of_factor(const surd_model *model, const char *name,
-                                const sd_model_weight **weight) {
-    const char *suffix = strrchr(name, '.');
-    *weight = NULL;
-    if (!suffix || (strcmp(suffix, SD_LORA_A) != 0 && strcmp(suffix, SD_LORA_B) != 0))
-        return SURD_OK;
-    char *stem = sd_strdup(name);
-    if (!stem) return SURD_E_MEMORY;
-    stem[suffix - name] = 0;
-    *weight = sd_weight_named(model, stem);
-    sd_free(stem);
+/* Leaves `number` as it is if nothing is recorded. */
+static surd_status read_number(const surd_archive *weights, int field, double *number) {
+    const char *recorded = surd_archive_metadata(weights, sd_record_keys[field]);
+    if (!recorded) return SURD_OK;
+    char text[32], half[8], *end;
+    int length = snprintf(text, sizeof text, "%s", recorded);
+    (void)snprintf(half, sizeof half, "%.1f", 0.5);
+    char *point = strchr(text, '.');
+    if (point) *point = half[1]; /* the locale's */
+    *number = strtod(text, &end);
+    bool is_small = field != SD_RECORD_RANK || *number <= INT32_MAX;
+    if (end - text == length && *number > 0 && is_small) return SURD_OK;
+    return sd_fail(SURD_E_FORMAT, "weights: the checkpoint's %s is damaged", sd_record_keys[field]);
+}
+
+surd_status sd_inherit_options(surd_tune_options *options) {
+    const surd_archive *weights = options->weights;
+    const char *const *keys = sd_record_keys;
+    if (!options->lora) options->lora = surd_archive_metadata(weights, keys[SD_RECORD_LORA]);
+    if (!options->tie) options->tie = surd_archive_metadata(weights, keys[SD_RECORD_TIE]);
+    if (!options->untie) options->untie = surd_archive_metadata(weights, keys[SD_RECORD_UNTIE]);
+    double rank = 0;
+    SD_TRY(read_number(weights, SD_RECORD_RANK, &rank));
+    if (!options->lora_rank) options->lora_rank = (int64_t)rank;
+    if (options->lora_alpha != 0) return SURD_OK;
+    return read_number(weights, SD_RECORD_ALPHA, &options->lora_alpha);
+}
+
+static surd_status is_trained_on(const surd_model *model, const char *checksum, bool *is) {
+    const char *own = model->survey->record[SD_RECORD_CHECKSUM];
+    unsigned long sum = own ? strtoul(own, NULL, 16) : 0;
+    if (!own) SD_TRY(sd_model_checksum(model, &sum));
+    *is = sum == strtoul(checksum, NULL, 16);
     return SURD_OK;
 }
 
-/* An alpha that was given is meant, as a way to weaken or strengthen the change. */
-static surd_status check_record(const surd_model *model, const char *alpha, const char *checksum) {
-    const sd_survey *survey = model->survey;
-    if (checksum && strcmp(checksum, survey->record[SD_RECORD_CHECKSUM]) != 0)
+surd_status sd_check_record(const surd_model *model, const char *const *record,
+                            sd_trained_kinds found) {
+    const char *const *own = model->survey->record;
+    if (!record[SD_RECORD_CHECKSUM] || !(found.has_weights || found.has_factors)) return SURD_OK;
+    bool is_original = false;
+    SD_TRY(is_trained_on(model, record[SD_RECORD_CHECKSUM], &is_original));
+    if (!is_original && found.has_factors)
         return sd_fail(SURD_E_ARGUMENT,
-                       "this LoRA was trained on other weights than those of %.400s; if it is "
-                       "merged into that model, give the original",
+                       "weights: their LoRA was trained on other weights than those of %.400s; if "
+                       "it is merged into that model, give the original",
                        model->path);
-    if (!alpha || survey->record[SD_RECORD_ALPHA] ||
-        strcmp(alpha, decimal((double)survey->lora_rank).s) == 0)
-        return SURD_OK;
-    return sd_fail(SURD_E_ARGUMENT, "this LoRA was trained with an alpha of %.32s, so give that",
-                   alpha);
-}
-
-surd_status surd_internal_model_check_array(const surd_model *model, const char *name,
-                                            const char *alpha, const char *checksum) {
-    const sd_model_weight *weight = sd_weight_named(model, name);
-    const sd_model_weight *original = weight ? sd_notes_on(model, weight)->original : NULL;
-    if (original)
-        return sd_fail(SURD_E_NAME,
-                       "'%.200s' has weights of its own, so it cannot be tied to '%.200s'", name,
-                       original->name);
-    if (weight) return SURD_OK;
-    SD_TRY(sd_weight_of_factor(model, name, &weight));
-    if (!weight) return SURD_OK;
-    if (sd_notes_on(model, weight)->has_lora) return check_record(model, alpha, checksum);
-    return sd_fail(SURD_E_NAME,
-                   "the weights have '%.200s', so give the original model the LoRA that they "
-                   "were trained with",
-                   name);
-}
-
-surd_status surd_model_check_weights(const surd_model *model, const surd_archive *archive) {
-    if (!model || !archive)
-        return sd_fail_null("model_check_weights", model ? "the archive" : "the model");
-    const char *alpha = surd_archive_metadata(archive, sd_record_keys[SD_RECORD_ALPHA]);
-    const char *checksum = surd_archive_metadata(archive, sd_record_keys[SD_RECORD_CHECKSUM]);
-    const char *name;
-    for (size_t i = 0; (name = surd_archive_name(archive, i)) != NULL; i++)
-        SD_TRY(surd_internal_model_check_array(model, name, alpha, checksum));
+    /* A saved model has its ties in it. Another value for an option is taken to be meant. */
+    for (int field = SD_RECORD_ALPHA; is_original && field <= SD_RECORD_UNTIE; field++) {
+        if (!record[field] || own[field]) continue;
+        bool is_moot = field == SD_RECORD_ALPHA &&
+                       (!found.has_factors ||
+                        strcmp(record[field], decimal((double)model->survey->lora_rank).s) == 0);
+        if (!is_moot)
+            return sd_fail(SURD_E_ARGUMENT,
+                           "weights: they were trained with %s=%.200s, so give that",
+                           strrchr(sd_record_keys[field], '.') + 1, record[field]);
+    }
     return SURD_OK;
 }

@@ -56,10 +56,10 @@ typedef struct {
 } untier;
 
 static const char *copy_name(const untier *u, const sd_model_weight *weight, size_t *serial) {
-    size_t size = strlen(weight->name) + sizeof ".copy18446744073709551615";
+    size_t size = strlen(weight->name) + sizeof SD_COPY "18446744073709551615";
     char *name = sd_arena_alloc(&u->tuned->arena, size, 1);
     if (!name) return NULL;
-    do (void)snprintf(name, size, "%s.copy%zu", weight->name, ++*serial);
+    do (void)snprintf(name, size, "%s" SD_COPY "%zu", weight->name, ++*serial);
     while (sd_model_find(u->model, name));
     return name;
 }

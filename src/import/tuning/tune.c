@@ -64,6 +64,7 @@ static surd_status choose_trained(surd_model *tuned, const surd_tune_options *op
 
 static surd_status read_options(const surd_tune_options *given, surd_tune_options *options) {
     SD_TRY(sd_read_options("model_tune", given, options, sizeof *options));
+    SD_TRY(sd_inherit_options(options));
     if (!options->lora && (options->lora_rank || options->lora_alpha != 0))
         return sd_fail(SURD_E_ARGUMENT, "lora: there is a rank or an alpha, but no pattern");
     if (options->lora_rank < 0 || options->lora_rank > HIGHEST_RANK)
@@ -85,7 +86,9 @@ static surd_status derive(surd_model *tuned, const surd_tune_options *given) {
     SD_TRY(sd_record_options(tuned, &options));
     SD_TRY(sd_tie(tuned, options.tie));
     SD_TRY(sd_choose_lora(tuned, options.lora));
-    return choose_trained(tuned, &options);
+    SD_TRY(choose_trained(tuned, &options));
+    sd_keep_trained(tuned, options.weights);
+    return sd_check_trained(tuned, options.weights);
 }
 
 surd_model *surd_model_tune(surd_model *model, const surd_tune_options *options) {

@@ -96,6 +96,8 @@ bool sd_weight_matches(const surd_model *model, const sd_model_weight *weight, c
 
 /* sharing.c */
 
+#define SD_COPY ".copy"
+
 /* Gives `tuned`, whose lists are still those of `model`, its copies. */
 surd_status sd_untie(const surd_model *model, const char *patterns, surd_model *tuned);
 surd_status sd_tie(surd_model *tuned, const char *patterns);
@@ -113,16 +115,35 @@ surd_value *sd_lora_merged(const surd_model *model, const sd_model_weight *weigh
 /* Has the import follow its model's ties and LoRA. */
 void sd_hook_tuning(surd_import *import);
 
-/* record.c */
+/* trained.c */
 
-surd_status sd_record_options(surd_model *tuned, const surd_tune_options *given);
-/* Of a sample of each weight. */
-surd_status sd_model_checksum(const surd_model *model, unsigned long *sum);
+typedef struct {
+    bool has_weights, has_factors;
+} sd_trained_kinds;
+
 /* The weight that a name such as "w.lora_a" belongs to, whether that has LoRA or not; or NULL. */
 surd_status sd_weight_of_factor(const surd_model *model, const char *name,
                                 const sd_model_weight **weight);
-/* surd_model_check_weights for one array, given what its file records. Either text may be NULL. */
-SURD_API surd_status surd_internal_model_check_array(const surd_model *model, const char *name,
-                                                     const char *alpha, const char *checksum);
+/* Fails for an array that is meant for the model, but would be left out. It adds to `found`. */
+surd_status sd_check_trained_array(const surd_model *model, const char *name,
+                                   sd_trained_kinds *found);
+/* That for each of a file's arrays, and sd_check_record. */
+surd_status sd_check_trained(const surd_model *model, const surd_archive *weights);
+/* The same for Python. The names end with NULL. */
+SURD_API surd_status surd_internal_model_check(const surd_model *model, const char *const *names,
+                                               const char *const *record);
+/* What was trained before has to be in the store, whether it trains now or not. */
+void sd_keep_trained(surd_model *tuned, const surd_archive *weights);
+
+/* record.c */
+
+surd_status sd_record_options(surd_model *tuned, const surd_tune_options *given);
+/* Fills in those that are left out from what `options->weights` records. */
+surd_status sd_inherit_options(surd_tune_options *options);
+/* Fails if the weights that a checkpoint's record came with would give wrong results here. */
+surd_status sd_check_record(const surd_model *model, const char *const *record,
+                            sd_trained_kinds found);
+/* Of a sample of each weight. */
+surd_status sd_model_checksum(const surd_model *model, unsigned long *sum);
 
 #endif
