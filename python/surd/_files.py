@@ -97,8 +97,15 @@ def load(path: FilePath, name: str | Sequence[str] | None = None, *, mmap: bool 
         name: Picks arrays, or columns as in "x", "-1" or "pixel0:pixel783".
         mmap: Large arrays are mapped, not copied. The file must then not be rewritten in place.
     """
-    archive = Archive(path)
-    convert = as_result if mmap else host_copy
+    return _arrays_in(Archive(path), path, name, as_result if mmap else host_copy)
+
+
+def _arrays_in(
+    archive: Archive,
+    path: FilePath,
+    name: str | Sequence[str] | None,
+    convert: Callable[[Array], Any],
+) -> Any:
     if isinstance(name, str) or (name is None and not archive.names):
         result = convert(archive.read(name))
     else:
@@ -113,10 +120,11 @@ def load_named(weights: FilePath | Mapping[str, Any]) -> tuple[Mapping[str, Any]
     """Weights by name, and the metadata of their file."""
     if isinstance(weights, Mapping):
         return weights, {}
-    named = load(weights, mmap=True)
+    archive = Archive(weights)
+    named = _arrays_in(archive, weights, None, as_result)
     if not isinstance(named, Mapping):
         raise located(BadNameError, f"{weights} holds one array, which has no name")
-    return named, load_metadata(weights)
+    return named, archive.metadata()
 
 
 def load_metadata(path: FilePath) -> dict[str, str]:

@@ -243,11 +243,9 @@ class Trainer:
             first = self._begin(trace, takes_tree=isinstance(self._loss, FunctionLoss))
             values = self._loss.build(trace, (*first, *args), kwargs)
             trace.locate()
-        return (
-            self._trace_loss(arguments, rows)
-            if self._progress.meet_models(trace, is_loss=True)
-            else (trace, values)
-        )
+        if self._progress.meet_models(trace, is_loss=True):
+            return self._trace_loss(arguments, rows)
+        return trace, values
 
     def _new_stepper(self, arguments: Arguments, rows: int | None) -> Stepper:
         if not self._progress.is_complete:  # the loss decides, and not earlier predictions

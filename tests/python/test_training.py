@@ -348,3 +348,14 @@ def test_state_takes_a_scale():
     trainer = surd.Trainer(lambda: surd.state("s", 3, "ones", scale=2) @ surd.param("w", 3))
     trainer.step()
     assert trainer.weights["s"].tolist() == [2, 2, 2]
+
+
+def test_weights_may_come_through_a_pipe():
+    surd.save("w.safetensors", {"w": np.ones(3, np.float32)})
+    reader, writer = os.pipe()
+    os.write(writer, Path("w.safetensors").read_bytes())
+    os.close(writer)
+    trainer = surd.Trainer(lambda params: params["w"].sum(), {"w": np.zeros(3, np.float32)})
+    trainer.load_weights(f"/dev/fd/{reader}")
+    os.close(reader)
+    assert trainer.params["w"].tolist() == [1, 1, 1]

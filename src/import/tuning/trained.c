@@ -14,7 +14,8 @@ static surd_status find_stem(const surd_model *model, const char *name,
     return SURD_OK;
 }
 
-surd_status sd_weight_of_factor(const surd_model *model, const char *name,
+/* The weight that a name such as "w.lora_a" belongs to, whether that has LoRA or not; or NULL. */
+static surd_status find_adapted(const surd_model *model, const char *name,
                                 const sd_model_weight **weight) {
     const char *suffix = strrchr(name, '.');
     *weight = NULL;
@@ -44,7 +45,7 @@ surd_status sd_check_trained_array(const surd_model *model, const char *name,
             original->name);
     found->has_weights |= weight != NULL;
     if (weight) return SURD_OK;
-    SD_TRY(sd_weight_of_factor(model, name, &weight));
+    SD_TRY(find_adapted(model, name, &weight));
     if (!weight) return check_not_a_copy(model, name);
     found->has_factors = true;
     if (sd_notes_on(model, weight)->has_lora) return SURD_OK;

@@ -121,9 +121,6 @@ typedef struct {
     bool has_weights, has_factors;
 } sd_trained_kinds;
 
-/* The weight that a name such as "w.lora_a" belongs to, whether that has LoRA or not; or NULL. */
-surd_status sd_weight_of_factor(const surd_model *model, const char *name,
-                                const sd_model_weight **weight);
 /* Fails for an array that is meant for the model, but would be left out. It adds to `found`. */
 surd_status sd_check_trained_array(const surd_model *model, const char *name,
                                    sd_trained_kinds *found);
